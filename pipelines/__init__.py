@@ -1,0 +1,1 @@
+"""Dagster definitions generated from a project's contract."""

@@ -1,0 +1,1 @@
+"""The half that runs callers' SQL. It sees extracts, never a snapshot."""

@@ -1,0 +1,1 @@
+"""Folding events at a cutoff, checking the result, and publishing it."""

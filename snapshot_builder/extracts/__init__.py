@@ -1,0 +1,1 @@
+"""Cutting SQLite extracts from snapshots, and caching them."""

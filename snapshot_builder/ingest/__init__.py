@@ -1,0 +1,1 @@
+"""Reading delivered files, checking them, and adding them to the event log."""

@@ -1,0 +1,1 @@
+"""The vocabulary that the builder and the query runtime share."""

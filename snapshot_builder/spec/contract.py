@@ -1,0 +1,101 @@
+"""The contract: everything that `dataset.yaml` and its SQL files say about a dataset."""
+
+import hashlib
+from datetime import date, datetime
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from snapshot_builder.spec import time
+from snapshot_builder.spec.model import Frozen, Identifier, Name, one_or_many
+from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.tables import Reference, Rule, Table, Term
+
+
+class Link(NamedTuple):
+    """The join by which a table takes a scope value from another table."""
+
+    table: str
+    columns: tuple[str, ...]
+    other_columns: tuple[str, ...]
+    to_many: bool
+
+
+class Contract(Frozen):
+    name: str = Field(
+        pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60, description="Starts snapshot names."
+    )
+    description: str = ""
+    time_zone: time.ZoneName = Field(description="The business time zone.")
+    daily_cutoff: time.ClockTime = Field(description="The local time of each day's snapshot.")
+    first_cutoff: time.Day | None = Field(None, description="The first day that Dagster builds.")
+    week_starts: time.Weekday = "monday"
+    scope: Annotated[tuple[Identifier, ...], BeforeValidator(one_or_many)] = Field(
+        description="The dimensions that grants limit, widest first; [] for none."
+    )
+    sources: dict[Identifier, Source] = Field(min_length=1)
+    tables: dict[Name, Table] = Field(min_length=1)
+    rules: dict[Identifier, Rule] = {}
+    glossary: dict[Name, Term] = {}
+
+    @cached_property
+    def stored_form(self) -> bytes:
+        # Without defaults, so that a release that adds a setting leaves digests as they were.
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.stored_form).hexdigest()
+
+    def cutoff_on(self, day: date) -> datetime:
+        """Return the daily cutoff of a local date."""
+        return time.instant_at(day, self.daily_cutoff, self.time_zone)
+
+    def day_of_cutoff(self, cutoff: datetime) -> date | None:
+        """Return the date whose daily cutoff this is, if it is one."""
+        day = time.to_local(cutoff, self.time_zone).date()
+        return next((near for near in (day, day - time.ONE_DAY) if self.cutoff_on(near) == cutoff), None)
+
+    def parse_cutoff(self, value: str | date, what: str = "The cutoff") -> datetime:
+        """Read an exact instant, or a date, which stands for that day's cutoff."""
+        if isinstance(value, datetime) or not time.is_date(str(value)):
+            return time.parse_instant(str(value), what)
+        return self.cutoff_on(time.parse_days(str(value), what)[0])
+
+    def parent_columns(self, reference: Reference) -> tuple[str, ...]:
+        return reference.to or self.tables[reference.table].key
+
+    def link(self, table: str, dimension: str) -> Link | None:
+        """Return the join that brings a dimension to a table, if it comes from a parent or children."""
+        reach = self.tables[table].reach(dimension)
+        if reach.parent:
+            reference = self.tables[table].references[reach.parent]
+            return Link(reference.table, reference.columns, self.parent_columns(reference), to_many=False)
+        if reach.children:
+            child, _, name = reach.children.rpartition(".")
+            reference = self.tables[child].references[name]
+            return Link(child, self.parent_columns(reference), reference.columns, to_many=True)
+        return None
+
+    def is_shared(self, table: str, dimension: str | None = None) -> bool:
+        """Whether a row can have several values of a dimension (or of any), through children."""
+        if dimension is None:
+            return any(self.is_shared(table, each) for each in self.scope)
+        link = self.link(table, dimension)
+        return link is not None and (link.to_many or self.is_shared(link.table, dimension))
+
+    @cached_property
+    def dimension_types(self) -> dict[str, Literal["text", "integer"]]:
+        integers = {
+            dimension
+            for dimension in self.scope
+            for table in self.tables.values()
+            if (column := table.reach(dimension).column) and table.columns[column].type == "integer"
+        }
+        return {dimension: "integer" if dimension in integers else "text" for dimension in self.scope}
+
+
+def authorized_relation(dimension: str) -> str:
+    """Name the relation that lists a caller's values of a dimension."""
+    return f"authorized_{dimension}"

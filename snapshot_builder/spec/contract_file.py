@@ -1,0 +1,194 @@
+"""Loading a project's contract, and the checks that span its parts."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from snapshot_builder.spec.contract import Contract, authorized_relation
+from snapshot_builder.spec.errors import listing, suggestion
+from snapshot_builder.spec.model import RESERVED_PREFIX
+from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.tables import Rule, Table
+from snapshot_builder.spec.yaml_file import Problem, YamlFile, read_text
+
+CONTRACT_FILE = "dataset.yaml"
+SERVER_PARAMETERS = ("start_utc", "end_utc", "cutoff_utc")
+Keys = Sequence[str | int]
+
+
+def load_contract(folder: Path) -> Contract:
+    """Read `dataset.yaml`, and take in the SQL files of its tables and rules."""
+    file = YamlFile(folder / CONTRACT_FILE, "bad_contract")
+    contract = file.validate(Contract)
+    # Each stage relies on the names that the stages before it have checked.
+    for stage in (_names, _sources, _tables, _rules, _reaches, _scope_paths):
+        file.check(stage(contract))
+
+    def with_sql(kind: str, name: str, item: Table | Rule) -> Table | Rule:
+        if item.sql or (isinstance(item, Rule) and item.check is not None):
+            return item
+        path = folder / kind / f"{name}.sql"
+        if not path.is_file():
+            raise file.error([Problem((kind, name), f"It has no SQL. Write {path}, or add `sql`.")])
+        return item.model_copy(update={"sql": read_text(path, "bad_contract").strip()})
+
+    return contract.model_copy(
+        update={
+            "tables": {name: with_sql("tables", name, table) for name, table in contract.tables.items()},
+            "rules": {name: with_sql("rules", name, rule) for name, rule in contract.rules.items()},
+        }
+    )
+
+
+def unknown_names(keys: Keys, names: Iterable[str], known: Collection[str], kind: str) -> Iterator[Problem]:
+    for name in names:
+        if name not in known:
+            mend = suggestion(name, known) or (f" There is: {listing(known)}." if known else " Declare it.")
+            yield Problem(keys, f"There is no {kind} {name!r}.{mend}")
+
+
+def _clashes(keys: Keys, names: Iterable[str]) -> Iterator[Problem]:
+    seen: dict[str, str] = {}
+    for name in names:
+        if name.lower().startswith((RESERVED_PREFIX, "sqlite_")):
+            yield Problem((*keys, name), "Names that start like this are reserved. Rename it.")
+        if name.lower() in seen:
+            yield Problem((*keys, name), f"To SQL, this is the name {seen[name.lower()]!r} again. Rename it.")
+        seen[name.lower()] = name
+
+
+def _names(contract: Contract) -> Iterator[Problem]:
+    yield from _clashes(("scope",), [*SERVER_PARAMETERS, *contract.scope])
+    relations = [
+        *map(authorized_relation, dict.fromkeys(contract.scope)),
+        *contract.sources,
+        *contract.tables,
+    ]
+    yield from _clashes(("tables",), relations)
+    for name, source in contract.sources.items():
+        yield from _clashes(("sources", name, "fields"), source.fields)
+    for name, table in contract.tables.items():
+        yield from _clashes(("tables", name, "columns"), table.columns)
+
+
+def _sources(contract: Contract) -> Iterator[Problem]:
+    for name, source in contract.sources.items():
+        keys = ("sources", name)
+        yield from _field_roles(keys, source)
+        if (source.type is None) != (not source.types):
+            yield Problem(keys, "`type` (the field) and `types` (its values) go together. Give both or none.")
+        for type_name, event_type in source.types.items():
+            named = event_type.required + event_type.optional
+            yield from unknown_names((*keys, "types", type_name), named, source.fields, "field")
+        headers = [field.header or field_name for field_name, field in source.fields.items()]
+        yield from _clashes((*keys, "fields"), [*headers, *source.drop])
+
+
+def _field_roles(keys: Keys, source: Source) -> Iterator[Problem]:
+    roles = [
+        ("id", source.id, ("text", "integer")),
+        ("type", source.type, ("text",)),
+        ("time", source.time, ("timestamp",)),
+        ("sequence", source.sequence, ("integer",)),
+        *(("entity", name, ("text", "integer", "date")) for name in source.entity),
+    ]
+    for role, name, types in roles:
+        if name is None:
+            continue
+        yield from unknown_names((*keys, role), [name], source.fields, "field")
+        field = source.fields.get(name)
+        if field and field.type not in types:
+            yield Problem((*keys, role), f"{name!r} is {field.type}. Make it {' or '.join(types)}.")
+        if field and (field.optional or name in source.typed_fields):
+            yield Problem((*keys, role), f"Every event needs {name!r}: not `optional`, nor under `types`.")
+
+
+def _tables(contract: Contract) -> Iterator[Problem]:
+    for name, table in contract.tables.items():
+        keys = ("tables", name)
+        for setting, columns in [("key", table.key), *(("indexes", index) for index in table.indexes)]:
+            yield from unknown_names((*keys, setting), columns, table.columns, "column")
+            yield from _clashes((*keys, setting), columns)
+        for column_name, column in table.columns.items():
+            at = (*keys, "columns", column_name)
+            if column_name in table.key and column.may_be_null:
+                yield Problem(at, "A key column cannot be NULL. Remove `nullable` and `null_means`.")
+            integers = column.values or () if column.type == "integer" else ()
+            if not all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in integers):
+                yield Problem((*at, "values"), "The values of an integer column must be integers.")
+        for reference_name in table.references:
+            yield from _reference(contract, name, reference_name)
+
+
+def _reference(contract: Contract, table_name: str, name: str) -> Iterator[Problem]:
+    keys, table = ("tables", table_name, "references", name), contract.tables[table_name]
+    reference = table.references[name]
+    yield from unknown_names((*keys, "table"), [reference.table], contract.tables, "table")
+    yield from unknown_names((*keys, "columns"), reference.columns, table.columns, "column")
+    if (parent := contract.tables.get(reference.table)) is None:
+        return
+    targets = contract.parent_columns(reference)
+    yield from unknown_names((*keys, "to"), reference.to, parent.columns, "column")
+    if len(targets) != len(reference.columns):
+        yield Problem(keys, f"Give one column for each of {reference.table}'s key ({listing(targets)}).")
+    elif targets != reference.columns and set(targets) == set(reference.columns) and not reference.to:
+        yield Problem((*keys, "columns"), f"List them in the order of the parent's key: {listing(targets)}.")
+    for own, other in zip(reference.columns, targets, strict=False):
+        types = table.columns.get(own), parent.columns.get(other)
+        if types[0] and types[1] and types[0].type != types[1].type and not reference.guess:
+            yield Problem(keys, f"{own!r} and {reference.table}'s {other!r} must have the same type.")
+
+
+def _rules(contract: Contract) -> Iterator[Problem]:
+    for name, rule in contract.rules.items():
+        if rule.table:
+            yield from unknown_names(("rules", name, "table"), [rule.table], contract.tables, "table")
+
+
+def _reaches(contract: Contract) -> Iterator[Problem]:
+    for name, table in contract.tables.items():
+        if isinstance(table.scope, str):
+            continue
+        keys = ("tables", name, "scope")
+        yield from unknown_names(keys, table.scope, contract.scope, "scope dimension")
+        for dimension in contract.scope:
+            if dimension not in table.scope:
+                yield Problem(
+                    keys,
+                    f"Say how {dimension} reaches this table: a column's name, {{parent: REFERENCE}}, "
+                    "{children: TABLE.REFERENCE}, public or restricted.",
+                )
+        for dimension, reach in table.scope.items():
+            at = (*keys, dimension)
+            if reach.column:
+                yield from unknown_names(at, [reach.column], table.columns, "column")
+            if reach.parent:
+                confirmed = [name for name, reference in table.references.items() if not reference.guess]
+                yield from unknown_names(at, [reach.parent], confirmed, "confirmed reference")
+            if reach.children:
+                inbound = [
+                    f"{child_name}.{reference_name}"
+                    for child_name, child in contract.tables.items()
+                    for reference_name, reference in child.references.items()
+                    if reference.table == name and not reference.guess
+                ]
+                yield from unknown_names(at, [reach.children], inbound, "confirmed reference to this table")
+
+
+def _scope_paths(contract: Contract) -> Iterator[Problem]:
+    for dimension in contract.scope:
+        for name, table in contract.tables.items():
+            at, path = ("tables", name, "scope", dimension), [name]
+            while (link := contract.link(path[-1], dimension)) and link.table not in path:
+                path.append(link.table)
+            column, expected = table.reach(dimension).column, contract.dimension_types[dimension]
+            if link:
+                yield Problem(at, f"This goes in a circle ({' -> '.join(path)}). End it at a column.")
+            elif len(path) > 1 and not contract.tables[path[-1]].reach(dimension).column:
+                yield Problem(at, f"{path[-1]} has no {dimension} to pass on. Write public or restricted.")
+            elif column and table.columns[column].type != expected:
+                yield Problem(
+                    at, f"A dimension is text or integer in every table. Make {column!r} {expected}."
+                )
+            elif contract.is_shared(name, dimension) and not table.key:
+                yield Problem(at, "A table whose scope comes through children needs a `key`.")

@@ -1,0 +1,68 @@
+"""The manifest: what a snapshot holds, and what went into it."""
+
+from typing import Literal
+
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.time import Instant
+
+ScopeValue = str | int
+
+
+class StoredFile(Frozen):
+    """A Parquet file in the store, named by its content."""
+
+    sha256: str
+    size_bytes: int
+    rows: int
+
+
+class Part(StoredFile):
+    """Some rows of a table, sorted by scope and then by key."""
+
+    # The parts that one build wrote form a layer; the base is layer 0.
+    layer: int
+    # The scope values of its first and last row. None is NULL, which sorts last.
+    first_scope: tuple[ScopeValue | None, ...]
+    last_scope: tuple[ScopeValue | None, ...]
+
+
+class StoredTable(Frozen):
+    """A table's rows: those of its parts, less the positions listed in `removed`."""
+
+    rows: int
+    parts: tuple[Part, ...]
+    removed: StoredFile | None = None
+    # Bounds on each integer column, which need not be tight.
+    integer_ranges: dict[str, tuple[int, int]] = {}
+
+
+class Completeness(Frozen):
+    """How far a source is known to have delivered."""
+
+    through: Instant
+    basis: Literal["stated", "inferred"]
+
+
+class Manifest(Frozen):
+    format: Literal[1] = 1
+    snapshot: str
+    version: int
+    cutoff: Instant
+    published_at: Instant
+    # The number of the last journal entry that the build saw.
+    journal_position: int
+    contract: str
+    deliveries: tuple[str, ...]
+    corrections: tuple[int, ...]
+    completeness: dict[str, Completeness]
+    rules: tuple[str, ...]
+    libraries: dict[str, str]
+    tables: dict[str, StoredTable]
+
+    @property
+    def schema_version(self) -> str:
+        return self.contract[:12]
+
+    @property
+    def row_counts(self) -> dict[str, int]:
+        return {name: table.rows for name, table in self.tables.items()}

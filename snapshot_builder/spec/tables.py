@@ -1,0 +1,146 @@
+"""The part of a contract that says what a snapshot holds."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from snapshot_builder.spec.model import Frozen, Name, Names, Texts
+
+# In an extract a boolean is 0 or 1, a date is YYYY-MM-DD and a timestamp is YYYY-MM-DDTHH:MM:SSZ.
+ColumnType = Literal["text", "integer", "real", "boolean", "date", "timestamp", "blob"]
+
+
+class Column(Frozen):
+    type: ColumnType
+    description: str = ""
+    unit: str | None = Field(None, description="What one of it is, such as fen or kg.")
+    measure: bool = Field(False, description="Whether it adds up over the table's rows.")
+    values: dict[str, str] | None = Field(None, description="The only values allowed, with their meanings.")
+    nullable: bool = Field(False, description="Whether it may be NULL. `null_means` implies it.")
+    null_means: str | None = Field(None, description="What NULL stands for.")
+    null_is_zero: bool = Field(False, description="Whether reading NULL as zero is right.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else value
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _values_without_meanings(cls, values: Any) -> Any:
+        return dict.fromkeys(map(str, values), "") if isinstance(values, list | tuple) else values
+
+    @model_validator(mode="after")
+    def _settings_fit(self) -> Self:
+        if self.measure and self.type not in ("integer", "real"):
+            raise ValueError("Only an integer or real column can be a measure. Remove `measure`.")
+        if self.values is not None and (self.type not in ("text", "integer") or not self.values):
+            raise ValueError("`values` lists at least one value of a text or integer column.")
+        return self
+
+    @property
+    def may_be_null(self) -> bool:
+        return self.nullable or self.null_means is not None or self.null_is_zero
+
+    @property
+    def null_is_unknown(self) -> bool:
+        return self.null_means is not None and not self.null_is_zero
+
+
+class Reference(Frozen):
+    """Columns that hold the key of a row in another table, the parent."""
+
+    table: Name
+    columns: Names = Field(min_length=1, description="In the order of the parent's key.")
+    to: Names = Field((), description="The parent's columns, if they are unique but not its key.")
+    cardinality: Literal["many_to_one", "one_to_one"] = "many_to_one"
+    guess: bool = Field(False, description="Unconfirmed: not checked, and not used for scope or joins.")
+
+
+class Reach(Frozen):
+    """How one scope dimension reaches a table. Exactly one setting is given."""
+
+    column: Name | None = Field(None, description="The table's own column holds the value.")
+    parent: Name | None = Field(None, description="The name of a reference: a row has its parent's value.")
+    children: Name | None = Field(None, description="TABLE.REFERENCE: a row has each child's value.")
+    public: bool = Field(False, description="This dimension does not limit the table.")
+    restricted: bool = Field(False, description='Only a grant of "*" sees the table.')
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_word(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return {value: True} if value in ("public", "restricted") else {"column": value}
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if sum(map(bool, (self.column, self.parent, self.children, self.public, self.restricted))) != 1:
+            raise ValueError(
+                "Give exactly one of: a column's name, {parent: REFERENCE}, {children: TABLE.REFERENCE}, "
+                "public, restricted."
+            )
+        return self
+
+
+class Table(Frozen):
+    description: str = ""
+    grain: str = Field(min_length=1, description="What one row is, such as 'one order'.")
+    sql: str = Field("", description="A DuckDB SELECT. By default the file tables/NAME.sql.")
+    key: Names = Field((), description="Columns that identify a row.")
+    scope: dict[Name, Reach] | Literal["public", "restricted"] = Field(
+        {}, description="How each scope dimension reaches the table."
+    )
+    references: dict[Name, Reference] = {}
+    indexes: tuple[Names, ...] = Field((), description="Column lists that extracts index.")
+    columns: dict[Name, Column] = Field(min_length=1, max_length=1900)
+
+    def reach(self, dimension: str) -> Reach:
+        return Reach.model_validate(self.scope) if isinstance(self.scope, str) else self.scope[dimension]
+
+
+class Rule(Frozen):
+    """A business rule: a condition on each row of a table, or SQL that returns the offending rows."""
+
+    description: str = Field(min_length=1, description="What must hold.")
+    table: Name | None = Field(None, description="The table whose rows it judges.")
+    check: str | None = Field(None, description="A condition that no row may make false.")
+    sql: str = Field("", description="A DuckDB SELECT. By default the file rules/NAME.sql.")
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.check is not None and (self.sql or self.table is None):
+            raise ValueError("A rule has either `table` and `check`, or `sql`.")
+        return self
+
+
+class Meaning(Frozen):
+    """One meaning of a business term."""
+
+    definition: str
+    report: Name | None = Field(None, description="The report that answers it.")
+    answerable: bool = Field(True, description="Whether this data can answer it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_definition(cls, value: Any) -> Any:
+        return {"definition": value} if isinstance(value, str) else value
+
+
+class Term(Frozen):
+    """A business term with its approved definition or, if it is ambiguous, its meanings."""
+
+    definition: str | None = None
+    meanings: dict[Name, Meaning] = {}
+    synonyms: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_definition(cls, value: Any) -> Any:
+        return {"definition": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _defined(self) -> Self:
+        if (self.definition is None) == (not self.meanings):
+            raise ValueError("A term has either a `definition` or several `meanings`.")
+        return self

@@ -1,0 +1,187 @@
+"""Reading a project's YAML files into models, with errors that give the file, line, key and mend."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from snapshot_builder.spec.errors import Invalid, listing, suggestion
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_VALUES = 5_000_000
+MAX_DEPTH = 40
+_MOST_PROBLEMS = 10
+
+
+class Problem(NamedTuple):
+    keys: Sequence[str | int]
+    message: str
+
+
+def read_text(path: Path, code: str) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Invalid(code, f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the limit for this file.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Invalid(code, f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(code, f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+class YamlFile:
+    """A YAML file whose scalars all stay text until a model types them.
+
+    YAML's own typing would turn the country NO into false, the id 007 into 7 and the time 10:00 into 600.
+    """
+
+    def __init__(self, path: Path, code: str) -> None:
+        self.path = path
+        self._code = code
+        self._values_left = MAX_VALUES
+        self._text = read_text(path, code)
+        try:
+            self._refuse_deep_nesting()
+            self._root = yaml.compose(self._text, Loader=yaml.CBaseLoader)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            raise self._at_line(
+                mark.line if mark else 0,
+                f"This is not valid YAML ({error.problem}). Indent with spaces, close every bracket and "
+                'quote, and put quotes around "*" and around text that holds a colon.',
+            ) from None
+        except yaml.YAMLError as error:
+            raise Invalid(code, f"{path} is not YAML text: {error}. Save the file as UTF-8.") from None
+        self.data = self._plain(self._root, 0) if self._root else {}
+
+    def validate(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            raise self.error(explain(error, model, self.data)) from None
+
+    def check(self, problems: Iterable[Problem]) -> None:
+        if found := list(problems):
+            raise self.error(found)
+
+    def error(self, problems: Sequence[Problem]) -> Invalid:
+        lines = [
+            f"{self.path}, line {self._line_of(keys)}{''.join([', ', '.'.join(map(str, keys))] if keys else [])}"
+            f": {message}"
+            for keys, message in problems[:_MOST_PROBLEMS]
+        ]
+        if len(problems) > _MOST_PROBLEMS:
+            lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
+        return Invalid(self._code, "\n".join(lines))
+
+    def _at_line(self, index: int, message: str) -> Invalid:
+        return Invalid(self._code, f"{self.path}, line {index + 1}: {message}")
+
+    def _refuse_deep_nesting(self) -> None:
+        # libyaml composes by recursion in C, so deep nesting would crash it. Its parser does not recurse.
+        depth = 0
+        for event in yaml.parse(self._text, Loader=yaml.CBaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise self._at_line(event.start_mark.line, f"Nesting is limited to {MAX_DEPTH} levels.")
+
+    def _plain(self, node: yaml.Node, depth: int) -> Any:
+        self._values_left -= 1
+        if self._values_left < 0 or depth > MAX_DEPTH:
+            raise self._at_line(node.start_mark.line, "Aliases expand too far here. Write the values out.")
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.value == "" and not node.style else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self._plain(item, depth + 1) for item in node.value]
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value_node in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._at_line(key.start_mark.line, "A key must be a name, not a list or a mapping.")
+            if key.value in own:
+                raise self._at_line(key.start_mark.line, f"{key.value!r} appears twice. Keep one of them.")
+            value = self._plain(value_node, depth + 1)
+            if key.value == "<<" and isinstance(value, dict):
+                merged |= value
+            else:
+                own[key.value] = value
+        return merged | own
+
+    def _line_of(self, keys: Sequence[str | int]) -> int:
+        node, line = self._root, 0
+        for wanted in keys:
+            if isinstance(node, yaml.MappingNode):
+                entries = {key.value: (key, value) for key, value in node.value}
+            elif isinstance(node, yaml.SequenceNode):
+                entries = {index: (item, item) for index, item in enumerate(node.value)}
+            else:
+                break
+            if wanted in entries:
+                start, node = entries[wanted]
+                line = start.start_mark.line
+        return line + 1
+
+
+def explain(error: ValidationError, model: type[BaseModel], data: Any) -> list[Problem]:
+    """Restate pydantic's errors by the keys that the user wrote."""
+    problems: dict[tuple[str | int, ...], Problem] = {}
+    for detail in error.errors():
+        keys = _written_keys(detail, data)
+        problems.setdefault(keys, Problem(keys, _mend(detail, model)))
+    # A union reports every alternative that failed; the deepest report is the one the user meant.
+    outer = {keys[:length] for keys in problems for length in range(len(keys))}
+    return [problem for keys, problem in problems.items() if keys not in outer]
+
+
+def _written_keys(detail: ErrorDetails, data: Any) -> tuple[str | int, ...]:
+    keys = []
+    for key in detail["loc"]:
+        if (isinstance(data, dict) and key in data) or (isinstance(data, list) and key in range(len(data))):
+            keys.append(key)
+            data = data[key]  # type: ignore[index]
+    return (*keys, detail["loc"][-1]) if detail["type"] == "missing" else tuple(keys)
+
+
+def _mend(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    kind, found = detail["type"], detail["input"]
+    if kind in ("missing", "extra_forbidden"):
+        key, owner = str(detail["loc"][-1]), _model_at(model, detail["loc"][:-1])
+        if kind == "missing":
+            field = owner.model_fields.get(key)
+            return f"This key is missing. Add it. {field and field.description or ''}".strip()
+        known = owner.model_fields
+        return "There is no such key." + (suggestion(key, known) or f" The keys are {listing(known, 20)}.")
+    if kind == "value_error":
+        return str(detail["ctx"]["error"])
+    if found is None:
+        return "This key has no value. Give it one, or remove it."
+    if kind == "string_pattern_mismatch":
+        return (
+            f"{found!r} is not allowed as a name. Start with a letter; use letters, digits and underscores."
+        )
+    expected = {
+        "model_type": "Expected keys with values",
+        "dict_type": "Expected keys with values",
+        "tuple_type": "Expected a list, such as [a, b]",
+        "too_short": "Give at least one entry",
+    }.get(kind, detail["msg"].replace("Input should be", "Expected"))
+    return f"{expected}; found {str(found)[:60]!r}."
+
+
+def _model_at(model: type[BaseModel], keys: Sequence[str | int]) -> type[BaseModel]:
+    def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            yield annotation
+        for argument in get_args(annotation):
+            yield from models_in(argument)
+
+    for key in keys:
+        if field := model.model_fields.get(str(key)):
+            model = next(models_in(field.annotation), model)
+    return model

@@ -1,0 +1,1 @@
+"""The journal and the content-addressed files that it refers to."""

@@ -1,0 +1,1 @@
+"""Exact, replayable answers about business data as it stood at a cutoff."""
