@@ -1,0 +1,102 @@
+"""The audit log: a folder of hash chains, one for each process that is writing."""
+
+import heapq
+import json
+import os
+import threading
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from query_runtime.audit.attachments import Attachments
+from query_runtime.audit.chain import chain_paths
+from query_runtime.audit.encoding import decode_record, encode_record
+from query_runtime.audit.index import Filter, newest_links
+from query_runtime.audit.record import AuditRecord
+from query_runtime.audit.verification import Verification, verify_log
+from query_runtime.audit.writer import ChainWriter, take_chain
+from snapshot_builder.spec.errors import NotCompleted
+
+
+def new_query_id() -> str:
+    return os.urandom(16).hex()
+
+
+class AuditLog:
+    """Thread-safe, and any number of processes may share the folder. Only `append` creates anything."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._attachments = Attachments(self._folder / "attachments")
+        self._lock = threading.Lock()
+        self._writer: ChainWriter | None = None
+
+    def append(self, record: AuditRecord) -> None:
+        """Return once the record is on disk, or raise NotCompleted."""
+        try:
+            encoded = encode_record(record, self._attachments)
+        except (TypeError, ValueError):
+            raise _not_recorded("it holds a value that SQL cannot take", "Check the parameters.") from None
+        except OSError as error:
+            raise _not_written(error) from error
+        try:
+            with self._lock:
+                writer = self._usable_writer()
+                number = writer.write(encoded, record.query_id, record.user)
+            writer.sync_through(number)
+        except OSError as error:
+            raise _not_written(error) from error
+
+    def find(self, query_id: str) -> AuditRecord | None:
+        """Return the record, or None if there is none that matches its digest."""
+        return next(self._newest(("query_id", query_id)), None)
+
+    def records(self, *, user: str | None = None) -> Iterator[AuditRecord]:
+        """Yield records lazily, newest first. Damaged ones are left out; `verify` names them."""
+        return self._newest(None if user is None else ("user", user))
+
+    def verify(self, head: str | None = None) -> Verification:
+        """Check the whole log and, given an earlier head, that all it covered is still there."""
+        return verify_log(self._folder, self._attachments, head)
+
+    def close(self) -> None:
+        """Free this process's chain for another to continue."""
+        with self._lock:
+            if self._writer is not None:
+                self._writer.close()
+
+    def _usable_writer(self) -> ChainWriter:
+        if self._writer is None or not self._writer.is_usable:
+            if self._writer is not None:
+                self._writer.close()
+            self._writer = take_chain(self._folder)
+        return self._writer
+
+    def _newest(self, wanted: Filter | None) -> Iterator[AuditRecord]:
+        @lru_cache(maxsize=32)
+        def read_attachment(digest: str) -> Any:
+            content = self._attachments.read(digest)
+            if content is None:
+                raise FileNotFoundError(digest)
+            return json.loads(content)
+
+        chains = [newest_links(path, wanted) for path in chain_paths(self._folder)]
+        for link in heapq.merge(*chains, key=lambda link: str(link.record.get("at")), reverse=True):
+            try:
+                record = decode_record(link.record, read_attachment)
+            except FileNotFoundError:
+                continue
+            yield record
+
+
+def _not_written(error: OSError) -> NotCompleted:
+    return _not_recorded(
+        error.strerror or "the write failed", "Check the audit folder's space and permissions."
+    )
+
+
+def _not_recorded(reason: str, remedy: str) -> NotCompleted:
+    return NotCompleted(
+        "audit_failed", f"The request could not be recorded ({reason}), so its answer is withheld. {remedy}"
+    )

@@ -1,0 +1,56 @@
+"""What is recorded about one request."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, SkipValidation, field_serializer
+
+from query_runtime.results import json_value
+from snapshot_builder.spec.errors import Outcome
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.time import Instant, Window
+
+Kind = Literal["query", "report", "ask", "replay", "extract"]
+
+
+class AuditRecord(Frozen):
+    """Enough to say who saw what, and to run the request again. It holds no result rows."""
+
+    format: Literal[1] = 1
+    query_id: str
+    at: Instant
+    user: str
+    kind: Kind
+    outcome: Outcome
+    error_code: str | None = None
+
+    question: str | None = None
+    report: str | None = None
+    sql: str | None = None
+    # The values as bound. Validation is skipped here and below: it would convert them, or copy a large grant.
+    parameters: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
+    window: Window | None = None
+    allow: tuple[str, ...] = ()
+    max_rows: int | None = None
+    explain: bool = False
+    replay_of: str | None = None
+
+    # As resolved and narrowed. Each grant gives every dimension a list of values, or "*".
+    grants: SkipValidation[list[dict[str, Any]]] = Field(default_factory=list)
+    # Column names by table: those granted, and those in the extract that the SQL ran on.
+    columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
+    extract_columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
+
+    snapshot: str | None = None
+    cutoff: str | None = None
+    manifest_sha256: str | None = None
+    schema_version: str | None = None
+    sqlite_version: str | None = None
+
+    row_count: int | None = None
+    ordered: bool = False
+    result_digest: str | None = None
+
+    @field_serializer("parameters", when_used="json")
+    def parameters_as_json(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: json_value(value) for name, value in parameters.items()}

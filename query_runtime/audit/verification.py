@@ -1,0 +1,117 @@
+"""Checks every line, link, attachment and index of an audit log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from query_runtime.audit.attachments import Attachments
+from query_runtime.audit.chain import SUFFIX, Link, chain_paths, lines_from, origin_digest, read_link
+from query_runtime.audit.disk import sync
+from query_runtime.audit.encoding import attached_digests
+from query_runtime.audit.head import Tip, format_head, parse_head
+from query_runtime.audit.index import entry_of, index_path, usable_index
+from snapshot_builder.spec.model import Frozen
+
+_MOST_PROBLEMS_PER_CHAIN = 100
+
+
+class Problem(Frozen):
+    code: str
+    file: str
+    # The line of the chain, which in a sound chain is the record's number.
+    record: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Verification(Frozen):
+    records: int
+    chains: int
+    head: str
+    problems: list[Problem]
+
+
+def verify_log(folder: Path, attachments: Attachments, head: str | None) -> Verification:
+    known_tips = {} if head is None else parse_head(head)
+    is_intact = cache(lambda digest: attachments.read(digest) is not None)
+    checks = [_ChainCheck(path, known_tips.pop(path.stem, None), is_intact) for path in chain_paths(folder)]
+    problems = [problem for check in checks for problem in check.problems]
+    problems += [
+        _problem("chain_removed", name + SUFFIX, tip.number, "the head reaches it, but the chain is gone.")
+        for name, tip in known_tips.items()
+    ]
+    return Verification(
+        records=sum(check.records for check in checks),
+        chains=len(checks),
+        head=format_head({check.path.stem: check.tip for check in checks if check.tip.number}),
+        problems=problems,
+    )
+
+
+def _problem(code: str, file: str, record: int, what: str) -> Problem:
+    message = f"{file}, record {record}: {what} Compare the log with a backup."
+    return Problem(code=code, file=file, record=record, message=message)
+
+
+class _ChainCheck:
+    def __init__(self, path: Path, known_tip: Tip | None, is_intact: Callable[[str], bool]) -> None:
+        self.path = path
+        self.records = 0
+        self.tip = Tip(0, origin_digest(path))
+        self.problems: list[Problem] = []
+        self._is_intact = is_intact
+        entries = bytearray()
+        has_known_tip = False
+        with path.open("rb") as file:
+            index_bytes, _ = usable_index(path, file)
+            for offset, link in self._sound_links(lines_from(file, 0)):
+                entries += entry_of(link, offset)
+                has_known_tip = has_known_tip or self.tip == known_tip
+            # The head must not name a record that a power cut could still take. A backup may be read-only.
+            with suppress(OSError):
+                sync(file.fileno())
+        if index_bytes and not self.problems:
+            self._check_index(entries[:index_bytes], index_bytes)
+        if known_tip and not has_known_tip:
+            what = "the head names this record, but it has been removed or rewritten."
+            self.problems.append(_problem("tail_removed", path.name, known_tip.number, what))
+
+    def _sound_links(self, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, Link]]:
+        follows_damage = False
+        for offset, line in lines:
+            self.records += 1
+            link = read_link(line)
+            if link is None:
+                self._report("record_edited", "it does not match its digest.")
+                follows_damage = True
+                continue
+            if link.number != self.tip.number + 1 and not follows_damage:
+                self._report(
+                    "chain_broken",
+                    f"expected number {self.tip.number + 1} but found {link.number}, "
+                    "so records were removed, added or reordered.",
+                )
+            elif link.previous != self.tip.digest and not follows_damage:
+                self._report("chain_broken", "what stands before it has been rewritten or renamed.")
+            for field, digest in attached_digests(link.record).items():
+                if not self._is_intact(digest):
+                    self._report("attachment_damaged", f"{digest}.json, its {field}, is missing or edited.")
+            follows_damage = False
+            self.tip = Tip(link.number, link.digest)
+            yield offset, link
+
+    def _check_index(self, expected: bytearray, index_bytes: int) -> None:
+        path = index_path(self.path)
+        with path.open("rb") as index:
+            if index.read(index_bytes) != expected:
+                message = f"{path.name} would hide records of its chain. Delete it; it is rebuilt."
+                self.problems.append(
+                    Problem(code="index_wrong", file=path.name, record=None, message=message)
+                )
+
+    def _report(self, code: str, what: str) -> None:
+        if len(self.problems) < _MOST_PROBLEMS_PER_CHAIN:
+            self.problems.append(_problem(code, self.path.name, self.records, what))

@@ -1,0 +1,47 @@
+"""What a pool and its workers say to each other: messages, each preceded by its length.
+
+A request is marshalled, because a worker trusts its parent. A reply is JSON, because the reverse is not so.
+"""
+
+import struct
+from typing import Any, NamedTuple
+
+LENGTH = struct.Struct("!Q")
+RECEIVE_BYTES = 1 << 16
+
+
+class Opening(NamedTuple):
+    """Comes with a descriptor, and replaces the extract that the worker has open."""
+
+    zone_file: bytes
+    week_starts: int
+
+
+class Query(NamedTuple):
+    sql: str
+    parameters: dict[str, Any]
+    cutoff_utc: str
+    max_rows: int
+    max_bytes: int
+    explain: bool
+
+
+class Failure(Exception):
+    """A query's failure inside a worker. The parent chooses the outcome by its code."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+
+def framed(message: bytes) -> bytes:
+    return LENGTH.pack(len(message)) + message
+
+
+def missing_bytes(received: bytearray) -> int:
+    """Return how many more bytes the message needs, as far as its start tells. Negative is too many."""
+    if len(received) < LENGTH.size:
+        return LENGTH.size - len(received)
+    length: int = LENGTH.unpack_from(received)[0]
+    return LENGTH.size + length - len(received)

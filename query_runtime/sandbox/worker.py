@@ -1,0 +1,81 @@
+"""The worker process: it confines itself, then answers queries on the one extract it was last handed."""
+
+import binascii
+import json
+import marshal
+import os
+import socket
+from typing import Any
+
+import apsw
+
+from query_runtime.sandbox.confinement import confine
+from query_runtime.sandbox.connection import open_extract
+from query_runtime.sandbox.descriptor_vfs import DescriptorVFS
+from query_runtime.sandbox.protocol import LENGTH, RECEIVE_BYTES, Opening, Query, framed, missing_bytes
+from query_runtime.sandbox.statement import as_failure, run_statement
+
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False,
+    check_circular=False,
+    separators=(",", ":"),
+    default=lambda blob: {"base64": binascii.b2a_base64(blob, newline=False).decode()},
+)
+
+
+class _Worker:
+    def __init__(self, memory_bytes: int) -> None:
+        self._memory_bytes = memory_bytes
+        self._vfs = DescriptorVFS()
+        self._descriptor: int | None = None
+        self._connection: apsw.Connection | None = None
+        apsw.hard_heap_limit(memory_bytes)
+        self._about = {"sqlite_version": apsw.sqlite_lib_version(), "landlock_abi": confine(memory_bytes)}
+
+    def answer(self, request: bytearray, descriptors: list[int]) -> bytes:
+        opening, fields = marshal.loads(request)
+        query = Query(*fields)
+        try:
+            if opening is not None:
+                self._close_extract()
+                (self._descriptor,) = descriptors
+                self._connection = open_extract(
+                    self._vfs, self._descriptor, Opening(*opening), self._memory_bytes
+                )
+            assert self._connection is not None
+            self._vfs.cutoff_utc = query.cutoff_utc
+            return _encoded(run_statement(self._connection, query) | self._about)
+        except Exception as error:
+            failure = as_failure(error)
+        return _encoded({"code": failure.code, "message": failure.message})
+
+    def _close_extract(self) -> None:
+        """Drop the descriptor, and with the connection every cached page and statement."""
+        connection, descriptor = self._connection, self._descriptor
+        self._connection = self._descriptor = None
+        if connection is not None:
+            connection.close(force=True)
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _encoded(reply: dict[str, Any]) -> bytes:
+    return framed(_ENCODER.encode(reply).encode())
+
+
+def _receive(channel: socket.socket) -> tuple[bytearray, list[int]]:
+    start, descriptors, _, _ = socket.recv_fds(channel, RECEIVE_BYTES, 1)
+    received = bytearray(start)
+    while missing_bytes(received):
+        more = channel.recv(RECEIVE_BYTES)
+        if not more:
+            raise SystemExit
+        received += more
+    return received[LENGTH.size :], descriptors
+
+
+def serve(channel_fd: int, memory_bytes: int) -> None:
+    channel = socket.socket(fileno=channel_fd)
+    worker = _Worker(memory_bytes)
+    while True:
+        channel.sendall(worker.answer(*_receive(channel)))
