@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from query_runtime.audit.attachments import Attachments
-from query_runtime.audit.record import AuditRecord
+from query_runtime.audit.record import FORMAT, AuditRecord
 from query_runtime.results import value_from_json
+from snapshot_builder.spec.errors import Invalid
 
 _LONGEST_INLINE_BYTES = 1024
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
@@ -48,6 +49,12 @@ def attached_digests(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def decode_record(fields: Mapping[str, Any], read_attachment: Callable[[str], Any]) -> AuditRecord:
+    if fields.get("format") != FORMAT:
+        raise Invalid(
+            "audit_format",
+            f"Audit record {fields['query_id']} has format {fields.get('format')}, "
+            f"but this version reads format {FORMAT}. Upgrade Stillframe.",
+        )
     whole = {name: value for name, value in fields.items() if name != "attached"}
     whole |= {name: read_attachment(digest) for name, digest in attached_digests(fields).items()}
     whole["parameters"] = {name: value_from_json(value) for name, value in fields["parameters"].items()}

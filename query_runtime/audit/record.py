@@ -10,13 +10,14 @@ from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
 
+FORMAT = 1
 Kind = Literal["query", "report", "ask", "replay", "extract"]
 
 
 class AuditRecord(Frozen):
     """Enough to say who saw what, and to run the request again. It holds no result rows."""
 
-    format: Literal[1] = 1
+    format: int = FORMAT
     query_id: str
     at: Instant
     user: str

@@ -98,10 +98,10 @@ class WorkerProcess:
     def _send(self, request: bytes, descriptor: int | None, deadline: Deadline) -> None:
         self._wait_until(deadline)
         if descriptor is not None:
-            request = request[socket.send_fds(self._channel, [request], [descriptor]) :]
-        if request:
-            self._wait_until(deadline)
-            self._channel.sendall(request)
+            # A descriptor travels with data, and one byte always fits.
+            socket.send_fds(self._channel, [request[:1]], [descriptor])
+            request = request[1:]
+        self._channel.sendall(request)
 
     def _receive(self, longest_bytes: int, deadline: Deadline) -> bytearray:
         received = bytearray()
