@@ -1,0 +1,81 @@
+"""What the guard hands on: the SQL to run, what it reads, and the checks that wait for values."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from query_runtime.results import Notice, ResultColumn, Value
+from snapshot_builder.spec.errors import Rejected, counted, listing
+
+
+class ValueCheck(NamedTuple):
+    """A rule's verdict that depends on a parameter's value."""
+
+    parameter: str
+    is_wrong: Callable[[Value], bool]
+    message: str
+    rule: str = ""
+    allowed: bool = False
+
+
+class ListedFilter(NamedTuple):
+    """A test for equality between a column that lists its values and a literal or parameter."""
+
+    column: str
+    listed: tuple[str, ...]
+    parameter: str | None
+    literal: Value
+
+
+def overridden(rule: str, message: str) -> Notice:
+    return Notice(code=rule, message=f"The rule {rule} was overridden. {message}")
+
+
+@dataclass(frozen=True)
+class CheckedQuery:
+    # The caller's text with the fewest edits that make it exact.
+    sql: str
+    # Each table that it names, with the columns that an extract must hold for it.
+    reads: Mapping[str, tuple[str, ...]]
+    columns: tuple[ResultColumn, ...]
+    # Each placeholder, with the contract type of what it is compared or combined with.
+    parameters: Mapping[str, str | None]
+    notices: tuple[Notice, ...]
+    ordered: bool
+    value_checks: tuple[ValueCheck, ...] = ()
+    listed_filters: tuple[ListedFilter, ...] = ()
+    # The outermost LIMIT: a number, or a parameter's name.
+    limit: int | str | None = None
+
+    def check_values(self, values: Mapping[str, Value]) -> list[Notice]:
+        """Apply the rules that need the bound values. Raises Rejected unless the rule was allowed."""
+        notices = []
+        for check in self.value_checks:
+            if check.parameter in values and check.is_wrong(values[check.parameter]):
+                if not check.allowed:
+                    raise Rejected(check.rule, check.message)
+                notices.append(overridden(check.rule, check.message))
+        return notices
+
+    def result_notices(self, row_count: int, values: Mapping[str, Value]) -> list[Notice]:
+        """Say what a reader of this many rows could otherwise miss."""
+        unlisted = " ".join(self._unlisted_values(values))
+        if row_count == 0:
+            return [Notice(code="empty_result", message=f"No rows match. {unlisted}".strip())]
+        # A count of zero is as empty as no rows.
+        notices = [Notice(code="unlisted_value", message=unlisted)] if unlisted else []
+        if row_count == (values.get(self.limit) if isinstance(self.limit, str) else self.limit):
+            message = f"The result has {counted(row_count, 'row')}, as many as its LIMIT. More may match."
+            notices.append(Notice(code="limit_reached", message=message))
+        return notices
+
+    def _unlisted_values(self, values: Mapping[str, Value]) -> list[str]:
+        sentences = []
+        for each in self.listed_filters:
+            value = values.get(each.parameter) if each.parameter else each.literal
+            text = str(int(value)) if isinstance(value, int | float) and value % 1 == 0 else str(value)
+            if value is not None and text not in each.listed:
+                sentences.append(
+                    f"{each.column} is never {text[:60]!r}; its values are {listing(each.listed, 30)}."
+                )
+        return list(dict.fromkeys(sentences))[:5]

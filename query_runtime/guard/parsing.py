@@ -1,0 +1,108 @@
+"""Parse with sqlglot, keeping the way back from its tree to the caller's text.
+
+sqlglot reads many dialects at once and rewrites as it goes, and its nodes do not know where they end. So it
+is shown only the query's shape: each name and literal is spelt as its token's index, and each operator as
+one of the same precedence. What was really written is then read from the tokens.
+"""
+
+from sqlglot import exp
+from sqlglot.dialects.sqlite import SQLite
+from sqlglot.errors import ParseError
+from sqlglot.tokens import Token as ParserToken
+from sqlglot.tokens import TokenType
+
+from query_runtime.guard.tokens import SqlText
+
+_DIALECT = SQLite()
+_PATTERNS = ("like", "glob", "regexp", "match")
+_SPELLINGS: dict[tuple[TokenType, ...], tuple[str, ...]] = {
+    (TokenType.DPIPE,): ("||", "->", "->>"),
+    (TokenType.SLASH,): ("*", "/", "%"),
+    (TokenType.DASH,): ("+", "-", "~"),
+    (TokenType.AMP,): ("&", "|", "<<", ">>"),
+    (TokenType.LT,): ("<", "<=", ">", ">="),
+    (TokenType.EQ,): (
+        *("=", "==", "<>", "!=", "is", "is not", "is distinct from", "is not distinct from", "escape"),
+        *_PATTERNS,
+        *(f"not {word}" for word in _PATTERNS),
+    ),
+    (TokenType.EQ, TokenType.NUMBER): ("isnull", "notnull", "not null"),
+    (TokenType.NUMBER,): ("null",),
+    (TokenType.IN,): ("in", "not in"),
+    (TokenType.BETWEEN,): ("between", "not between"),
+    # VALUES is then a list of rows in every place where SELECT may stand.
+    (TokenType.SELECT,): ("select", "values"),
+    (TokenType.UNION, TokenType.ALL): ("union all",),
+    (TokenType.L_PAREN,): ("(",),
+    (TokenType.R_PAREN,): (")",),
+    (TokenType.COMMA,): (",",),
+    (TokenType.DOT,): (".",),
+    (TokenType.ALIAS,): ("as",),
+    (TokenType.GROUP_BY,): ("group by",),
+    (TokenType.ORDER_BY,): ("order by",),
+    (TokenType.PARTITION_BY,): ("partition by",),
+    # No rule depends on these.
+    (): (
+        "all",
+        "asc",
+        "desc",
+        "nulls first",
+        "nulls last",
+        "materialized",
+        "not materialized",
+        "not indexed",
+    ),
+}
+_SAME_NAME = """and or not case when then else end collate distinct exists from where having limit offset on
+    using union except intersect with recursive filter over window"""
+_TYPES_BY_KEY = {key: types for types, keys in _SPELLINGS.items() for key in keys} | {
+    key: (TokenType[key.upper()],) for key in _SAME_NAME.split()
+}
+_TYPES_BY_KIND: dict[str, tuple[TokenType, ...]] = {
+    # SQLite takes a string for a name wherever only a name can stand.
+    **dict.fromkeys(("name", "string"), (TokenType.IDENTIFIER,)),
+    **dict.fromkeys(("number", "blob", "parameter"), (TokenType.NUMBER,)),
+    # After any other join without ON, sqlglot backtracks in exponential time.
+    "join": (TokenType.CROSS, TokenType.JOIN),
+    "inert": (),
+    "end": (),
+}
+
+
+def parse(text: SqlText) -> exp.Expr:
+    shape = []
+    for index, token in enumerate(text.tokens):
+        types = _TYPES_BY_KIND.get(token.kind)
+        if types is None and (types := _TYPES_BY_KEY.get(token.key)) is None:
+            raise text.syntax_error(token, "This is a reserved word; as a name it needs double quotes.")
+        for token_type in types:
+            is_leaf = token_type is TokenType.IDENTIFIER or token_type is TokenType.NUMBER
+            # The index also goes in as the line, which is how an error finds its token.
+            shape.append(ParserToken(token_type, str(index) if is_leaf else token_type.name, index))
+    try:
+        tree = _DIALECT.parser().parse(shape, text.sql)[0]
+    except ParseError as error:
+        index = error.errors[0].get("line") if error.errors else None
+        raise text.syntax_error(text.tokens[index or 0]) from None
+    except (TypeError, AttributeError, IndexError, ValueError):
+        # The compiled parser trips over some malformed input before it can report it.
+        tree = None
+    if tree is None:
+        raise text.syntax_error(text.tokens[0])
+    return tree
+
+
+def token_index(text: SqlText, leaf: object) -> int:
+    """Return the token of an identifier or literal in the parsed tree."""
+    if isinstance(leaf, exp.Identifier | exp.Literal | exp.Var):
+        leaf = leaf.args["this"]
+    if isinstance(leaf, str) and leaf.isdigit():
+        return int(leaf)
+    raise unreadable(text, leaf)
+
+
+def unreadable(text: SqlText, part: object) -> Exception:
+    """Report a construct that sqlglot accepts and SQLite does not."""
+    leaves = part.find_all(exp.Identifier, exp.Literal) if isinstance(part, exp.Expr) else ()
+    indexes = [int(leaf.name) for leaf in leaves if leaf.name.isdigit()]
+    return text.syntax_error(text.tokens[min(indexes, default=0)])

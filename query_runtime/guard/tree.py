@@ -1,0 +1,194 @@
+"""A query with every name resolved: what the rules read.
+
+A CTE is expanded at each use, as SQLite expands it, so each Source stands for one reading of a table.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from query_runtime.catalog import Catalog
+from query_runtime.guard.limits import Budget
+from query_runtime.guard.tokens import SqlText
+from query_runtime.results import Value
+from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
+from snapshot_builder.spec.tables import Column, Table
+
+
+class Facts(NamedTuple):
+    """What is known of an expression's values. None is unknown."""
+
+    type: str | None = None
+    unit: str | None = None
+    # Bounds on those of its values that are integers.
+    low: int = INT64_MIN
+    high: int = INT64_MAX
+    # For a time that stems from a timestamp: how many seconds ahead of UTC it reads.
+    utc_shift: int | None = None
+    # Whether it may compare by a collation under which different values are equal.
+    collated: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """An expression, and the tokens that it spans."""
+
+    # An operator in lower case, "negate", or one of: column, alias, literal, parameter, call, case, cast,
+    # collate, row, subquery, exists. A case has the arguments WHEN, THEN, ..., ELSE.
+    op: str
+    first: int
+    last: int
+    args: Sequence["Node"] = ()
+    # Of a column, parameter, function, collation or CAST type.
+    name: str = ""
+    value: Value = None
+    source: "Source | None" = None
+    query: "Query | None" = None
+    aggregation: "Aggregation | None" = None
+    # For an alias, a subquery or a column of one: the expressions that give it its value.
+    feeds: Sequence["Node"] = ()
+    facts: Facts = field(default=Facts())
+
+    @property
+    def column(self) -> Column | None:
+        """The contract's column, if this names one directly."""
+        return self.source.table.columns[self.name] if self.source and self.source.table else None
+
+    @property
+    def label(self) -> str:
+        return f"{self.source.table_name}.{self.name}" if self.source else self.name
+
+    def unaliased(self) -> "Node":
+        return self.feeds[0] if self.op == "alias" else self
+
+
+@dataclass(eq=False, slots=True)
+class Aggregation:
+    """What a call of an aggregate or window function ranges over."""
+
+    select: "Select"
+    distinct: bool = False
+    filter: Node | None = None
+    # None unless it has OVER.
+    partition: list[Node] | None = None
+    # What else decides its value: its ordering.
+    order: list[Node] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Source:
+    """A table, subquery or CTE in a FROM clause."""
+
+    select: "Select"
+    alias: str
+    first: int
+    # Each column's folded name to its name and position.
+    columns: Mapping[str, tuple[str, int]]
+    table_name: str = ""
+    table: Table | None = None
+    query: "Query | None" = None
+    # Whether this is a recursive CTE's reading of itself.
+    recursive: bool = False
+    # The folded columns that USING or NATURAL merged into a source on the left, with that join's kind.
+    merged: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Join:
+    # inner, left, right or full.
+    kind: str
+    left: "Join | Source"
+    right: "Join | Source"
+    conditions: list[Node] = field(default_factory=list)
+
+
+class Output(NamedTuple):
+    node: Node
+    # Its name in a result, and as a column of a subquery. SQLite derives the two differently.
+    name: str
+    inner_name: str
+    aliased: bool = False
+    # Whether the name is the expression's text, which an edit would change.
+    named_by_text: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Select:
+    """One SELECT, or one row of VALUES."""
+
+    outputs: list[Output] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    joined: Join | Source | None = None
+    joins: list[Join] = field(default_factory=list)
+    where: list[Node] = field(default_factory=list)
+    group: list[Node] = field(default_factory=list)
+    having: list[Node] = field(default_factory=list)
+    aggregated: bool = False
+    distinct: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Query:
+    arms: list[Select] = field(default_factory=list)
+    # The operator before each arm but the first.
+    operators: list[str] = field(default_factory=list)
+    # A token that stands directly within the query's brackets.
+    anchor: int = 0
+    ordered: bool = False
+    limit: Node | None = None
+    recursive: bool = False
+    # As a subquery: the columns and aliases of outer queries that it reads.
+    correlated: list[Node] = field(default_factory=list)
+
+    def feeds(self, position: int) -> list[Node]:
+        """List the expressions whose values can appear in a column."""
+        operators = ("union", *self.operators)
+        arms = zip(self.arms, operators, strict=False)
+        return [arm.outputs[position].node for arm, operator in arms if operator.startswith("union")]
+
+
+@dataclass(eq=False, slots=True)
+class Statement:
+    text: SqlText
+    catalog: Catalog
+    budget: Budget
+    has_window: bool
+    query: Query = field(default_factory=Query)
+    # Every expression, each after those that it depends on.
+    nodes: list[Node] = field(default_factory=list)
+    selects: list[Select] = field(default_factory=list)
+    # The LIMIT and OFFSET expressions.
+    row_counts: list[Node] = field(default_factory=list)
+    reads: dict[str, set[str]] = field(default_factory=dict)
+    # By first and last token, text to run instead.
+    replacements: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    def add(self, node: Node) -> Node:
+        self.budget.spend(15)
+        self.nodes.append(node)
+        return node
+
+    def excerpt(self, node: Node) -> str:
+        return self.text.excerpt(node.first, node.last)
+
+    def calls(self, names: frozenset[str]) -> list[Node]:
+        return [node for node in self.nodes if node.op == "call" and node.name in names]
+
+
+def sources_of(joined: Join | Source) -> list[Source]:
+    return [joined] if isinstance(joined, Source) else sources_of(joined.left) + sources_of(joined.right)
+
+
+def conjuncts(conditions: Sequence[Node]) -> Iterator[Node]:
+    """Yield the conditions that must each hold."""
+    pending = list(conditions)
+    seen = set()
+    while pending:
+        node = pending.pop().unaliased()
+        if node in seen:
+            continue
+        seen.add(node)
+        if node.op == "and":
+            pending.extend(node.args)
+        else:
+            yield node
