@@ -1,17 +1,42 @@
 """The guard's one entrance."""
 
+from collections.abc import Callable, Iterator
+
 from query_runtime.catalog import Catalog
-from query_runtime.guard.checked import CheckedQuery
+from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
 from query_runtime.guard.edits import edited_sql
+from query_runtime.guard.facts import derive_facts, merged_facts
+from query_runtime.guard.grain_rules import distinct_measure, fan_out
 from query_runtime.guard.keywords import classify
 from query_runtime.guard.limits import Budget
+from query_runtime.guard.null_rules import unknown_as_zero
+from query_runtime.guard.overflow import overflow_checks
+from query_runtime.guard.parameters import listed_filters, parameter_types
 from query_runtime.guard.parsing import parse
 from query_runtime.guard.queries import resolve
-from query_runtime.guard.safety import SAFETY_RULES, single_select
-from query_runtime.guard.tree import Statement
-from query_runtime.results import ResultColumn
+from query_runtime.guard.safety import chance, clock, function_not_allowed, single_select
+from query_runtime.guard.scope_rules import scope_gap
+from query_runtime.guard.time_rules import timestamp_format, utc_calendar, window_unused
+from query_runtime.guard.tree import Query, Statement
+from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Rejected
+from snapshot_builder.spec.errors import Invalid, Rejected, listing, suggestion
+
+Rule = Callable[[Statement], Iterator[Finding]]
+
+# A rule's name is its error code. The rules on the statement's kind, size and tables act while it is read.
+SAFETY_RULES: tuple[Rule, ...] = (chance, clock, function_not_allowed)
+WRONG_ANSWER_RULES: tuple[Rule, ...] = (
+    distinct_measure,
+    fan_out,
+    timestamp_format,
+    utc_calendar,
+    unknown_as_zero,
+    scope_gap,
+    window_unused,
+)
+ALLOWABLE_RULES = tuple(rule.__name__ for rule in WRONG_ANSWER_RULES)
+_MOST_NOTICES_PER_RULE = 5
 
 
 def check_query(
@@ -22,25 +47,78 @@ def check_query(
     has_window: bool = False,
     deadline: Deadline | None = None,
 ) -> CheckedQuery:
+    """Check SQL against what one caller may see, and return what to run.
+
+    The verdict depends on nothing but the arguments, so it can be cached. Raises Invalid, Denied, Rejected
+    with the rule's name as its code, or NotCompleted.
+    """
+    _check_allowed(allow)
     tokens = single_select(sql)
-    parameters = dict.fromkeys(token.text for token in tokens if token.kind == "parameter")
-    statement = Statement(classify(sql, tokens), catalog, Budget(deadline), has_window)
+    parameters = list(dict.fromkeys(token.text for token in tokens if token.kind == "parameter"))
+    budget = Budget(deadline)
+    budget.spend(5 * len(tokens))
+    statement = Statement(classify(sql, tokens), catalog, budget, has_window)
     resolve(statement, parse(statement.text))
-    checks = []
-    for rule in SAFETY_RULES:
-        for finding in rule(statement):
-            if isinstance(finding, str):
-                raise Rejected(rule.__name__, finding)
-            checks.append(finding._replace(rule=rule.__name__))
+    derive_facts(statement)
+    notices, value_checks = _apply_rules(statement, allow)
     return CheckedQuery(
-        sql=edited_sql(statement, {}),
+        sql=edited_sql(statement, overflow_checks(statement)),
         reads={
             table: tuple(name for name in catalog.tables[table].columns if name in read)
             for table, read in statement.reads.items()
         },
-        columns=tuple(ResultColumn(name=output.name) for output in statement.query.arms[0].outputs),
-        parameters=parameters,
-        notices=(),
+        columns=_result_columns(statement.query),
+        parameters=parameter_types(statement, parameters),
+        notices=notices,
         ordered=statement.query.ordered,
-        value_checks=tuple(checks),
+        value_checks=value_checks,
+        listed_filters=tuple(dict.fromkeys(listed_filters(statement))),
+        limit=_limit(statement.query),
     )
+
+
+def _check_allowed(allow: frozenset[str]) -> None:
+    for name in sorted(allow.difference(ALLOWABLE_RULES)):
+        raise Invalid(
+            "unknown_rule",
+            f"{name[:60]!r} is not a rule that can be allowed.{suggestion(name, ALLOWABLE_RULES)} "
+            f"These can: {listing(ALLOWABLE_RULES)}.",
+        )
+
+
+def _apply_rules(
+    statement: Statement, allow: frozenset[str]
+) -> tuple[tuple[Notice, ...], tuple[ValueCheck, ...]]:
+    notices: list[Notice] = []
+    value_checks: dict[tuple[object, ...], ValueCheck] = {}
+    for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES):
+        name = rule.__name__
+        overrides, remarks = [], []
+        for finding in rule(statement):
+            statement.budget.spend(20 + len(statement.text.sql) // 1000)
+            if isinstance(finding, ValueCheck):
+                check = finding._replace(rule=name, allowed=name in allow)
+                value_checks.setdefault((name, check.parameter, check.is_wrong), check)
+            elif isinstance(finding, Notice):
+                remarks.append(finding)
+            elif name in allow:
+                overrides.append(overridden(name, finding))
+            else:
+                raise Rejected(name, finding)
+        notices += list(dict.fromkeys(overrides + remarks))[:_MOST_NOTICES_PER_RULE]
+    return tuple(notices), tuple(value_checks.values())
+
+
+def _result_columns(query: Query) -> tuple[ResultColumn, ...]:
+    columns = []
+    for position, output in enumerate(query.arms[0].outputs):
+        facts = merged_facts(query.feeds(position))
+        known_type = None if facts.type == "null" else facts.type
+        columns.append(ResultColumn(name=output.name, type=known_type, unit=facts.unit or None))
+    return tuple(columns)
+
+
+def _limit(query: Query) -> int | str | None:
+    if query.limit is None:
+        return None
+    return query.limit.name if query.limit.op == "parameter" else query.limit.exact_integer

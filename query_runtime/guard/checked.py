@@ -18,6 +18,10 @@ class ValueCheck(NamedTuple):
     allowed: bool = False
 
 
+# What a rule yields: the message of a refusal, a check that waits for a value, or a mere notice.
+Finding = str | ValueCheck | Notice
+
+
 class ListedFilter(NamedTuple):
     """A test for equality between a column that lists its values and a literal or parameter."""
 

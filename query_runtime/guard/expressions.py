@@ -98,6 +98,8 @@ class ExpressionReader:
         right = self.read(args["expression"], left if op in COMPARISONS or op in PATTERN_MATCHES else None)
         if not op or right.first > left.last + 2:
             raise unreadable(text, args["expression"])
+        if right.first == left.last + 1 != right.last:
+            raise text.syntax_error(text.tokens[right.first], "Put brackets around this test for NULL.")
         return Node(op, left.first, right.last, (left, right))
 
     def _membership(self, parsed: exp.Expr, op: str, left: Node) -> Node:
@@ -239,7 +241,7 @@ class ExpressionReader:
         return statement.add(node)
 
     def _arguments(self, arguments: list[exp.Expr], aggregation: Aggregation) -> list[Node]:
-        nodes = []
+        nodes: list[Node] = []
         for argument in arguments:
             if type(argument) is exp.Order and argument.args.get("this"):
                 aggregation.order += self._ordering(argument)

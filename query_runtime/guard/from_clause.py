@@ -27,7 +27,7 @@ class FromReader:
         return self._joined(first, joins)[0]
 
     def read_conditions(self) -> None:
-        """Read each ON. That comes last, since SQLite lets it use every table and the select list's aliases."""
+        """Read each ON. That comes last, since SQLite lets it use every table and alias."""
         for join, condition in self._unread_conditions:
             join.conditions.append(self.reader.read(condition))
 

@@ -191,6 +191,8 @@ class _Classifier:
         while (following := self.scanned[self.position + count + 1]).key != ")" or depth:
             if following.kind not in ("number", "parameter", "symbol") and following.key not in allowed_words:
                 raise self.text.syntax_error(following, "Only numbers and parameters can stand here.")
+            if following.kind == "parameter":
+                self.text.frame_parameters.append(following.text)
             depth += (following.key == "(") - (following.key == ")")
             count += 1
         self._absorb(token, count, "inert")

@@ -116,7 +116,8 @@ def compound_order_position(readers: Sequence[ExpressionReader], parsed: exp.Exp
                 return
         failure = Invalid(
             "unknown_column",
-            f"{statement.excerpt(term)} is not a column of the compound select. Order by a column's name or number.",
+            f"{statement.excerpt(term)} is not a column of the compound select. "
+            "Order by a column's name or number.",
         )
     assert failure
     raise failure

@@ -8,8 +8,8 @@ one of the same precedence. What was really written is then read from the tokens
 from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import ParseError
-from sqlglot.tokens import Token as ParserToken
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import Token as ParserToken
+from sqlglot.tokenizer_core import TokenType
 
 from query_runtime.guard.tokens import SqlText
 
@@ -82,8 +82,8 @@ def parse(text: SqlText) -> exp.Expr:
     try:
         tree = _DIALECT.parser().parse(shape, text.sql)[0]
     except ParseError as error:
-        index = error.errors[0].get("line") if error.errors else None
-        raise text.syntax_error(text.tokens[index or 0]) from None
+        failed_at = error.errors[0].get("line") if error.errors else None
+        raise text.syntax_error(text.tokens[failed_at or 0]) from None
     except (TypeError, AttributeError, IndexError, ValueError):
         # The compiled parser trips over some malformed input before it can report it.
         tree = None

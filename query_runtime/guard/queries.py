@@ -147,7 +147,7 @@ class _QueryReader:
         self.statement.reads.setdefault(source.table_name, set())
 
     def _reader(self, outer: names.Scope | None, ctes: dict[str, _Cte]) -> ExpressionReader:
-        scope = names.Scope(Select(), outer)
+        scope = names.Scope(Select(outer=outer.select if outer else None), outer)
         self.statement.budget.spend(30)
         self.statement.selects.append(scope.select)
         return ExpressionReader(self.statement, scope, lambda body: self.read(body, scope, ctes, Query()), {})

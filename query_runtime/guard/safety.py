@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from query_runtime.guard.checked import ValueCheck
+from query_runtime.guard.instants import time_arguments
 from query_runtime.guard.keywords import words
 from query_runtime.guard.limits import MAX_CHARACTERS
 from query_runtime.guard.tokens import Token, excerpt, scan
@@ -64,7 +65,7 @@ def clock(statement: Statement) -> Iterator[str | ValueCheck]:
         return f"{statement.excerpt(node)} depends on the clock or the machine's time zone. {_CLOCK_ADVICE}"
 
     for node in statement.calls(_CLOCK_FUNCTIONS | DATE_FUNCTIONS | LOCAL_FUNCTIONS):
-        times = node.args[1:] if node.name == "strftime" else node.args
+        times = time_arguments(node)
         if node.name in _CLOCK_FUNCTIONS or (not times and node.name in DATE_FUNCTIONS):
             yield message(node)
         for position, argument in enumerate(times):
@@ -99,6 +100,3 @@ def function_not_allowed(statement: Statement) -> Iterator[str]:
                     f"{suggestion(name, ALLOWED_FUNCTIONS)} Use SQLite's text, number, date, aggregate and "
                     "window functions, or local_date, local_month and local_year."
                 )
-
-
-SAFETY_RULES = (chance, clock, function_not_allowed)

@@ -56,6 +56,8 @@ class SqlText:
     # By the bracket of a CAST, the name of its type.
     cast_types: dict[int, str] = field(default_factory=dict)
 
+    frame_parameters: list[str] = field(default_factory=list)
+
     def between(self, first: int, last: int) -> str:
         return self.sql[self.tokens[first].start : self.tokens[last].end]
 

@@ -58,6 +58,10 @@ class Node:
     def label(self) -> str:
         return f"{self.source.table_name}.{self.name}" if self.source else self.name
 
+    @property
+    def exact_integer(self) -> int | None:
+        return self.facts.low if self.facts.type == "integer" and self.facts.low == self.facts.high else None
+
     def unaliased(self) -> "Node":
         return self.feeds[0] if self.op == "alias" else self
 
@@ -125,6 +129,14 @@ class Select:
     having: list[Node] = field(default_factory=list)
     aggregated: bool = False
     distinct: bool = False
+    # The select whose columns it can use as a subquery.
+    outer: "Select | None" = None
+
+    def enclosing(self) -> Iterator["Select"]:
+        select = self.outer
+        while select:
+            yield select
+            select = select.outer
 
 
 @dataclass(eq=False, slots=True)
@@ -140,11 +152,18 @@ class Query:
     # As a subquery: the columns and aliases of outer queries that it reads.
     correlated: list[Node] = field(default_factory=list)
 
+    def contributing_arms(self) -> list[tuple[int, Select]]:
+        """List the arms whose rows can appear, by position. EXCEPT and INTERSECT only remove rows."""
+        return [(at, arm) for at, arm in enumerate(self.arms) if not at or "union" in self.operators[at - 1]]
+
     def feeds(self, position: int) -> list[Node]:
         """List the expressions whose values can appear in a column."""
-        operators = ("union", *self.operators)
-        arms = zip(self.arms, operators, strict=False)
-        return [arm.outputs[position].node for arm, operator in arms if operator.startswith("union")]
+        if len(self.arms) == 1:
+            return [self.arms[0].outputs[position].node]
+        return [arm.outputs[position].node for _, arm in self.contributing_arms()]
+
+    def has_one_row_at_most(self) -> bool:
+        return self.limit is not None and self.limit.exact_integer in (0, 1)
 
 
 @dataclass(eq=False, slots=True)

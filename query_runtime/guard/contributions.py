@@ -1,0 +1,136 @@
+"""Trace what an aggregate adds up back to the rows of tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from query_runtime.guard.keywords import words
+from query_runtime.guard.tree import Node, Query, Select, Source, Statement
+from query_runtime.guard.values import branches, everything_in, passed_on
+from query_runtime.guard.vocabulary import PREDICATES, SUMS
+
+_NOT_AMOUNTS = words(
+    "sign length octet_length instr typeof row_number rank dense_rank ntile percent_rank cume_dist"
+)
+_STATISTICS = words("avg min max median percentile percentile_cont percentile_disc first_value last_value")
+
+# What identifies one amount: a table's row, a group, or a window's partition.
+Owner = Source | Select | tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """One column's way into an aggregate."""
+
+    node: Node
+    owner: Owner | None = None
+    # The sources, selects and subqueries that it comes through. Wherever it counts, each has a row.
+    path: frozenset[Source | Select | Node] = frozenset()
+    # The conditions of CASE and FILTER under which it counts.
+    conditions: frozenset[Node] = frozenset()
+    # Each product that it is a factor of, and on which side.
+    factor_in: frozenset[tuple[Node, int]] = frozenset()
+    # Each select that drops its duplicate values, with what an amount there belongs to.
+    deduplications: frozenset[tuple[Select, Owner | None]] = frozenset()
+    in_difference: bool = False
+    # Why keys cannot tell whether it repeats, if they cannot.
+    doubt: str = ""
+
+    @property
+    def is_measure(self) -> bool:
+        return (column := self.node.column) is not None and column.measure
+
+
+def contributions(statement: Statement, aggregate: Node) -> list[Contribution]:
+    """List the columns, and inner counts, whose values an aggregate takes in."""
+    start = _filtered(Contribution(aggregate), aggregate)
+    pending = [replace(start, node=argument) for argument in aggregate.args[:1]]
+    found, seen = [], set()
+    while pending:
+        step = pending.pop()
+        statement.budget.spend(15 + len(step.path) + len(step.factor_in) + len(step.conditions))
+        if step in seen:
+            continue
+        seen.add(step)
+        node = step.node
+        if node.source and node.source.table:
+            found.append(_owned_by(_through(step, node, node.source), node.source))
+        elif node.aggregation and node.name == "count":
+            found.append(_owned_by(step, _group_of(node)))
+        else:
+            pending.extend(_steps(statement, step, averaging=aggregate.name == "avg"))
+    return found
+
+
+def _steps(statement: Statement, step: Contribution, *, averaging: bool) -> Iterator[Contribution]:
+    node = step.node
+    if node.op in PREDICATES or (node.op == "call" and node.name in _NOT_AMOUNTS):
+        return
+    if query := node.query or (node.source.query if node.source else None):
+        yield from _into_query(step, query)
+    elif node.aggregation and node.name not in ("lag", "lead"):
+        # In `amount - avg(amount)` the statistic is meant to recur.
+        if node.args and not (step.in_difference and node.name in _STATISTICS):
+            group = _group_of(node)
+            is_new_amount = isinstance(group, tuple) or (averaging and node.name in SUMS)
+            inner = (
+                _owned_by(step, group) if is_new_amount else _deduplicated_by(_filtered(step, node), group)
+            )
+            yield replace(inner, node=node.args[0])
+    elif pairs := branches(node):
+        for condition, result in pairs:
+            holds = {condition} if condition and step.owner is None else set()
+            yield replace(step, node=result, conditions=step.conditions | holds)
+    elif node.op == "*":
+        for side, factor in enumerate(node.args):
+            yield replace(step, node=factor, factor_in=step.factor_in | {(node, side)})
+    elif node.op in ("/", "%"):
+        is_share = any(
+            each.aggregation and each.name == "count" for each in everything_in(statement, node.args[1:])
+        )
+        yield replace(step, node=node.args[0], doubt="it is divided by a count" if is_share else step.doubt)
+    else:
+        for each in passed_on(node) or node.args:
+            yield replace(step, node=each, in_difference=step.in_difference or node.op == "-")
+
+
+def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
+    node = step.node
+    if query.recursive:
+        step = replace(step, doubt="it comes through a recursive CTE")
+    arms = query.contributing_arms()
+    # Every operator but UNION ALL drops the duplicates among all the rows before it.
+    last_distinct = max((at for at, op in enumerate(query.operators, 1) if op != "union all"), default=-1)
+    for (at, arm), value in zip(arms, node.feeds, strict=False):
+        inner = _through(step, value, node.source or node, arm)
+        if arm.distinct or at <= last_distinct:
+            inner = replace(inner, deduplications=inner.deduplications | {(arm, None)})
+        yield inner
+
+
+def _through(step: Contribution, node: Node, *places: Source | Select | Node) -> Contribution:
+    # Below its owner, the way no longer says anything about the row in which the amount appears.
+    return replace(step, node=node, path=step.path if step.owner is not None else step.path.union(places))
+
+
+def _filtered(step: Contribution, aggregate: Node) -> Contribution:
+    condition = aggregate.aggregation and aggregate.aggregation.filter
+    is_row_condition = aggregate.aggregation and step.owner is None
+    return replace(step, conditions=step.conditions | {condition}) if condition and is_row_condition else step
+
+
+def _group_of(aggregate: Node) -> Owner:
+    assert aggregate.aggregation
+    partition = aggregate.aggregation.partition
+    return aggregate.aggregation.select if partition is None else tuple(partition)
+
+
+def _owned_by(step: Contribution, owner: Owner) -> Contribution:
+    step = _deduplicated_by(step, owner)
+    return step if step.owner is not None else replace(step, owner=owner)
+
+
+def _deduplicated_by(step: Contribution, owner: Owner) -> Contribution:
+    if not step.deduplications:
+        return step
+    settled = frozenset((select, owner if known is None else known) for select, known in step.deduplications)
+    return replace(step, deduplications=settled)

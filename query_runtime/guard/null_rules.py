@@ -1,0 +1,76 @@
+"""The wrong-answer rule about NULL."""
+
+from collections.abc import Iterator, Sequence
+
+from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.tree import Node, Statement
+from query_runtime.guard.values import alternatives, branches, passed_on, reach
+from query_runtime.guard.vocabulary import ARITHMETIC, SUMS
+from query_runtime.results import Notice, Value
+
+_FILLERS = ("coalesce", "ifnull")
+
+
+def unknown_as_zero(statement: Statement) -> Iterator[Finding]:
+    """Where NULL means that a value is not known, zero is a claim that the data does not make."""
+    for node in statement.nodes:
+        for tested, fallback in _fallbacks(node):
+            zeros = [each for each in alternatives(statement, fallback) if _may_be_zero(each)]
+            if zeros:
+                yield from _findings(statement, node, tested, zeros)
+
+
+def _findings(
+    statement: Statement, node: Node, tested: Sequence[Node], zeros: list[Node]
+) -> Iterator[Finding]:
+    direct = set(reach(statement, tested, _null_sources))
+    for origin in reach(statement, tested, lambda each: each.args if _is_sum(each) else _null_sources(each)):
+        if not (column := origin.column) or not column.null_is_unknown:
+            continue
+        meaning = f"NULL in {origin.label} means: {str(column.null_means).rstrip('.')}."
+        if origin not in direct:
+            # Zero is also the right total of no rows, and the SQL does not say which case it is after.
+            message = f"{statement.excerpt(node)} gives zero also where every value is unknown. {meaning}"
+            yield Notice(code="unknown_as_zero", message=message)
+            continue
+        message = (
+            f"{statement.excerpt(node)} turns an unknown value into zero. {meaning} Leave it NULL, "
+            f"or count such rows apart: count(*) FILTER (WHERE {origin.name} IS NULL)."
+        )
+        for zero in zeros:
+            yield message if zero.op != "parameter" else ValueCheck(zero.name, _is_zero, message)
+
+
+def _fallbacks(node: Node) -> Iterator[tuple[Sequence[Node], Node]]:
+    """Yield values, and what stands in for them where they are NULL."""
+    if node.op == "call" and node.name in _FILLERS and len(node.args) > 1:
+        yield node.args[:-1], node.args[-1]
+    elif len(pairs := branches(node)) == 2 and (test := pairs[0][0]) and test.op in ("is", "is not"):
+        if_null, otherwise = (pairs[0][1], pairs[1][1]) if test.op == "is" else (pairs[1][1], pairs[0][1])
+        # A CASE that merely flags NULL does not return the column.
+        if test.args[1].facts.type == "null" and test.args[0].label == otherwise.label != "":
+            yield [otherwise], if_null
+
+
+def _null_sources(node: Node) -> Sequence[Node]:
+    """List the inputs whose NULL makes this NULL."""
+    if node.op == "call" and node.name in _FILLERS:
+        return node.args if node.args and node.args[-1].op != "literal" else ()
+    if node.aggregation and node.name not in ("min", "max"):
+        return passed_on(node)
+    is_strict = (
+        node.op in ARITHMETIC or node.op == "cast" or (node.op == "call" and node.name in ("abs", "round"))
+    )
+    return node.args if is_strict else passed_on(node)
+
+
+def _is_sum(node: Node) -> bool:
+    return node.aggregation is not None and node.name in SUMS
+
+
+def _may_be_zero(node: Node) -> bool:
+    return node.op == "parameter" or (node.op == "literal" and _is_zero(node.value))
+
+
+def _is_zero(value: Value) -> bool:
+    return value in (0, "0", "0.0", "0.00")
