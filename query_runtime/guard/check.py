@@ -8,7 +8,7 @@ from query_runtime.guard.edits import edited_sql
 from query_runtime.guard.facts import derive_facts, merged_facts
 from query_runtime.guard.grain_rules import distinct_measure, fan_out
 from query_runtime.guard.keywords import classify
-from query_runtime.guard.limits import Budget
+from query_runtime.guard.limits import Budget, too_deep
 from query_runtime.guard.null_rules import unknown_as_zero
 from query_runtime.guard.overflow import overflow_checks
 from query_runtime.guard.parameters import listed_filters, parameter_types
@@ -58,7 +58,10 @@ def check_query(
     budget = Budget(deadline)
     budget.spend(5 * len(tokens))
     statement = Statement(classify(sql, tokens), catalog, budget, has_window)
-    resolve(statement, parse(statement.text))
+    try:
+        resolve(statement, parse(statement.text))
+    except RecursionError:
+        raise too_deep("its operators, brackets and subqueries together") from None
     derive_facts(statement)
     notices, value_checks = _apply_rules(statement, allow)
     return CheckedQuery(
@@ -121,4 +124,6 @@ def _result_columns(query: Query) -> tuple[ResultColumn, ...]:
 def _limit(query: Query) -> int | str | None:
     if query.limit is None:
         return None
-    return query.limit.name if query.limit.op == "parameter" else query.limit.exact_integer
+    if query.limit.op == "parameter":
+        return query.limit.name
+    return query.limit.value if isinstance(query.limit.value, int) else None

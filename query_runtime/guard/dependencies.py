@@ -12,7 +12,7 @@ from query_runtime.guard.facts import NUMBERS
 from query_runtime.guard.tree import Join, Node, Query, Select, Source, conjuncts, sources_of
 from query_runtime.guard.values import alternatives, everything_in
 from query_runtime.guard.variables import Variable, Variables, column_variable
-from query_runtime.guard.vocabulary import COMPARISONS, PREDICATES
+from query_runtime.guard.vocabulary import COMPARISONS, PREDICATES, is_aggregate
 
 # The variables that must agree before some rules hold. An outer join's rules hold only between two rows that
 # both found a match or both did not, which is so once they agree on what the join looks up.
@@ -113,12 +113,21 @@ class Dependencies:
             group = [self.value(term) for term in select.group]
             self._add(group, [select], guard)
             self._add([select], [self.variables.of(term) for term in select.group if not term.facts.collated])
-        for node in (output.node for output in select.outputs):
-            window = node.aggregation
-            if window and window.partition is not None and node.name in ("row_number", "rank", "dense_rank"):
-                ties = [self.value(term) for term in window.order if not term.facts.collated]
-                place = [self.variables.of(node), *map(self.value, window.partition)]
-                self._add(place, [select] if node.name == "row_number" else ties, guard)
+        for output in select.outputs:
+            self._add_window(select, output.node, guard)
+
+    def _add_window(self, select: Select, node: Node, guard: Guard) -> None:
+        window = node.aggregation
+        if not window or window.partition is None:
+            return
+        partition = [self.value(term) for term in window.partition]
+        if node.name == "row_number":
+            self._add([node, *partition], [select], guard)
+        elif node.name in ("rank", "dense_rank"):
+            ties = [self.value(term) for term in window.order if not term.facts.collated]
+            self._add([node, *partition], ties, guard)
+        elif is_aggregate(node.name, len(node.args)) and not (window.order or self.statement.text.has_frames):
+            self._add(partition, [node], guard)
 
     def _add_joined(self, joined: Join | Source, guard: Guard) -> None:
         if isinstance(joined, Source):

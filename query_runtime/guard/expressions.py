@@ -132,7 +132,9 @@ class ExpressionReader:
             raise unreadable(text, parsed)
         if kind is exp.Paren or (kind is exp.Subquery and type(inner) is exp.Subquery):
             node = self.read(inner, compared_with)
-            node.first, node.last = node.first - 1, self.closer(node.first - 1, parsed)
+            # sqlglot adds brackets of its own around || within arithmetic.
+            if text.closer.get(node.first - 1) == node.last + 1:
+                node.first, node.last = node.first - 1, node.last + 1
             return node
         if kind is exp.Subquery:
             return self._subquery(inner)

@@ -5,9 +5,8 @@ Most of SQLite's keywords are also good names (`end`, `desc`, `left`, `rows`): t
 
 from dataclasses import dataclass
 
-from query_runtime.guard.limits import MAX_NESTING
+from query_runtime.guard.limits import MAX_NESTING, too_deep
 from query_runtime.guard.tokens import SqlText, Token
-from snapshot_builder.spec.errors import Rejected
 
 
 def words(text: str) -> frozenset[str]:
@@ -58,6 +57,8 @@ class _Level:
     # Prefix operators whose operand may still be open.
     nots: int = 0
     signs: int = 0
+    # The AND of a BETWEEN ends no operand of NOT.
+    awaits_and: bool = False
 
 
 def classify(sql: str, scanned: list[Token]) -> SqlText:
@@ -183,6 +184,7 @@ class _Classifier:
         self._absorb_constants(token, count, frozenset())
 
     def _absorb_frame(self, token: Token) -> None:
+        self.text.has_frames = True
         self._absorb_constants(token, 0, _FRAME_WORDS)
 
     def _absorb_constants(self, token: Token, skipped: int, allowed_words: frozenset[str]) -> None:
@@ -208,19 +210,18 @@ class _Classifier:
             self.text.closer[self.levels.pop().opener] = index
             self.levels[-1].signs = 0
         elif token.kind == "prefix":
-            level.nots += key == "not"
-            level.signs += key != "not"
+            level.signs += 1
+            if key == "not":
+                level.nots, level.signs = level.nots + level.signs, 0
+        elif key in ("between", "not between") or (key == "and" and level.awaits_and):
+            level.awaits_and = key != "and"
         elif key in _CLAUSES and level.context != "over":
             level.context, level.nots = key, 0
         elif key in (",", "and", "or", "when", "then", "else"):
             level.nots = 0
         level = self.levels[-1]
         if level.depth + level.nots + level.signs > MAX_NESTING:
-            raise Rejected(
-                "too_deep",
-                f"The query nests more than {MAX_NESTING} deep at {self.text.excerpt(index, index)}. "
-                "Move inner parts into CTEs.",
-            )
+            raise too_deep(f"more than {MAX_NESTING} levels at {self.text.excerpt(index, index)}")
 
     def _bracket_context(self, level: _Level) -> str:
         before = self.previous

@@ -21,6 +21,10 @@ def too_complex(what: str) -> Rejected:
     return Rejected("too_complex", f"The query is too complex: {what}. Split it into simpler queries.")
 
 
+def too_deep(what: str) -> Rejected:
+    return Rejected("too_deep", f"The query nests too deeply: {what}. Write it with fewer levels.")
+
+
 class Budget:
     """The work that one check may still do."""
 

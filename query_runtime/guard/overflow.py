@@ -26,8 +26,8 @@ def overflow_checks(statement: Statement) -> dict[Span, list[Node]]:
             continue
         steps = 0
         if node.facts.type == "integer":
-            # A divisor is tested alone: rounding can make it zero, and the quotient NULL.
-            for operand in node.args[:1] if node.op == "/" else node.args:
+            # The operands of a division are tested alone, since its NULL for a zero divisor would hide them.
+            for operand in () if node.op == "/" else node.args:
                 if untested.get(operand, _MOST_UNTESTED_STEPS) + steps < _MOST_UNTESTED_STEPS:
                     steps += untested.pop(operand)
         if steps or _may_overflow(node):

@@ -11,7 +11,9 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token as ParserToken
 from sqlglot.tokenizer_core import TokenType
 
+from query_runtime.guard.keywords import words
 from query_runtime.guard.tokens import SqlText
+from snapshot_builder.spec.errors import Invalid
 
 _DIALECT = SQLite()
 _PATTERNS = ("like", "glob", "regexp", "match")
@@ -58,6 +60,7 @@ _SAME_NAME = """and or not case when then else end collate distinct exists from 
 _TYPES_BY_KEY = {key: types for types, keys in _SPELLINGS.items() for key in keys} | {
     key: (TokenType[key.upper()],) for key in _SAME_NAME.split()
 }
+_OPERATOR_TYPES = {TokenType[name] for name in words("DPIPE SLASH DASH AMP LT EQ IN BETWEEN COLLATE")}
 _TYPES_BY_KIND: dict[str, tuple[TokenType, ...]] = {
     # SQLite takes a string for a name wherever only a name can stand.
     **dict.fromkeys(("name", "string"), (TokenType.IDENTIFIER,)),
@@ -83,13 +86,27 @@ def parse(text: SqlText) -> exp.Expr:
         tree = _DIALECT.parser().parse(shape, text.sql)[0]
     except ParseError as error:
         failed_at = error.errors[0].get("line") if error.errors else None
-        raise text.syntax_error(text.tokens[failed_at or 0]) from None
+        raise _syntax_error(text, failed_at or 0) from None
     except (TypeError, AttributeError, IndexError, ValueError):
         # The compiled parser trips over some malformed input before it can report it.
         tree = None
     if tree is None:
         raise text.syntax_error(text.tokens[0])
     return tree
+
+
+def _syntax_error(text: SqlText, index: int) -> Invalid:
+    # sqlglot is stricter than SQLite about bare operators after IN (...) and within BETWEEN and LIMIT.
+    nearby = (token.key.removeprefix("not ") for token in text.tokens[: index + 1])
+    types = {
+        each
+        for token in text.tokens[max(index - 1, 0) : index + 1]
+        for each in _TYPES_BY_KEY.get(token.key, ())
+    }
+    if types & _OPERATOR_TYPES and not {"in", "between", "limit"}.isdisjoint(nearby):
+        advice = "Check for a missing value. Put brackets around a test that is part of another operation."
+        return text.syntax_error(text.tokens[index], advice)
+    return text.syntax_error(text.tokens[index])
 
 
 def token_index(text: SqlText, leaf: object) -> int:
@@ -101,7 +118,7 @@ def token_index(text: SqlText, leaf: object) -> int:
     raise unreadable(text, leaf)
 
 
-def unreadable(text: SqlText, part: object) -> Exception:
+def unreadable(text: SqlText, part: object) -> Invalid:
     """Report a construct that sqlglot accepts and SQLite does not."""
     leaves = part.find_all(exp.Identifier, exp.Literal) if isinstance(part, exp.Expr) else ()
     indexes = [int(leaf.name) for leaf in leaves if leaf.name.isdigit()]

@@ -7,12 +7,12 @@ from sqlglot import exp
 from query_runtime.guard import names
 from query_runtime.guard.expressions import ExpressionReader
 from query_runtime.guard.from_clause import FromReader
-from query_runtime.guard.limits import MAX_QUERY_DEPTH
+from query_runtime.guard.limits import MAX_QUERY_DEPTH, too_deep
 from query_runtime.guard.outputs import compound_order_position, output_at, read_outputs
 from query_runtime.guard.parsing import token_index, unreadable
 from query_runtime.guard.tokens import fold
 from query_runtime.guard.tree import Node, Output, Query, Select, Source, Statement
-from snapshot_builder.spec.errors import Invalid, Rejected
+from snapshot_builder.spec.errors import Invalid
 
 _TRAILING_CLAUSES = frozenset({"with_", "order", "limit", "offset"})
 _CLAUSES = _TRAILING_CLAUSES | {
@@ -53,10 +53,7 @@ class _QueryReader:
     def read(self, parsed: exp.Expr, outer: names.Scope | None, ctes: dict[str, _Cte], query: Query) -> Query:
         self.depth += 1
         if self.depth > MAX_QUERY_DEPTH:
-            raise Rejected(
-                "too_deep",
-                f"Subqueries and CTEs read one another more than {MAX_QUERY_DEPTH} deep. Merge some of them.",
-            )
+            raise too_deep(f"more than {MAX_QUERY_DEPTH} subqueries and CTEs read one another in a chain")
         own_ctes = self._define_ctes(parsed.args.get("with_"), ctes)
         ctes = own_ctes[0].visible if own_ctes else ctes
         readers = []

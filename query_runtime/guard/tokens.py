@@ -56,6 +56,7 @@ class SqlText:
     # By the bracket of a CAST, the name of its type.
     cast_types: dict[int, str] = field(default_factory=dict)
 
+    has_frames: bool = False
     frame_parameters: list[str] = field(default_factory=list)
 
     def between(self, first: int, last: int) -> str:

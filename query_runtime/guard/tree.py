@@ -58,10 +58,6 @@ class Node:
     def label(self) -> str:
         return f"{self.source.table_name}.{self.name}" if self.source else self.name
 
-    @property
-    def exact_integer(self) -> int | None:
-        return self.facts.low if self.facts.type == "integer" and self.facts.low == self.facts.high else None
-
     def unaliased(self) -> "Node":
         return self.feeds[0] if self.op == "alias" else self
 
@@ -163,7 +159,7 @@ class Query:
         return [arm.outputs[position].node for _, arm in self.contributing_arms()]
 
     def has_one_row_at_most(self) -> bool:
-        return self.limit is not None and self.limit.exact_integer in (0, 1)
+        return self.limit is not None and self.limit.value in (0, 1)
 
 
 @dataclass(eq=False, slots=True)

@@ -1,0 +1,18 @@
+accepted:
+  the business calendar: SELECT local_month(created_at), strftime('%w', local_datetime(created_at)) FROM orders
+  the zone's fixed offset: SELECT date(created_at, '+8 hours'), strftime('%Y-%m', datetime(created_at, '+08:00')) FROM orders
+  an instant in another form: SELECT datetime(created_at), CAST(strftime('%s', created_at) AS INTEGER) FROM orders
+  a date column @owner: SELECT strftime('%Y', born_on) FROM customers
+rejected utc_calendar:
+  a month: SELECT strftime('%Y-%m', created_at) FROM orders
+  a weekday: SELECT strftime('%w', promised_at) FROM orders
+  a prefix: SELECT substr(created_at, 1, 10) FROM orders
+  a pattern: SELECT 1 FROM orders WHERE created_at LIKE '2026-09-01%'
+  a cast: SELECT CAST(created_at AS DATE) FROM orders
+  the start of a day: SELECT datetime(created_at, 'start of day') FROM orders
+  the cutoff's day: SELECT date(:cutoff_utc)
+  through a CTE and a conversion: WITH o AS (SELECT julianday(min(created_at)) t FROM orders) SELECT date(t) FROM o
+  the wrong offset: SELECT date(created_at, '-8 hours') FROM orders
+  an offset where clocks change @owner: SELECT date(rented_at, '-5 hours') FROM rentals
+  whole days since 1970: SELECT unixepoch(created_at) / 86400 FROM orders
+  datetime against a date: SELECT 1 FROM orders WHERE datetime(created_at) >= '2026-09-01'
