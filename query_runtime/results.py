@@ -43,7 +43,6 @@ class Result(Frozen):
     tables: list[str] = []
     report: str | None = None
     definition: str | None = None
-    plan: list[str] | None = None
     notices: list[Notice] = []
     error: Notice | None = None
 
@@ -54,6 +53,11 @@ class Result(Frozen):
     @field_serializer("parameters", when_used="json")
     def _parameters_as_json(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return {name: json_value(value) for name, value in parameters.items()}
+
+
+class ExtractResult(Result):
+    sha256: str | None = None
+    size_bytes: int | None = None
 
 
 class Replay(Result):

@@ -55,3 +55,11 @@ class AuditRecord(Frozen):
     @field_serializer("parameters", when_used="json")
     def parameters_as_json(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: json_value(value) for name, value in parameters.items()}
+
+    def as_json(self) -> dict[str, Any]:
+        """Return values for the json module which, unlike pydantic, can write a lone surrogate."""
+        return dict(self) | {
+            "at": self.at.isoformat().replace("+00:00", "Z"),
+            "parameters": self.parameters_as_json(self.parameters),
+            "window": self.window and dict(self.window),
+        }

@@ -8,9 +8,12 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from snapshot_builder.spec import time
+from snapshot_builder.spec.errors import Invalid, listing
 from snapshot_builder.spec.model import Frozen, Identifier, Name, one_or_many
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.tables import Reference, Rule, Table, Term
+
+SERVER_PARAMETERS = ("start_utc", "end_utc", "cutoff_utc")
 
 
 class Link(NamedTuple):
@@ -62,6 +65,27 @@ class Contract(Frozen):
         if isinstance(value, datetime) or not time.is_date(str(value)):
             return time.parse_instant(str(value), what)
         return self.cutoff_on(time.parse_days(str(value), what)[0])
+
+    def one_source(self, name: str | None) -> str:
+        """Check a source's name, which may be left out if there is only one."""
+        if name is None and len(self.sources) == 1:
+            return next(iter(self.sources))
+        if name not in self.sources:
+            raise Invalid(
+                "unknown_source", f"Name one of the sources with --source: {listing(self.sources)}."
+            )
+        return str(name)
+
+    def source_taking(self, file_name: str) -> str:
+        takers = [name for name, source in self.sources.items() if source.takes(file_name)]
+        if len(takers) != 1:
+            patterns = "; ".join(f"{name}: {listing(source.files)}" for name, source in self.sources.items())
+            raise Invalid(
+                "unknown_source",
+                f"{'Several sources take' if takers else 'No source takes'} files named {file_name!r} "
+                f"({patterns}). Add --source NAME, or change `files` in the contract.",
+            )
+        return takers[0]
 
     def parent_columns(self, reference: Reference) -> tuple[str, ...]:
         return reference.to or self.tables[reference.table].key

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from snapshot_builder.spec.contract import Contract, authorized_relation
+from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract, authorized_relation
 from snapshot_builder.spec.errors import listing, suggestion
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.sources import Source
@@ -12,7 +12,6 @@ from snapshot_builder.spec.tables import Rule, Table
 from snapshot_builder.spec.yaml_file import Problem, YamlFile, read_text
 
 CONTRACT_FILE = "dataset.yaml"
-SERVER_PARAMETERS = ("start_utc", "end_utc", "cutoff_utc")
 Keys = Sequence[str | int]
 
 

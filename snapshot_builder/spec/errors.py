@@ -1,6 +1,7 @@
 """Outcomes, and the one family of errors that every interface shows."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, ClassVar
@@ -78,3 +79,8 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def command(*words: object) -> str:
+    """Spell out the correction that would resolve a refusal, ready to paste into a shell."""
+    return f'stillframe {shlex.join(map(str, words))} --reason "WHY"'

@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from snapshot_builder.spec.manifest import ScopeValue
 
 EVERYTHING: Final = "*"
 
+# Listed values are sorted, and never empty.
 Values = tuple[ScopeValue, ...] | Literal["*"]
 # A row is visible if one grant covers it in every dimension.
 Grant = Mapping[str, Values]
@@ -33,3 +34,41 @@ class Access:
         allowed = {grant[dimension] for grant in self.grants}
         values = allowed.pop() if len(allowed) == 1 else EVERYTHING
         return values[0] if values != EVERYTHING and len(values) == 1 else None
+
+
+class Extract(NamedTuple):
+    """An open extract. Whoever asked for it closes the descriptor."""
+
+    descriptor: int
+    sha256: str
+    columns: Columns
+
+
+def covers(grants: Sequence[Grant], wanted: Grant) -> bool:
+    """Whether some grants, together, allow every row that `wanted` allows."""
+
+    def covered(candidates: Sequence[Grant], dimensions: Sequence[str]) -> bool:
+        if not candidates or not dimensions:
+            return bool(candidates)
+        dimension, values = dimensions[0], wanted.get(dimensions[0], EVERYTHING)
+        unlimited = [grant for grant in candidates if grant.get(dimension, EVERYTHING) == EVERYTHING]
+        if values == EVERYTHING:
+            return covered(unlimited, dimensions[1:])
+        holders: dict[ScopeValue, tuple[int, ...]] = dict.fromkeys(values, ())
+        for index, grant in enumerate(candidates):
+            for value in listed if (listed := grant.get(dimension, EVERYTHING)) != EVERYTHING else ():
+                if value in holders:
+                    holders[value] += (index,)
+        return all(
+            covered(unlimited + [candidates[index] for index in indexes], dimensions[1:])
+            for indexes in set(holders.values())
+        )
+
+    return covered(
+        grants, list(dict.fromkeys(dimension for grant in (wanted, *grants) for dimension in grant))
+    )
+
+
+def holds(columns: Columns, wanted: Columns) -> bool:
+    """Whether `columns` has every wanted table and column."""
+    return all(table in columns and set(names) <= set(columns[table]) for table, names in wanted.items())

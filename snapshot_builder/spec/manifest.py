@@ -1,7 +1,8 @@
 """The manifest: what a snapshot holds, and what went into it."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant
 
@@ -66,3 +67,14 @@ class Manifest(Frozen):
     @property
     def row_counts(self) -> dict[str, int]:
         return {name: table.rows for name, table in self.tables.items()}
+
+
+class Snapshot(NamedTuple):
+    """A published snapshot, with what the journal has learnt about its cutoff since."""
+
+    manifest: Manifest
+    manifest_sha256: str
+    contract: Contract
+    newer_version: str | None
+    # Whether later deliveries, corrections or rejected files affect its cutoff.
+    stale: bool

@@ -147,3 +147,6 @@ class Source(Frozen):
     def typed_fields(self) -> frozenset[str]:
         """The fields that only some types of event have."""
         return frozenset(name for kind in self.types.values() for name in kind.required + kind.optional)
+
+    def always_required(self, field: str) -> bool:
+        return not self.fields[field].optional and field not in self.typed_fields

@@ -1,0 +1,128 @@
+"""The schedule and the sensor: when to ingest, and which cutoffs to build."""
+
+import hashlib
+import json
+import time as clock
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from itertools import chain
+
+import dagster as dg
+
+from pipelines.naming import Naming
+from pipelines.resources import ProjectResource
+from pipelines.snapshots import CutoffConfig, build_cutoff, build_other_cutoff
+from snapshot_builder.spec import time
+from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.settings import Automation
+from snapshot_builder.store.readiness import due_cutoffs
+from stillframe.inbox import Inbox, Waiting
+from stillframe.project import Project
+
+SENSOR = "inbox"
+_BUILDS_PER_TICK = 4
+# An ingest that crashed leaves its files waiting. They are tried again after this long.
+_RETRY_INGEST_SECONDS = 600
+_UNFINISHED = [
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+
+
+def automation(naming: Naming, settings: Automation) -> dg.Definitions:
+    sources = naming.contract.sources
+    ingest_job = dg.define_asset_job("ingest", [naming.events(source) for source in sources])
+    build_job = dg.define_asset_job("build_snapshot", [naming.snapshot])
+    extract_job = dg.define_asset_job("cut_extract", [naming.extract])
+    delay = timedelta(minutes=settings.schedule_delay_minutes)
+    fires = datetime.combine(date.min, naming.contract.daily_cutoff) + delay
+
+    @dg.schedule(
+        job=build_job,
+        cron_schedule=f"{fires.minute} {fires.hour} * * *",
+        execution_timezone=naming.contract.time_zone,
+        description="Builds each day's cutoff. If a source is late, the run fails and says what is missing.",
+    )
+    def daily_cutoff(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        # Dagster moves a tick in a skipped hour differently from us, so only the tick's date is used.
+        tick = time.to_local(context.scheduled_execution_time, naming.contract.time_zone)
+        day = tick.date() - (fires.date() - date.min)
+        if day < naming.first_day:
+            return dg.SkipReason(f"The first cutoff is on {naming.first_day}.")
+        return dg.RunRequest(partition_key=str(day))
+
+    @dg.sensor(
+        name=SENSOR,
+        jobs=[ingest_job, build_job, build_other_cutoff],
+        minimum_interval_seconds=10,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Ingests inbox/, builds cutoffs once their sources are complete, and rebuilds stale ones.",
+    )
+    def inbox(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
+        recent = time.now() - timedelta(seconds=_RETRY_INGEST_SECONDS)
+        running = dg.RunsFilter(
+            statuses=_UNFINISHED, tags={"dagster/sensor_name": SENSOR}, created_after=recent
+        )
+        if context.instance.get_runs_count(running):
+            return dg.SensorResult(skip_reason="Earlier runs are still going.")
+        with project.opened() as opened:
+            waiting = Inbox(opened).waiting(opened.contract(), settle_seconds=settings.settle_seconds)
+            for stray in waiting.strays:
+                context.log.warning(stray)
+            if ingests := list(_ingests(naming, waiting, settings)):
+                return dg.SensorResult(run_requests=ingests)
+            if waiting.unfinished:
+                names = listing(path.name for path in waiting.unfinished)
+                return dg.SensorResult(skip_reason=f"Waiting for files that may still be written: {names}.")
+            return _builds(naming, opened, tried=set(json.loads(context.cursor or "[]")))
+
+    return dg.Definitions(
+        jobs=[ingest_job, build_job, extract_job, build_other_cutoff],
+        schedules=[daily_cutoff],
+        sensors=[inbox],
+    )
+
+
+def _ingests(naming: Naming, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
+    for source in naming.contract.sources:
+        if tokens := waiting.tokens(source):
+            attempt = f"{tokens} {naming.code_version} {clock.time() // _RETRY_INGEST_SECONDS}"
+            key = naming.events(source)
+            yield dg.RunRequest(
+                run_key=hashlib.sha256(attempt.encode()).hexdigest()[:32],
+                job_name="ingest",
+                asset_selection=[key],
+                run_config={
+                    "ops": {
+                        key.to_python_identifier(): {"config": {"settle_seconds": settings.settle_seconds}}
+                    }
+                },
+            )
+
+
+def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResult:
+    contract, history = project.contract(), project.store.journal.history()
+    # A build that failed is tried again when the contract or the data changes, not on every tick.
+    state = f"{contract.digest[:12]} {history.last_input}"
+    tried = {key for key in tried if key.endswith(state)}
+    stale = (
+        cutoff
+        for cutoff in reversed(project.snapshots.stale_cutoffs())
+        if not history.rejections_blocking(cutoff)
+    )
+    requests = []
+    for cutoff in chain(due_cutoffs(contract, history), stale):
+        if (key := f"{time.utc_text(cutoff)} {state}") in tried:
+            continue
+        tried.add(key)
+        if partition := naming.partition_of(cutoff):
+            requests.append(dg.RunRequest(run_key=key, job_name="build_snapshot", partition_key=partition))
+        else:
+            config = dg.RunConfig({build_cutoff.name: CutoffConfig(cutoff=time.utc_text(cutoff))})
+            requests.append(dg.RunRequest(run_key=key, job_name=build_other_cutoff.name, run_config=config))
+        if len(requests) == _BUILDS_PER_TICK:
+            break
+    reason = None if requests else "No file is waiting, and no cutoff is due."
+    return dg.SensorResult(run_requests=requests, skip_reason=reason, cursor=json.dumps(sorted(tried)))

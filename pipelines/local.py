@@ -1,0 +1,83 @@
+"""Running a project's definitions on this machine, with their history kept in the project."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import dagster as dg
+
+from pipelines.project_definitions import project_definitions
+from snapshot_builder.store.disk import make_private_folder
+from stillframe.project import Project
+
+_INSTANCE_SETTINGS = """\
+telemetry:
+  enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: 2
+"""
+
+
+def dagster_home(project: Project) -> Path:
+    home = make_private_folder(project.state / "dagster")
+    if not (home / "dagster.yaml").exists():
+        (home / "dagster.yaml").write_text(_INSTANCE_SETTINGS)
+    return home
+
+
+def run_ui(project: Project, port: int) -> NoReturn:
+    """Become `dagster dev` for this project."""
+    project.contract()
+    environment = {
+        "DAGSTER_HOME": str(dagster_home(project)),
+        **os.environ,
+        "STILLFRAME_PROJECT": str(project.folder),
+    }
+    # Dagster would import from the current folder first, where a user's own `pipelines` may lie.
+    arguments = [
+        "dev",
+        "-m",
+        "pipelines.definitions",
+        "-d",
+        str(Path(__file__).parent.parent),
+        "-p",
+        str(port),
+    ]
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", *arguments], environment)
+
+
+class LocalRunner:
+    def __init__(self, definitions: dg.Definitions, instance: dg.DagsterInstance) -> None:
+        self._definitions = definitions
+        self._instance = instance
+
+    def run(self, job_name: str, *, partition: str | None = None, **config: Any) -> dg.ExecuteInProcessResult:
+        """Run a job in this process, quietly. `config` goes to each of its assets."""
+        job = self._definitions.resolve_job_def(job_name)
+        return job.execute_in_process(
+            run_config={
+                "ops": {node.name: {"config": config} for node in job.nodes if config},
+                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+            },
+            partition_key=partition,
+            instance=self._instance,
+            raise_on_error=False,
+        )
+
+
+@contextmanager
+def local_runner(project: Project) -> Iterator[LocalRunner]:
+    with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
+        yield LocalRunner(project_definitions(project.folder), instance)
+
+
+def failure_message(run: dg.ExecuteInProcessResult) -> str | None:
+    for event in run.get_step_failure_events():
+        error = event.step_failure_data.error
+        stated = event.step_failure_data.user_failure_data
+        return stated.description if stated else error and (error.cause or error).message
+    return None

@@ -1,0 +1,266 @@
+"""The one way in: catalog, guard, bind, extract, sandbox, audit."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from query_runtime import review
+from query_runtime.audit.log import AuditLog
+from query_runtime.audit.record import AuditRecord
+from query_runtime.authorization import Narrowing, known_user, resolve_access
+from query_runtime.binding import bind, refuse_server_parameters
+from query_runtime.catalog import Catalog
+from query_runtime.guard.check import check_query
+from query_runtime.guard.checked import CheckedQuery
+from query_runtime.memo import IdentityMemo
+from query_runtime.notices import coverage_notices, cut_short, described_columns
+from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
+from query_runtime.reports import Report, ReportColumn
+from query_runtime.request import Request
+from query_runtime.results import ExtractResult, Replay, Result, ResultColumn
+from query_runtime.sandbox.pool import Job, SandboxPool
+from query_runtime.trail import Trail
+from snapshot_builder.spec import time
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import (
+    Denied,
+    Invalid,
+    NotCompleted,
+    Outcome,
+    StillframeError,
+    listing,
+    suggestion,
+)
+from snapshot_builder.spec.grants import Access, Columns, Extract
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.settings import MIB, Limits
+
+
+class Gateway:
+    """Thread-safe. A request never raises for what the caller did: it ends in a result with an outcome."""
+
+    def __init__(
+        self,
+        governance: Governance,
+        snapshots: SnapshotFinder,
+        extracts: ExtractSource,
+        audit: AuditLog,
+        sandbox: SandboxPool,
+        limits: Limits,
+    ) -> None:
+        self._governance = governance
+        self._snapshots = snapshots
+        self._extracts = extracts
+        self._audit = audit
+        self._sandbox = sandbox
+        self._limits = limits
+        self._catalogs = IdentityMemo[Catalog](256)
+        self._checked = IdentityMemo[CheckedQuery](1024)
+
+    def query(self, sql: str, user: str, options: dict[str, Any]) -> Result:
+        with self._audited(Trail("query", user, sql=sql)) as trail:
+            self._answer(trail, Request.of(options))
+        return trail.result(Result)
+
+    def report(self, name: str, user: str, options: dict[str, Any]) -> Result:
+        with self._audited(Trail("report", user, report=name)) as trail:
+            request = Request.of(options)
+            known_user(self._policy(), user)
+            if name not in (names := self._governance.report_names()):
+                hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
+                raise Invalid("unknown_report", f"There is no report {name[:100]!r}.{hint}")
+            report = self._governance.report(name)
+            trail.sql, trail.definition = report.sql, report.definition
+            self._answer(trail, request, report)
+        return trail.result(Result)
+
+    def replay(self, query_id: str, user: str) -> Replay:
+        """Run a recorded request again, under its recorded grant, and say whether the rows are the same."""
+        record = None
+        with self._audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
+            deadline = Deadline(self._limits.timeout_seconds)
+            record = review.replayable(
+                self._audit.find(query_id), query_id, self._policy(), user, self._governance.contract()
+            )
+            trail.snapshot = snapshot = self._snapshots.find(name=record.snapshot)
+            catalog = _catalog(snapshot, review.recorded_access(record, snapshot))
+            checked = check_query(
+                str(record.sql),
+                catalog,
+                allow=frozenset(record.allow),
+                has_window=bool(record.window),
+                deadline=deadline,
+            )
+            review.require_still_granted(catalog.access, checked.reads, self._catalog(user, snapshot, {}))
+            trail.access, trail.sql, trail.report, trail.window = (
+                catalog.access,
+                record.sql,
+                record.report,
+                record.window,
+            )
+            trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
+            trail.parameters = dict(record.parameters)
+            report = self._unchanged_report(record)
+            trail.definition = report.definition if report else None
+            # The same columns give the same plan, and so the same rows where SQL leaves their order open.
+            self._execute(
+                trail, checked, deadline, report.columns if report else {}, exactly=record.extract_columns
+            )
+        same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
+        return trail.result(Replay, replay_of=trail.replay_of, matches=same)
+
+    def extract(
+        self, user: str, options: dict[str, Any], deliver: Callable[[Extract], None]
+    ) -> ExtractResult:
+        """Cut every granted row and column, and hand the extract to `deliver` once that is on record."""
+        extract = None
+        try:
+            with self._audited(Trail("extract", user)) as trail:
+                catalog = self._locate(trail, Request.of(options))
+                assert trail.snapshot is not None
+                trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
+                trail.tables = list(trail.extract_columns)
+                trail.notices += coverage_notices(trail.snapshot, None)
+                extract = self._extracts.open(trail.snapshot, catalog.access, trail.extract_columns, None)
+            if extract and trail.outcome is Outcome.OK:
+                deliver(extract)
+                return trail.result(
+                    ExtractResult, sha256=extract.sha256, size_bytes=os.fstat(extract.descriptor).st_size
+                )
+        finally:
+            if extract:
+                os.close(extract.descriptor)
+        return trail.result(ExtractResult)
+
+    def records(self, user: str) -> Iterator[AuditRecord]:
+        """Yield the audit records that a user may see, newest first."""
+        return review.visible_records(self._audit, self._policy(), user, self._governance.contract())
+
+    @contextmanager
+    def _audited(self, trail: Trail) -> Iterator[Trail]:
+        try:
+            yield trail
+        except StillframeError as error:
+            trail.fail(error)
+        except OSError as error:
+            trail.fail(
+                NotCompleted("io_error", f"The server could not read or write a file: {error.strerror}.")
+            )
+        except BaseException as error:
+            trail.fail(
+                NotCompleted("internal_error", f"The request was interrupted by {type(error).__name__}.")
+            )
+            raise
+        finally:
+            try:
+                self._audit.append(trail.record())
+            except StillframeError as error:
+                trail.fail(error)
+
+    def _policy(self) -> Policy:
+        try:
+            return self._governance.policy()
+        except Invalid as error:
+            raise Denied(error.code, f"Everything is denied until this is mended.\n{error.message}") from None
+
+    def _unchanged_report(self, record: AuditRecord) -> Report | None:
+        with suppress(Invalid):
+            if record.report in self._governance.report_names():
+                report = self._governance.report(str(record.report))
+                return report if report.sql == record.sql else None
+        return None
+
+    def _locate(self, trail: Trail, request: Request) -> Catalog:
+        known_user(self._policy(), trail.user)
+        today = self._governance.contract()
+        trail.snapshot = self._snapshots.find(
+            name=request.snapshot,
+            cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
+            known_at=None if request.known_at is None else time.parse_instant(request.known_at, "known-at"),
+        )
+        catalog = self._catalog(trail.user, trail.snapshot, request.narrow)
+        trail.access = catalog.access
+        return catalog
+
+    def _catalog(self, user: str, snapshot: Snapshot, narrow: Narrowing) -> Catalog:
+        policy, today = self._policy(), self._governance.contract()
+        return self._catalogs.get(
+            (policy, today),
+            (snapshot.manifest_sha256, user, tuple(narrow.items())),
+            lambda: _catalog(snapshot, resolve_access(policy, user, today, snapshot.contract, narrow)),
+        )
+
+    def _answer(self, trail: Trail, request: Request, report: Report | None = None) -> None:
+        limits, sql = self._limits, str(trail.sql)
+        deadline = Deadline(min(request.timeout or limits.timeout_seconds, limits.timeout_seconds))
+        trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
+        trail.allow = tuple(sorted({*request.allow, *(report.allow if report else ())}))
+        trail.explain = request.explain
+        catalog = self._locate(trail, request)
+        assert trail.snapshot is not None
+        if request.window is not None:
+            trail.window = time.Window.of_days(request.window, catalog.contract.time_zone)
+        refuse_server_parameters(request.params, catalog)
+        has_window = trail.window is not None
+        checked = self._checked.get(
+            (catalog,),
+            (sql, trail.allow, has_window),
+            lambda: check_query(
+                sql, catalog, allow=frozenset(trail.allow), has_window=has_window, deadline=deadline
+            ),
+        )
+        given = report.arguments(request.params) if report else request.params
+        cutoff = time.utc_text(trail.snapshot.manifest.cutoff)
+        trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
+        self._execute(trail, checked, deadline, report.columns if report else {})
+
+    def _execute(
+        self,
+        trail: Trail,
+        checked: CheckedQuery,
+        deadline: Deadline,
+        declared: Mapping[str, ReportColumn],
+        exactly: Columns | None = None,
+    ) -> None:
+        snapshot, access = trail.snapshot, trail.access
+        assert snapshot is not None
+        assert access is not None
+        trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
+        trail.notices += [*checked.notices, *checked.check_values(trail.parameters)]
+        trail.notices += coverage_notices(snapshot, trail.window)
+        job = Job(
+            sql=checked.sql,
+            parameters=trail.parameters,
+            cutoff_utc=time.utc_text(snapshot.manifest.cutoff),
+            time_zone=snapshot.contract.time_zone,
+            week_starts=time.WEEKDAYS.index(snapshot.contract.week_starts),
+            max_rows=min(trail.max_rows or self._limits.max_rows, self._limits.max_rows),
+            max_bytes=self._limits.max_result_mib * MIB,
+            explain=trail.explain,
+        )
+        needed = checked.reads if exactly is None else exactly
+        extract = self._extracts.open(snapshot, access, needed, deadline, exact=exactly is not None)
+        try:
+            trail.extract_columns = extract.columns
+            execution = self._sandbox.run(job, extract.descriptor, deadline)
+        finally:
+            os.close(extract.descriptor)
+        trail.sqlite_version = execution.sqlite_version
+        if trail.explain:
+            trail.columns = [ResultColumn(name="plan", type="text")]
+            trail.answer([[line] for line in execution.plan or ()])
+            return
+        trail.columns = described_columns(checked.columns, execution.rows, declared)
+        trail.answer(execution.rows)
+        if execution.cut_by:
+            trail.outcome = Outcome.INCOMPLETE
+            trail.notices.append(cut_short(execution.cut_by, len(execution.rows)))
+        else:
+            trail.notices += checked.result_notices(len(execution.rows), trail.parameters)
+
+
+def _catalog(snapshot: Snapshot, access: Access) -> Catalog:
+    ranges = {name: table.integer_ranges for name, table in snapshot.manifest.tables.items()}
+    return Catalog(snapshot.contract, access, ranges)

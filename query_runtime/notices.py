@@ -1,0 +1,53 @@
+"""What a reader should know about the snapshot, the window and the rows of an answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from query_runtime.reports import ReportColumn
+from query_runtime.results import Notice, ResultColumn, Value
+from snapshot_builder.spec.errors import counted
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.time import Window, utc_text
+
+_TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
+
+
+def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Notice]:
+    cutoff = utc_text(snapshot.manifest.cutoff)
+    if snapshot.stale or snapshot.newer_version:
+        yield Notice(
+            code="stale",
+            message=f"This cutoff has a newer version, {snapshot.newer_version}."
+            if snapshot.newer_version
+            else "Deliveries or corrections that affect this cutoff came after it was built. "
+            "A new build may give other numbers.",
+        )
+    if window and window.end_utc > cutoff:
+        yield Notice(
+            code="window_past_cutoff",
+            message=f"The window ends at {window.end_utc}, but the snapshot holds only events before {cutoff}.",
+        )
+
+
+def cut_short(limit: str, row_count: int) -> Notice:
+    return Notice(
+        code="row_limit" if limit == "rows" else "byte_limit",
+        message=f"The result was cut short after {counted(row_count, 'row')}, at the limit on {limit}. "
+        "Aggregate or filter it to get a whole answer.",
+    )
+
+
+def described_columns(
+    derived: Sequence[ResultColumn],
+    rows: Sequence[Sequence[Value]],
+    declared: Mapping[str, ReportColumn],
+) -> list[ResultColumn]:
+    """Complete what the guard derived with a report's units, and with the types that the values have."""
+    columns = []
+    for index, column in enumerate(derived):
+        unit = declared[column.name].unit if column.name in declared else None
+        if column.type is None or unit:
+            found = {type(row[index]) for row in rows} - {type(None)} if column.type is None else set()
+            agreed = _TYPE_NAMES[found.pop()] if len(found) == 1 else None
+            column = ResultColumn(name=column.name, type=column.type or agreed, unit=unit or column.unit)
+        columns.append(column)
+    return columns

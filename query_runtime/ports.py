@@ -1,0 +1,41 @@
+"""What the runtime is handed. It reaches snapshots, extracts and the project's files only through these."""
+
+from datetime import datetime
+from typing import Protocol
+
+from query_runtime.reports import Report
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.grants import Access, Columns, Extract
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.policy import Policy
+
+
+class Governance(Protocol):
+    """The project's files as they are now. Each call returns the same object until its file changes."""
+
+    def contract(self) -> Contract: ...
+
+    def policy(self) -> Policy: ...
+
+    def report_names(self) -> list[str]: ...
+
+    def report(self, name: str) -> Report: ...
+
+
+class SnapshotFinder(Protocol):
+    def find(
+        self, *, name: str | None = None, cutoff: datetime | None = None, known_at: datetime | None = None
+    ) -> Snapshot: ...
+
+
+class ExtractSource(Protocol):
+    def open(
+        self,
+        snapshot: Snapshot,
+        access: Access,
+        needed: Columns,
+        deadline: Deadline | None,
+        *,
+        exact: bool = False,
+    ) -> Extract: ...

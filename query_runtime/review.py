@@ -1,0 +1,61 @@
+"""Who may look at, and replay, which audit records."""
+
+from collections.abc import Callable, Iterator
+
+from query_runtime.audit.log import AuditLog
+from query_runtime.audit.record import AuditRecord
+from query_runtime.authorization import known_user, resolve_grants
+from query_runtime.catalog import Catalog
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Denied, Invalid, MissingData
+from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, covers, holds
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.policy import Policy
+
+
+def visible_records(audit: AuditLog, policy: Policy, user: str, today: Contract) -> Iterator[AuditRecord]:
+    is_auditor = policy.roles[known_user(policy, user).role].audit
+    return filter(_may_see(policy, user, today), audit.records(user=None if is_auditor else user))
+
+
+def _may_see(policy: Policy, name: str, today: Contract) -> Callable[[AuditRecord], bool]:
+    user = known_user(policy, name)
+    grants = resolve_grants(user, today) if policy.roles[user.role].audit else []
+    # A request that was stopped before its grant was known could have been about anything.
+    return lambda record: record.user == name or all(covers(grants, grant) for grant in record.grants or [{}])
+
+
+def replayable(
+    record: AuditRecord | None, query_id: str, policy: Policy, user: str, today: Contract
+) -> AuditRecord:
+    may_see = _may_see(policy, user, today)
+    if record is None:
+        raise MissingData("unknown_query", f"There is no sound audit record {query_id[:100]!r}.")
+    if not may_see(record):
+        raise Denied(
+            "not_your_query", "Only its own user, or an auditor whose grant covers it, may replay a request."
+        )
+    if record.result_digest is None:
+        what = "exported an extract" if record.kind == "extract" else f"ended as {record.outcome}"
+        raise Invalid("nothing_to_replay", f"That request {what}, so it has no rows to replay.")
+    return record
+
+
+def recorded_access(record: AuditRecord, snapshot: Snapshot) -> Access:
+    if snapshot.manifest_sha256 != record.manifest_sha256:
+        raise MissingData(
+            "other_snapshot", f"This store's {record.snapshot} is not the snapshot that the request ran on."
+        )
+    grants = (
+        {name: values if values == EVERYTHING else tuple(values) for name, values in grant.items()}
+        for grant in record.grants
+    )
+    return Access(tuple(grants), {table: tuple(names) for table, names in record.columns.items()})
+
+
+def require_still_granted(recorded: Access, reads: Columns, today: Catalog) -> None:
+    columns = {name: tuple(table.columns) for name, table in today.tables.items()}
+    if not holds(columns, reads) or not all(covers(today.access.grants, grant) for grant in recorded.grants):
+        raise Denied(
+            "no_longer_granted", "Today's policy does not grant this user all that the request read."
+        )

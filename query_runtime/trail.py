@@ -1,0 +1,111 @@
+"""What is known about a request so far. However it ends, this becomes its audit record and its result."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from query_runtime.audit.digest import result_digest
+from query_runtime.audit.log import new_query_id
+from query_runtime.audit.record import AuditRecord, Kind
+from query_runtime.results import Notice, Result, ResultColumn, Value
+from snapshot_builder.spec.errors import Outcome, StillframeError
+from snapshot_builder.spec.grants import EVERYTHING, Access, Columns
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.time import Window, now, utc_text
+
+R = TypeVar("R", bound=Result)
+# Far above the guard's limit, so that only SQL refused for its length is recorded in part.
+_MOST_RECORDED_CHARACTERS = 2**21
+
+
+@dataclass
+class Trail:
+    kind: Kind
+    user: str
+    query_id: str = field(default_factory=new_query_id)
+    sql: str | None = None
+    report: str | None = None
+    definition: str | None = None
+    replay_of: str | None = None
+    snapshot: Snapshot | None = None
+    access: Access | None = None
+    window: Window | None = None
+    allow: tuple[str, ...] = ()
+    max_rows: int | None = None
+    explain: bool = False
+    parameters: dict[str, Value] = field(default_factory=dict)
+    tables: list[str] = field(default_factory=list)
+    ordered: bool = False
+    extract_columns: Columns = field(default_factory=dict)
+    sqlite_version: str | None = None
+    columns: list[ResultColumn] = field(default_factory=list)
+    rows: list[list[Value]] | None = None
+    digest: str | None = None
+    notices: list[Notice] = field(default_factory=list)
+    outcome: Outcome = Outcome.OK
+    error: Notice | None = None
+
+    def answer(self, rows: list[list[Value]]) -> None:
+        self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
+
+    def fail(self, error: StillframeError) -> None:
+        self.outcome, self.error = error.outcome, Notice(code=error.code, message=_printable(error.message))
+        self.rows, self.digest, self.columns = None, None, []
+
+    def record(self) -> AuditRecord:
+        return AuditRecord(
+            **self._identity(),
+            at=now(),
+            user=self.user[:_MOST_RECORDED_CHARACTERS],
+            kind=self.kind,
+            error_code=self.error.code if self.error else None,
+            sql=self.sql and self.sql[:_MOST_RECORDED_CHARACTERS],
+            allow=self.allow,
+            max_rows=self.max_rows,
+            explain=self.explain,
+            replay_of=self.replay_of,
+            grants=self.access.grants if self.access else (),  # type: ignore[arg-type]
+            columns=self.access.columns if self.access else {},
+            extract_columns=self.extract_columns,
+            manifest_sha256=self.snapshot.manifest_sha256 if self.snapshot else None,
+            sqlite_version=self.sqlite_version,
+            row_count=None if self.rows is None else len(self.rows),
+            ordered=self.ordered,
+            result_digest=self.digest,
+        )
+
+    def result(self, kind: type[R], **further: Any) -> R:
+        return kind(
+            **self._identity(),
+            columns=self.columns,
+            rows=self.rows,
+            time_zone=self.snapshot.contract.time_zone if self.snapshot else None,
+            scope=[
+                {name: values if values == EVERYTHING else list(values) for name, values in grant.items()}
+                for grant in (self.access.grants if self.access else ())
+            ],
+            completeness=self.snapshot.manifest.completeness if self.snapshot else {},
+            sql=self.sql and _printable(self.sql),
+            tables=self.tables,
+            definition=self.definition,
+            notices=self.notices,
+            error=self.error,
+            **further,
+        )
+
+    def _identity(self) -> dict[str, Any]:
+        manifest = self.snapshot.manifest if self.snapshot else None
+        return {
+            "query_id": self.query_id,
+            "outcome": self.outcome,
+            "report": self.report and _printable(self.report[:255]),
+            "parameters": self.parameters,
+            "window": self.window,
+            "snapshot": manifest and manifest.snapshot,
+            "cutoff": manifest and utc_text(manifest.cutoff),
+            "schema_version": manifest and manifest.schema_version,
+        }
+
+
+def _printable(text: str) -> str:
+    # A lone surrogate cannot be written as JSON.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,97 @@
+"""Everything that must hold before a snapshot is published, each as SQL that returns offending rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.model import literal, quote
+from snapshot_builder.spec.tables import Column, Table
+
+
+class Check(NamedTuple):
+    name: str
+    description: str
+    sql: str
+    # Set for business rules on a table. Types, keys and references can never be waived.
+    waivable_on: str | None = None
+
+
+def checks_of(contract: Contract) -> Iterator[Check]:
+    for name, table in contract.tables.items():
+        yield values_check(name, table)
+        if table.key:
+            yield _unique(f"{name}.key", f"No two rows of {name} have the same key.", name, table.key)
+        for reference_name, reference in table.references.items():
+            if not reference.guess:
+                yield _reference(contract, name, reference_name)
+    for name, rule in contract.rules.items():
+        sql = rule.sql or f"SELECT * FROM {quote(str(rule.table))} WHERE NOT ({rule.check}\n)"
+        yield Check(name, rule.description, sql, rule.table)
+
+
+def values_check(name: str, table: Table) -> Check:
+    cases = " ".join(
+        f"WHEN {condition} THEN {literal(f'{column_name} {problem}')}"
+        for column_name, column in table.columns.items()
+        for condition, problem in _column_conditions(quote(column_name), column)
+    )
+    return Check(
+        f"{name}.values",
+        f"Every value in {name} fits its column.",
+        f"SELECT * FROM (SELECT CASE {cases or 'WHEN false THEN NULL'} END AS _problem, * FROM {quote(name)}) "
+        "WHERE _problem IS NOT NULL",
+    )
+
+
+def _column_conditions(name: str, column: Column) -> Iterator[tuple[str, str]]:
+    if not column.may_be_null:
+        yield f"{name} IS NULL", "is NULL, and the column has no `null_means`"
+    if column.values is not None:
+        allowed = ", ".join(literal(value) if column.type == "text" else value for value in column.values)
+        yield f"{name} NOT IN ({allowed})", "is not one of the column's `values`"
+    if column.type == "real":
+        yield f"isnan({name})", "is not a number"
+    if column.type in ("date", "timestamp"):
+        yield (
+            f"NOT ({name} >= DATE '1000-01-01' AND {name} < DATE '10000-01-01')",
+            "is outside the years 1000 to 9999",
+        )
+    if column.type == "timestamp":
+        yield f"epoch_us({name}) % 1000000 <> 0", "has a fraction of a second; use date_trunc('second', ...)"
+
+
+def _unique(rule: str, description: str, table: str, columns: tuple[str, ...]) -> Check:
+    names = column_list(columns)
+    return Check(
+        rule,
+        description,
+        f"SELECT {names}, count(*) AS _rows FROM {quote(table)} GROUP BY {names} HAVING count(*) > 1",
+    )
+
+
+def _reference(contract: Contract, table: str, name: str) -> Check:
+    reference = contract.tables[table].references[name]
+    targets = contract.parent_columns(reference)
+    child, parent = quote(table), quote(reference.table)
+    filled = " AND ".join(f"child.{quote(column)} IS NOT NULL" for column in reference.columns)
+    own = column_list(reference.columns, "child")
+    parts = [
+        f"SELECT DISTINCT {literal(f'no such row in {reference.table}')} AS _problem, {own} FROM {child} AS child "
+        f"ANTI JOIN {parent} AS parent ON {equal_columns('child', reference.columns, 'parent', targets)} "
+        f"WHERE {filled}"
+    ]
+    if reference.cardinality == "one_to_one":
+        parts.append(
+            f"SELECT 'several rows refer to it', {own} FROM {child} AS child WHERE {filled} "
+            f"GROUP BY {own} HAVING count(*) > 1"
+        )
+    if set(targets) != set(contract.tables[reference.table].key):
+        known = " AND ".join(f"{quote(column)} IS NOT NULL" for column in targets)
+        parts.append(
+            f"SELECT {literal(f'several such rows in {reference.table}')}, {column_list(targets)} FROM {parent} "
+            f"WHERE {known} GROUP BY {column_list(targets)} HAVING count(*) > 1"
+        )
+    cardinality = reference.cardinality.replace("_", " ")
+    description = f"Rows of {table} refer to rows of {reference.table}, {cardinality}."
+    return Check(f"{table}.references.{name}", description, " UNION ALL ".join(parts))

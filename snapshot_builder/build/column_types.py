@@ -1,0 +1,71 @@
+"""Giving the result of a table's SQL the contract's column types, without changing any value."""
+
+import re
+
+import duckdb
+
+from snapshot_builder.build.syntax import bad_sql
+from snapshot_builder.engine.database import SQL_TYPES, Database, first_line
+from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.model import literal, quote
+from snapshot_builder.spec.tables import Table
+
+_INTEGERS = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|DECIMAL\(\d+,0\)"
+# The DuckDB types that each contract type can be cast from. Casts from others round or guess.
+_LOSSLESS = {
+    "text": r"VARCHAR|ENUM\(.*|UUID|JSON",
+    "integer": _INTEGERS,
+    "real": r"DOUBLE|FLOAT|DECIMAL\(.*|U?(TINYINT|SMALLINT|INTEGER)",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": r"TIMESTAMP(_S|_MS| WITH TIME ZONE)?",
+    "blob": "BLOB",
+}
+
+
+def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
+    """Wrap a table's SQL so that it returns the declared columns, by name, in their declared types."""
+    subject = f"the table {name}"
+    try:
+        described = database.execute(f"DESCRIBE {sql}").fetchall()
+    except duckdb.Error as error:
+        raise bad_sql(subject, f"does not run: {explanation(error)}") from None
+    found = {column.lower(): type for column, type, *_ in described}
+    declared = {column.lower() for column in table.columns}
+    if len(found) != len(described) or found.keys() != declared:
+        raise bad_sql(
+            subject,
+            f"returns {listing((row[0] for row in described), 40)}, but its `columns` are "
+            f"{listing(table.columns, 40)}. Make them agree.",
+        )
+    for column_name, column in table.columns.items():
+        type = found[column_name.lower()]
+        if type != '"NULL"' and not re.fullmatch(_LOSSLESS[column.type], type, re.DOTALL):
+            hint = (
+                " (/ gives a DOUBLE; // divides integers)"
+                if (type, column.type) == ("DOUBLE", "integer")
+                else ""
+            )
+            raise bad_sql(
+                subject,
+                f"returns {column_name} as {type}, but the column is {column.type}{hint}. Convert it in the SQL, "
+                "or change the column's `type`.",
+            )
+    casts = (f"{quote(n)}::{SQL_TYPES[column.type]} AS {quote(n)}" for n, column in table.columns.items())
+    return f"SELECT {', '.join(casts)} FROM ({sql})"
+
+
+def too_large_rows(table: Table, sql: str) -> str:
+    """Select the rows in which an integer does not fit in 64 bits."""
+    cases = " ".join(
+        f"WHEN {quote(name)} IS NOT NULL AND try_cast({quote(name)} AS BIGINT) IS NULL "
+        f"THEN {literal(f'{name} does not fit in 64 bits')}"
+        for name, column in table.columns.items()
+        if column.type == "integer"
+    )
+    return f"SELECT * FROM (SELECT CASE WHEN false THEN NULL {cases} END AS _problem, * FROM ({sql})) WHERE _problem NOT NULL"
+
+
+def explanation(error: duckdb.Error) -> str:
+    """DuckDB's message and its hints, without the excerpt of wrapped SQL."""
+    return " ".join(str(error).split("\n\nLINE ")[0].split()) or first_line(error)

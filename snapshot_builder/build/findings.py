@@ -1,0 +1,84 @@
+"""Running checks, and reporting the rows that break them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from snapshot_builder.build.checks import Check
+from snapshot_builder.build.column_types import explanation
+from snapshot_builder.build.syntax import bad_sql
+from snapshot_builder.engine.database import Database, one_row
+from snapshot_builder.engine.offenders import shown, write_csv
+from snapshot_builder.spec.errors import Rejected, counted
+from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen
+
+_SAMPLE_ROWS = 10
+_ROWS_IN_MESSAGE = 3
+_OFFENDERS = f"{RESERVED_PREFIX}_offenders"
+
+
+class Finding(Frozen):
+    """The result of one check."""
+
+    rule: str
+    description: str
+    offending: int = 0
+    sample: list[dict[str, Any]] = []
+    offending_rows: str | None = None
+
+
+def run_check(database: Database, check: Check, sql: str, folder: Path) -> Finding:
+    """Run one check. If rows offend, all of them go into a file in `folder`."""
+    run_contract_sql(database, f"CREATE OR REPLACE TABLE {_OFFENDERS} AS {sql}", f"the rule {check.name}")
+    (count,) = one_row(database, f"SELECT count(*) FROM {_OFFENDERS}")
+    if not count:
+        return Finding(rule=check.name, description=check.description)
+    path = folder / f"{re.sub(r'[^A-Za-z0-9_.-]', '_', check.name)[:200]}.csv"
+    reader = database.sql(
+        f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {_OFFENDERS} ORDER BY ALL)"
+    ).to_arrow_reader()
+    write_csv(path, (pa.Table.from_batches([batch]) for batch in reader))
+    first = database.execute(f"FROM {_OFFENDERS} ORDER BY ALL LIMIT {_SAMPLE_ROWS}")
+    names = [column[0] for column in first.description]
+    sample = [dict(zip(names, map(shown, row), strict=True)) for row in first.fetchall()]
+    return Finding(
+        rule=check.name,
+        description=check.description,
+        offending=count,
+        sample=sample,
+        offending_rows=str(path),
+    )
+
+
+def run_contract_sql(database: Database, sql: str, subject: str) -> None:
+    try:
+        database.execute(sql)
+    except (duckdb.BinderException, duckdb.CatalogException, duckdb.NotImplementedException) as error:
+        raise bad_sql(subject, f"does not run: {explanation(error)}") from None
+    except (duckdb.DataError, duckdb.InvalidInputException) as error:
+        raise Rejected(
+            "sql_failed",
+            f"Nothing was published: the SQL of {subject} failed on this data. {explanation(error)} "
+            "Correct the event that holds this value, or make the SQL allow for it.",
+        ) from None
+
+
+def refusal(findings: Sequence[Finding]) -> Rejected:
+    failed = [finding for finding in findings if finding.offending]
+    lines = [f"Nothing was published: the data breaks {counted(len(failed), 'rule')}."]
+    for finding in failed:
+        lines.append(f"{finding.rule} ({counted(finding.offending, 'row')}): {finding.description}")
+        for row in finding.sample[:_ROWS_IN_MESSAGE]:
+            cells = (str(value) if name == "_problem" else f"{name}={value}" for name, value in row.items())
+            lines.append("  " + ", ".join(cell[:100] for cell in cells)[:600])
+        lines.append(f"  All offending rows: {finding.offending_rows}")
+    lines.append(
+        'Deliver the missing events, or take back a wrong one: stillframe retract EVENT_ID --reason "WHY"'
+    )
+    return Rejected(
+        "rules_failed", "\n".join(lines), {"rules": [finding.model_dump() for finding in findings]}
+    )

@@ -1,0 +1,126 @@
+"""Storing a table as layers: a base, and the changes of later builds.
+
+A snapshot shares the parts of the one that it was built from. It lists the positions of the rows that no
+longer hold, and adds one layer with their successors. Small layers are merged as they pile up.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snapshot_builder.build.scope import with_scope
+from snapshot_builder.engine import parquet
+from snapshot_builder.engine.database import CORES, Database, column_list, in_parallel, one_row
+from snapshot_builder.engine.table_files import PART, POSITION, TableFiles, scope_columns, stored_columns
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.manifest import Part, StoredTable
+from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.store.objects import Objects
+
+# An extract checks the digest of each part that it needs, but decodes only the row groups that it needs.
+PART_ROWS = 65_536
+GROUP_ROWS = 8_192
+# A layer is merged with the newer ones once they hold this many times its rows. With daily builds a row is
+# then rewritten once each time its age triples.
+_MERGE_RATIO = 2
+_REMOVED = f"{RESERVED_PREFIX}_removed"
+
+
+class LayerWriter:
+    def __init__(
+        self, objects: Objects, contract: Contract, name: str, database: Database, scratch: Path
+    ) -> None:
+        self._objects = objects
+        self._contract = contract
+        self._name = name
+        self._database = database
+        self._scratch = scratch
+        self._columns = stored_columns(contract, name)
+        self._scope = list(scope_columns(contract, name).values())
+        self._ranges: dict[str, tuple[int, int]] = {}
+
+    def write_whole(self) -> StoredTable:
+        parts = self._write(with_scope(self._contract, self._name), layer=0)
+        return StoredTable(rows=self._row_count(), parts=parts, integer_ranges=self._ranges)
+
+    def write_changes(self, base: TableFiles, superseded: str) -> StoredTable:
+        """Replace the rows of `base` that meet the condition `superseded` with the table's rows."""
+        database, old = self._database, base.stored
+        columns = column_list(self._columns)
+        database.execute(
+            f"CREATE OR REPLACE TABLE {_REMOVED} AS "
+            f"SELECT {PART}, {POSITION}, {base.is_first_copy} AS counted FROM ({base.stored_rows()}) WHERE {superseded}"
+        )
+        gone, fresh = (
+            one_row(database, f"SELECT count(*) FILTER (counted) FROM {_REMOVED}")[0],
+            self._row_count(),
+        )
+        if not gone and not fresh:
+            return old
+        database.execute(f"INSERT INTO {_REMOVED} SELECT *, false FROM ({base.removed()})")
+        kept = self._parts_to_keep(old.parts, fresh)
+        merged = f"SELECT {columns} FROM ({base.stored_rows(len(kept))}) WHERE NOT ({superseded})"
+        self._ranges = dict(old.integer_ranges) if kept else {}
+        parts = self._write(
+            f"SELECT {columns} FROM ({with_scope(self._contract, self._name)}) UNION ALL {merged}",
+            layer=kept[-1].layer + 1 if kept else 0,
+        )
+        removed = database.sql(
+            f"SELECT {PART}, {POSITION} FROM {_REMOVED} WHERE {PART} < {len(kept)} ORDER BY ALL"
+        ).to_arrow_table()
+        return StoredTable(
+            rows=old.rows - gone + fresh,
+            parts=(*kept, *parts),
+            removed=parquet.store_table(self._objects, self._scratch, removed, [])
+            if removed.num_rows
+            else None,
+            integer_ranges=self._ranges,
+        )
+
+    def _row_count(self) -> int:
+        return int(one_row(self._database, f"SELECT count(*) FROM {quote(self._name)}")[0])
+
+    def _parts_to_keep(self, parts: Sequence[Part], fresh_rows: int) -> Sequence[Part]:
+        removed = dict(
+            self._database.execute(f"SELECT {PART}, count(*) FROM {_REMOVED} GROUP BY 1").fetchall()
+        )
+        live: Counter[int] = Counter()
+        for index, part in enumerate(parts):
+            live[part.layer] += part.rows - removed.get(index, 0)
+        newer = live.total() + fresh_rows
+        for layer, rows in live.items():
+            newer -= rows
+            if rows * _MERGE_RATIO <= newer:
+                return [part for part in parts if part.layer < layer]
+        return parts
+
+    def _write(self, rows: str, layer: int) -> tuple[Part, ...]:
+        table = self._contract.tables[self._name]
+        order = column_list(dict.fromkeys([*self._scope, *(table.key or table.columns)]))
+        batches = self._database.sql(f"SELECT * FROM ({rows}) ORDER BY {order}").to_arrow_reader(PART_ROWS)
+        parts: list[Part] = []
+        while some := list(islice(self._noting_ranges(batches), 4 * CORES)):
+            parts += in_parallel(lambda batch: self._write_part(batch, layer), some)
+        return tuple(parts)
+
+    def _noting_ranges(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        integers = [
+            n for n, column in self._contract.tables[self._name].columns.items() if column.type == "integer"
+        ]
+        for batch in batches:
+            for name in integers:
+                bounds = [*pc.min_max(batch[name]).as_py().values(), *self._ranges.get(name, ())]
+                if known := [bound for bound in bounds if bound is not None]:
+                    self._ranges[name] = (min(known), max(known))
+            yield batch
+
+    def _write_part(self, batch: pa.RecordBatch, layer: int) -> Part:
+        listed = [name for name, column in self._contract.tables[self._name].columns.items() if column.values]
+        table = pa.Table.from_batches([batch])
+        file = parquet.store_table(self._objects, self._scratch, table, self._scope + listed, GROUP_ROWS)
+        first, last = (tuple(batch[name][row].as_py() for name in self._scope) for row in (0, -1))
+        return Part(**dict(file), layer=layer, first_scope=first, last_scope=last)

@@ -1,0 +1,133 @@
+"""Building and publishing a snapshot. Every gate is in here, so no caller can skip one."""
+
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from snapshot_builder.build.checks import checks_of
+from snapshot_builder.build.findings import Finding
+from snapshot_builder.build.fold import Fold
+from snapshot_builder.spec import time
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import MissingData, NotCompleted
+from snapshot_builder.spec.manifest import Completeness, Manifest
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.store.history import History
+from snapshot_builder.store.readiness import require_ready
+from snapshot_builder.store.records import Publication, Record
+from snapshot_builder.store.store import Store
+
+_MOST_ATTEMPTS = 20
+
+
+class Built(Frozen):
+    manifest: Manifest
+    manifest_sha256: str
+    # False if an existing snapshot already held exactly this.
+    new: bool
+    rules: list[Finding]
+
+
+def build(store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path) -> Built:
+    """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
+    for _ in range(_MOST_ATTEMPTS):
+        history = store.journal.history()
+        completeness = require_ready(contract, history, cutoff)
+        if current := _up_to_date(contract, history, cutoff):
+            return _existing(store, contract, current)
+        fold = _fold(store, contract, history, cutoff, offenders_folder / name_stem(contract, cutoff))
+        if built := _publish(fold, completeness):
+            return built
+    raise NotCompleted(
+        "busy", "Late events kept arriving during the build. Build again when they have stopped."
+    )
+
+
+def name_stem(contract: Contract, cutoff: datetime) -> str:
+    local, place = time.to_local(cutoff, contract.time_zone), contract.time_zone.rpartition("/")[2].lower()
+    day = contract.day_of_cutoff(cutoff)
+    # When the clocks go back, "b" marks the second time round.
+    moment = f"{day:%Y%m%d}" if day else f"{local:%Y%m%d-%H%M%S}{'b' if local.fold else ''}"
+    return f"{contract.name}-{moment}-{place}"
+
+
+def _up_to_date(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
+    for latest in history.versions_of(cutoff)[-1:]:
+        if latest.contract == contract.digest and not history.is_stale(latest):
+            return latest
+    return None
+
+
+def _existing(store: Store, contract: Contract, publication: Publication) -> Built:
+    passed = [Finding(rule=check.name, description=check.description) for check in checks_of(contract)]
+    manifest = store.manifest(publication.manifest)
+    return Built(manifest=manifest, manifest_sha256=publication.manifest, new=False, rules=passed)
+
+
+def _fold(store: Store, contract: Contract, history: History, cutoff: datetime, offenders: Path) -> Fold:
+    alike = [p for p in history.publications.values() if p.contract == contract.digest]
+    nearest = min(reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None)
+    try:
+        base = store.manifest(nearest.manifest) if nearest else None
+        # Another release might fold differently, and one snapshot must not mix the two.
+        fold = Fold(
+            store,
+            contract,
+            history,
+            cutoff,
+            base if base and base.libraries == _libraries() else None,
+            offenders,
+        )
+        fold.run()
+    except MissingData:
+        if nearest is None:
+            raise
+        # The earlier snapshot is damaged, but the event log may be whole.
+        fold = Fold(store, contract, history, cutoff, None, offenders)
+        fold.run()
+    return fold
+
+
+def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
+    """Return None if the journal has changed in a way that the fold did not see."""
+    store, contract, cutoff, seen = fold.store, fold.contract, fold.cutoff, fold.history
+
+    def decide(history: History) -> tuple[list[Record], Built | None]:
+        require_ready(contract, history, cutoff)
+        if current := _up_to_date(contract, history, cutoff):
+            return [], _existing(store, contract, current)
+        if history.changes_affecting(cutoff, since=seen.position):
+            return [], None
+        stem = name_stem(contract, cutoff)
+        earlier = [
+            publication.version
+            for publication in history.publications.values()
+            if publication.cutoff == cutoff or publication.snapshot.rpartition("-v")[0] == stem
+        ]
+        number = max(earlier, default=0) + 1
+        manifest = Manifest(
+            snapshot=f"{stem}-v{number}",
+            version=number,
+            cutoff=cutoff,
+            published_at=time.now(),
+            journal_position=seen.position,
+            contract=store.objects.add_json(contract.stored_form),
+            deliveries=tuple(d.id for name in contract.sources for d in seen.deliveries_before(name, cutoff)),
+            corrections=tuple(seen.corrections),
+            completeness=completeness,
+            rules=tuple(finding.rule for finding in fold.findings),
+            libraries=_libraries(),
+            tables={name: fold.tables[name] for name in contract.tables},
+        )
+        sha256 = store.objects.add_json(manifest.model_dump_json().encode())
+        shared = {
+            name: getattr(manifest, name) for name in Publication.model_fields.keys() - {"kind", "manifest"}
+        }
+        built = Built(manifest=manifest, manifest_sha256=sha256, new=True, rules=fold.findings)
+        return [Publication(**shared, manifest=sha256)], built
+
+    return store.journal.commit(decide)
+
+
+def _libraries() -> dict[str, str]:
+    return {name: version(name) for name in ("stillframe", "duckdb", "pyarrow")}

@@ -1,0 +1,47 @@
+"""Finding the entities whose events differ between an earlier snapshot and the one being built."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from snapshot_builder.engine.database import Database, column_list, one_row, timestamp
+from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
+from snapshot_builder.spec.manifest import Manifest
+from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.store.history import History
+
+_TOUCHED = f"{RESERVED_PREFIX}_touched"
+# Beyond this share of all events, folding everything is quicker than picking entities out.
+_MOST_CHANGED = 0.3
+
+
+def find_touched(
+    database: Database, logs: Sequence[EventLog], history: History, base: Manifest, cutoff: datetime
+) -> bool:
+    """Note the entities for `is_touched`. Return False if everything should be folded instead."""
+    earlier, later = sorted((base.cutoff, cutoff))
+    selects, all_events = [], 0
+    for log in logs:
+        entity, time = column_list(log.source.entity), quote(log.source.time)
+        deliveries = history.deliveries_before(log.name, later)
+        between = [counted_rows(d) for d in deliveries if d.counted_span and d.counted_span.last >= earlier]
+        changed = [
+            EventFile(log.name, change.contract, change.events)
+            for change in history.changes_affecting(base.cutoff, since=base.journal_position)
+            if change.source == log.name
+        ]
+        if not all(map(log.can_read, between + changed)):
+            return False
+        all_events += sum(delivery.counted for delivery in deliveries)
+        # Two steps lead from the base to here: today's deliveries at its cutoff, then on to this cutoff.
+        selects += [
+            f"SELECT {entity} FROM ({log.select(changed)}) WHERE {time} < {timestamp(base.cutoff)}",
+            f"SELECT {entity} FROM ({log.select(between)}) "
+            f"WHERE {time} >= {timestamp(earlier)} AND {time} < {timestamp(later)}",
+        ]
+    database.execute(f"CREATE TABLE {_TOUCHED} AS {' UNION ALL '.join(selects)}")
+    return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * _MOST_CHANGED)
+
+
+def is_touched(entity_columns: Sequence[str]) -> str:
+    """Return a condition that holds for the rows of touched entities."""
+    return f"({column_list(entity_columns)}) IN (SELECT * FROM {_TOUCHED})"

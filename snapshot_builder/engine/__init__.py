@@ -1,0 +1,1 @@
+"""DuckDB and Arrow, set up the one way that every stage uses them."""

@@ -1,0 +1,99 @@
+"""Private, in-memory DuckDB connections."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+
+from snapshot_builder.spec.errors import NotCompleted
+from snapshot_builder.spec.model import literal, quote
+
+Database = duckdb.DuckDBPyConnection
+Item = TypeVar("Item")
+Product = TypeVar("Product")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Timestamps are UTC without a zone, so that no session setting can shift them.
+SQL_TYPES = {
+    "text": "VARCHAR",
+    "integer": "BIGINT",
+    "real": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "blob": "BLOB",
+}
+
+
+@contextmanager
+def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
+    """Open a database that spills into `scratch`, and can reach no files but those there or in `readable`."""
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "preserve_insertion_order": False,
+        "temp_directory": str(scratch / "spill"),
+    }
+    with duckdb.connect(config=config) as database:
+        folders = ", ".join(literal(str(folder)) for folder in (scratch, readable) if folder)
+        database.execute(
+            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false;"
+            f"SET allowed_directories = [{folders}]; SET enable_external_access = false"
+        )
+        try:
+            yield database
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            raise NotCompleted(
+                "out_of_space", f"Memory or disk ran out, and nothing was changed: {first_line(error)}"
+            ) from None
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().split("\n", 1)[0]
+
+
+def one_row(database: Database, sql: str) -> tuple[Any, ...]:
+    (row,) = database.execute(sql).fetchall()
+    return row
+
+
+def column_list(names: Iterable[str], table: str = "") -> str:
+    return ", ".join(f"{table}.{quote(name)}" if table else quote(name) for name in names)
+
+
+def equal_columns(left: str, left_names: Sequence[str], right: str, right_names: Sequence[str]) -> str:
+    pairs = zip(left_names, right_names, strict=True)
+    return " AND ".join(f"{left}.{quote(one)} = {right}.{quote(other)}" for one, other in pairs)
+
+
+def timestamp(instant: datetime) -> str:
+    return f"TIMESTAMP '{instant.astimezone(UTC).replace(tzinfo=None).isoformat(' ')}'"
+
+
+def read_parquet(paths: Iterable[Path]) -> str:
+    """Return SQL that reads files of one schema. It also has `file_index` and `file_row_number`."""
+    # By default DuckDB would expand wildcards in a path, and let a folder named a=b override column a.
+    listed = ", ".join(literal(_without_wildcards(str(path))) for path in paths)
+    return f"read_parquet([{listed}], hive_partitioning = false)"
+
+
+def _without_wildcards(path: str) -> str:
+    return "".join(f"[{character}]" if character in "*?[" else character for character in path)
+
+
+def in_parallel(work: Callable[[Item], Product], items: Sequence[Item]) -> list[Product]:
+    """Map over items on every core. Arrow, hashing and file writes all release the interpreter lock."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(CORES)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,112 @@
+"""SQL over the stored events of one source."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from snapshot_builder.engine.database import SQL_TYPES, in_parallel, read_parquet
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Rejected
+from snapshot_builder.spec.manifest import StoredFile
+from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.store.records import Arrival, Delivery
+from snapshot_builder.store.store import Store
+
+# The line of the delivered file that a row came from.
+LINE = f"{RESERVED_PREFIX}_line"
+# The index of a row's file in the list that was asked for.
+FILE = f"{RESERVED_PREFIX}_file"
+# In a rejected file: whether the row broke a rule.
+OFFENDS = f"{RESERVED_PREFIX}_offends"
+
+
+class EventFile(NamedTuple):
+    label: str
+    contract: str
+    events: StoredFile
+    skipped: StoredFile | None = None
+
+
+def all_rows(arrival: Arrival) -> EventFile:
+    return EventFile(arrival.name, arrival.contract, arrival.events)
+
+
+def counted_rows(delivery: Delivery) -> EventFile:
+    return all_rows(delivery)._replace(skipped=delivery.skipped)
+
+
+class EventLog:
+    """Reads a source's files, whatever contract each was stored under, with one contract's fields."""
+
+    def __init__(self, store: Store, contract: Contract, source_name: str) -> None:
+        self.store = store
+        self.contract = contract
+        self.name = source_name
+        self.source = contract.sources[source_name]
+        self._checked: dict[str, Path] = {}
+
+    def select(self, files: Sequence[EventFile], extra: Sequence[str] = ()) -> str:
+        """Return a SELECT of the source's fields, LINE, FILE and any `extra` stored columns."""
+        self._check([stored for file in files for stored in (file.events, file.skipped) if stored])
+        groups: dict[tuple[str, bool], list[int]] = {}
+        for index, file in enumerate(files):
+            groups.setdefault((file.contract, file.skipped is not None), []).append(index)
+        selects = [self._select_alike(files, indexes, extra) for indexes in groups.values()]
+        if not selects:
+            fields = ", ".join(self._null(name) for name in self.source.fields)
+            return f"SELECT {fields}, 0::BIGINT AS {LINE}, 0 AS {FILE} WHERE false"
+        return " UNION ALL ".join(selects)
+
+    def can_read(self, file: EventFile) -> bool:
+        try:
+            self._stored_fields(file)
+        except Rejected:
+            return False
+        return True
+
+    def _select_alike(self, files: Sequence[EventFile], indexes: list[int], extra: Sequence[str]) -> str:
+        alike = [files[index] for index in indexes]
+        # DuckDB's file_index would be hidden by a field of that name, so the fields are renamed first.
+        stored = list(self._stored_fields(alike[0]))
+        renamed = ", ".join(f"f{index}" for index in range(len(stored)))
+        fields = [
+            f"f{stored.index(name)} AS {quote(name)}" if name in stored else self._null(name)
+            for name in self.source.fields
+        ]
+        sql = (
+            f"SELECT {', '.join([*fields, LINE, *extra])}, {indexes}[file_index::BIGINT + 1] AS {FILE} "
+            f"FROM {self._read(file.events for file in alike)} AS log({renamed})"
+        )
+        if alike[0].skipped:
+            skipped = self._read(file.skipped for file in alike if file.skipped)
+            sql += (
+                f" ANTI JOIN (SELECT file_index AS file, line FROM {skipped}) AS skipped"
+                f" ON skipped.file = log.file_index AND skipped.line = log.{LINE}"
+            )
+        return sql
+
+    def _stored_fields(self, file: EventFile) -> Iterable[str]:
+        if file.contract == self.contract.digest:
+            return self.source.fields
+        stored = self.store.contract(file.contract).sources[self.name].fields
+        for name, field in self.source.fields.items():
+            was = stored[name].stored_as if name in stored else "absent"
+            if was != field.stored_as and (name in stored or self.source.always_required(name)):
+                raise Rejected(
+                    "field_changed",
+                    f"In {file.label}, the field {name} is {was}, but the contract now makes it "
+                    f"{'required' if name not in stored else field.stored_as}. Keep old fields as they were "
+                    "and make new ones optional, or retract the delivery and ingest the file again.",
+                )
+        return stored
+
+    def _null(self, name: str) -> str:
+        return f"NULL::{SQL_TYPES[self.source.fields[name].type]} AS {quote(name)}"
+
+    def _check(self, files: Sequence[StoredFile]) -> None:
+        new = [file for file in files if file.sha256 not in self._checked]
+        paths = in_parallel(self.store.objects.checked_path, new)
+        self._checked.update(zip((file.sha256 for file in new), paths, strict=True))
+
+    def _read(self, files: Iterable[StoredFile]) -> str:
+        return read_parquet(self._checked[file.sha256] for file in files)

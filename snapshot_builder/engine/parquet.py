@@ -1,0 +1,60 @@
+"""Writing Parquet files."""
+
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from snapshot_builder.spec.manifest import StoredFile
+from snapshot_builder.store.objects import Objects
+
+ARROW_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "real": pa.float64(),
+    "boolean": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "blob": pa.binary(),
+}
+
+
+def draft_path(scratch: Path, suffix: str = "parquet") -> Path:
+    return scratch / f"{uuid.uuid4().hex}.{suffix}"
+
+
+def writer(path: Path, schema: pa.Schema, repetitive: list[str]) -> pq.ParquetWriter:
+    """Open a writer. Only `repetitive` columns get dictionaries, which are slow to build for the others."""
+    deltas = {
+        field.name: "DELTA_BINARY_PACKED"
+        for field in schema
+        if field.name not in repetitive
+        and (pa.types.is_integer(field.type) or pa.types.is_timestamp(field.type))
+    }
+    return pq.ParquetWriter(
+        path,
+        schema,
+        compression="snappy",
+        use_dictionary=repetitive,
+        column_encoding=deltas,
+        store_schema=False,
+    )
+
+
+def store_table(
+    objects: Objects, scratch: Path, table: pa.Table, repetitive: list[str], group_rows: int | None = None
+) -> StoredFile:
+    draft = draft_path(scratch)
+    with writer(draft, table.schema, repetitive) as output:
+        output.write_table(table, row_group_size=group_rows)
+    return objects.add_parquet(draft, table.num_rows)
+
+
+def read_table(objects: Objects, file: StoredFile) -> pa.Table:
+    return open_file(objects, file).read(use_threads=False)
+
+
+def open_file(objects: Objects, file: StoredFile) -> pq.ParquetFile:
+    """Open the very bytes whose digest was checked."""
+    return pq.ParquetFile(pa.BufferReader(objects.read_parquet(file)))

@@ -1,0 +1,245 @@
+"""The extract cache: bounded in bytes, shared between processes, and keyed by what a caller may see now.
+
+A folder holds the extracts of one snapshot and one resolved grant, so a changed grant can never meet an old
+extract. A hit imports no data library.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import Denied, Invalid
+from snapshot_builder.spec.grants import Access, Columns, Extract, holds
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.visibility import visible_tables
+from snapshot_builder.store.disk import READ_ONLY, locked, make_private_folder, scratch_folder, signature
+from snapshot_builder.store.objects import Objects, file_sha256
+
+# Part of every key: raise it when the same request would be cut differently.
+FORMAT = 1
+_CUTS_AT_ONCE = 2
+_MOST_REMEMBERED = 4096
+_SECONDS_BETWEEN_TOUCHES = 10
+
+
+@dataclass(eq=False)
+class _Entry:
+    """An extract, whose name is the digest of its content. A note beside it lists its columns."""
+
+    path: Path
+    columns: Columns
+    checked_as: tuple[int, ...] = ()
+    touched_at: float = 0
+
+    def open(self) -> Extract | None:
+        """Open it if it is still there and whole. It is hashed again whenever the file system says it changed."""
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY)
+        except OSError:
+            return None
+        current = signature(os.fstat(descriptor))
+        if current != self.checked_as:
+            with open(descriptor, "rb", closefd=False) as stream:
+                whole = hashlib.file_digest(stream, "sha256").hexdigest() == self.path.stem
+            if not whole:
+                os.close(descriptor)
+                _remove(self.path)
+                return None
+            self.checked_as = current
+        if time.monotonic() > self.touched_at + _SECONDS_BETWEEN_TOUCHES:
+            self.touched_at = time.monotonic()
+            with suppress(OSError):
+                os.utime(self.path.with_suffix(".json"))
+        return Extract(descriptor, self.path.stem, self.columns)
+
+
+class ExtractCache:
+    def __init__(self, objects: Objects, folder: Path, max_bytes: int) -> None:
+        self._objects = objects
+        self._folder = folder
+        self._max_bytes = max_bytes
+        self._remembered: dict[tuple[str, str], list[_Entry]] = {}
+        self._cutting = threading.Semaphore(_CUTS_AT_ONCE)
+
+    def open(
+        self,
+        snapshot: Snapshot,
+        access: Access,
+        needed: Columns,
+        deadline: Deadline | None,
+        *,
+        exact: bool = False,
+    ) -> Extract:
+        """Open an extract that has the needed columns or, if `exact`, those and no others."""
+        key = (snapshot.manifest_sha256, access.digest)
+        if extract := _open_any(self._remembered.get(key, []), needed, exact):
+            return extract
+        folder = self._folder / hashlib.sha256(f"{FORMAT} {key}".encode()).hexdigest()[:40]
+        if extract := _open_any(self._look_in(folder, key), needed, exact):
+            return extract
+        with self._turn_to_cut(folder, deadline):
+            entries = self._look_in(folder, key)
+            if extract := _open_any(entries, needed, exact):
+                return extract
+            columns = _columns_to_cut(snapshot, access, needed, [] if exact else entries)
+            extract = self._cut(snapshot, access, columns, folder, deadline)
+        try:
+            self._keep_within_limit(os.fstat(extract.descriptor).st_size)
+        except BaseException:
+            os.close(extract.descriptor)
+            raise
+        return extract
+
+    def _look_in(self, folder: Path, key: tuple[str, str]) -> list[_Entry]:
+        known = {entry.path: entry for entry in self._remembered.get(key, [])}
+        entries = []
+        for note in sorted(folder.glob("*.json")):
+            path = note.with_suffix(".sqlite")
+            if entry := known.get(path) or _read_note(note, folder.name):
+                entries.append(entry)
+        if len(self._remembered) >= _MOST_REMEMBERED:
+            self._remembered.clear()
+        self._remembered[key] = entries
+        return entries
+
+    @contextmanager
+    def _turn_to_cut(self, folder: Path, deadline: Deadline | None) -> Iterator[None]:
+        """Wait until no one else cuts for this grant, and few cut at all."""
+        with ExitStack() as held:
+            while True:
+                with suppress(BlockingIOError, FileNotFoundError):
+                    held.enter_context(locked(make_private_folder(folder), fcntl.LOCK_EX | fcntl.LOCK_NB))
+                    if folder.exists() and self._cutting.acquire(timeout=0.05):
+                        held.callback(self._cutting.release)
+                        break
+                held.close()
+                if deadline:
+                    deadline.check("waiting for the extract")
+                time.sleep(0.005)
+            yield
+
+    def _cut(
+        self, snapshot: Snapshot, access: Access, columns: Columns, folder: Path, deadline: Deadline | None
+    ) -> Extract:
+        from snapshot_builder.extracts.cutter import cut
+
+        with scratch_folder(self._folder / "scratch") as scratch:
+            draft = scratch / "extract"
+            cut(self._objects, snapshot, access, columns, draft, deadline)
+            draft.chmod(READ_ONLY)
+            path = make_private_folder(folder) / f"{file_sha256(draft)}.sqlite"
+            (scratch / "note").write_text(_note(folder.name, path.stem, columns))
+            (scratch / "note").replace(path.with_suffix(".json"))
+            descriptor = os.open(draft, os.O_RDONLY)
+            try:
+                draft.replace(path)
+            except OSError:
+                os.close(descriptor)
+                raise
+        return Extract(descriptor, path.stem, columns)
+
+    def _keep_within_limit(self, added_bytes: int) -> None:
+        # A running total spares a walk over the whole cache for every cut.
+        total_file = self._folder / "bytes"
+        with locked(self._folder, fcntl.LOCK_EX):
+            try:
+                total = int(total_file.read_text()) + added_bytes
+            except (OSError, ValueError):
+                total = self._max_bytes + 1
+            total_file.write_text(str(total if total <= self._max_bytes else self._evict()))
+
+    def _evict(self) -> int:
+        """Remove the extracts used longest ago, and return the bytes left. Open ones stay readable."""
+        found = []
+        for path in self._folder.glob("*/*.sqlite"):
+            with suppress(FileNotFoundError):
+                note = path.with_suffix(".json")
+                found.append((note.stat().st_mtime if note.exists() else 0, path.stat().st_size, path))
+        total = sum(size for _, size, _ in found)
+        for _, size, path in sorted(found):
+            if total <= self._max_bytes * 0.9:
+                break
+            _remove(path)
+            total -= size
+            with suppress(OSError), locked(path.parent, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                path.parent.rmdir()
+        return total
+
+
+def copy_to(extract: Extract, target: Path) -> None:
+    """Write an extract to a file that is read-only from the moment it has its name."""
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with (
+            open(extract.descriptor, "rb", closefd=False) as source,
+            open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, READ_ONLY), "wb") as output,
+        ):
+            source.seek(0)
+            shutil.copyfileobj(source, output)
+            output.flush()
+            os.fsync(output.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise Invalid(
+            "cannot_write", f"Cannot write {target}: {error.strerror}. Name another file."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _open_any(entries: list[_Entry], needed: Columns, exact: bool) -> Extract | None:
+    for entry in entries:
+        if (
+            holds(entry.columns, needed)
+            and (not exact or holds(needed, entry.columns))
+            and (extract := entry.open())
+        ):
+            return extract
+    return None
+
+
+def _columns_to_cut(snapshot: Snapshot, access: Access, needed: Columns, entries: list[_Entry]) -> Columns:
+    visible = visible_tables(snapshot.contract, access)
+    if not holds({name: tuple(table.columns) for name, table in visible.items()}, needed):
+        raise Denied("not_granted", "An extract can hold only granted tables and columns.")
+    columns = {}
+    for name in sorted(needed):
+        # Columns cut before come along, so that a few extracts soon serve all of a grant's queries.
+        wanted = {
+            *needed[name],
+            *visible[name].key,
+            *(c for entry in entries for c in entry.columns.get(name, ())),
+        }
+        all_columns = tuple(visible[name].columns)
+        columns[name] = tuple(column for column in all_columns if column in wanted) or all_columns[:1]
+    return columns
+
+
+def _note(folder_name: str, sha256: str, columns: Columns) -> str:
+    # The seal ties the file to its folder, so one that strays into another grant's folder is not served.
+    seal = hashlib.sha256(json.dumps([folder_name, sha256, columns]).encode()).hexdigest()
+    return json.dumps({"columns": columns, "seal": seal})
+
+
+def _read_note(note: Path, folder_name: str) -> _Entry | None:
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        text = note.read_text()
+        columns = {table: tuple(names) for table, names in json.loads(text)["columns"].items()}
+        if text == _note(folder_name, note.stem, columns):
+            return _Entry(note.with_suffix(".sqlite"), columns)
+    return None
+
+
+def _remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    path.with_suffix(".json").unlink(missing_ok=True)

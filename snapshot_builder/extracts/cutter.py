@@ -1,0 +1,135 @@
+"""Cutting an extract: the granted rows and the wanted columns of one snapshot, as a SQLite file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snapshot_builder.engine.parquet import ARROW_TYPES
+from snapshot_builder.engine.table_files import scope_columns
+from snapshot_builder.extracts.cache import FORMAT
+from snapshot_builder.extracts.granted_rows import GrantedRows
+from snapshot_builder.extracts.sqlite_file import SqliteFile
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.model import RESERVED_PREFIX
+from snapshot_builder.spec.tables import Column, Table
+from snapshot_builder.spec.time import utc_text
+from snapshot_builder.spec.visibility import tables_showing, visible_tables
+from snapshot_builder.store.objects import Objects
+
+
+def cut(
+    objects: Objects,
+    snapshot: Snapshot,
+    access: Access,
+    columns: Columns,
+    path: Path,
+    deadline: Deadline | None,
+) -> None:
+    # Whatever is asked for, only what the caller may see can be looked up here.
+    visible = visible_tables(snapshot.contract, access)
+    with SqliteFile(path, deadline) as file:
+        _describe(file, snapshot, access)
+        for name, wanted in columns.items():
+            table = visible[name]
+            names = [column for column in table.columns if column in wanted]
+            if name in snapshot.contract.tables:
+                rows = _table_rows(objects, snapshot, access, name, names, deadline)
+            else:
+                rows = _granted_values(objects, snapshot, access, names, deadline)
+            # Without a key the visible values give the order, which must not reveal hidden ones.
+            file.add(
+                name, table, rows.sort_by([(pc.field(column), "ascending") for column in table.key or names])
+            )
+
+
+def _describe(file: SqliteFile, snapshot: Snapshot, access: Access) -> None:
+    manifest = snapshot.manifest
+    facts = {
+        "format": str(FORMAT),
+        "snapshot": manifest.snapshot,
+        "cutoff": utc_text(manifest.cutoff),
+        "schema_version": manifest.schema_version,
+        "manifest_sha256": snapshot.manifest_sha256,
+        "time_zone": snapshot.contract.time_zone,
+        "scope": json.dumps(access.grants),
+    }
+    table = Table(grain="this extract", columns={name: Column(type="text") for name in facts})
+    file.add(RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}))
+
+
+def _table_rows(
+    objects: Objects,
+    snapshot: Snapshot,
+    access: Access,
+    name: str,
+    columns: list[str],
+    deadline: Deadline | None,
+) -> pa.Table:
+    granted = GrantedRows(objects, snapshot, name, access.grants)
+    if not snapshot.contract.is_shared(name):
+        return granted.read(columns, deadline)
+    key = snapshot.contract.tables[name].key
+    copies = granted.read(list(dict.fromkeys([*columns, *key])), deadline)
+    numbered = pa.table(
+        [*copies.select(key).columns, pa.arange(0, copies.num_rows)], [*map(str, range(len(key))), "row"]
+    )
+    firsts = numbered.group_by(numbered.column_names[:-1], use_threads=False).aggregate([("row", "min")])
+    return copies.select(columns).take(firsts["row_min"])
+
+
+def _granted_values(
+    objects: Objects, snapshot: Snapshot, access: Access, dimensions: list[str], deadline: Deadline | None
+) -> pa.Table:
+    """List the combinations that the grants name. Where one says "*", the snapshot supplies the values."""
+    types = {each: ARROW_TYPES[snapshot.contract.dimension_types[each]] for each in dimensions}
+    tables = []
+    for grant in access.grants:
+        unlisted = [each for each in dimensions if grant[each] == EVERYTHING]
+        rows = (
+            _values_in_data(objects, snapshot, access, grant, dimensions, unlisted, deadline)
+            if unlisted
+            else None
+        )
+        for dimension in dimensions:
+            if rows is None or dimension not in rows.column_names:
+                rows = _crossed(rows, dimension, pa.array(grant[dimension], types[dimension]))
+        assert rows is not None
+        tables.append(rows.select(dimensions))
+    return _distinct(pa.concat_tables(tables))
+
+
+def _values_in_data(
+    objects: Objects,
+    snapshot: Snapshot,
+    access: Access,
+    grant: Grant,
+    dimensions: Sequence[str],
+    unlisted: Sequence[str],
+    deadline: Deadline | None,
+) -> pa.Table:
+    # A customer belongs to its tenant, so the dimensions before an unlisted one come from the data too.
+    paired = dimensions[: dimensions.index(unlisted[-1]) + 1]
+    showing = tables_showing(snapshot.contract, access, paired)
+    from_data = paired if showing else unlisted
+    tables = []
+    for name in showing or tables_showing(snapshot.contract, access, unlisted):
+        stored = [scope_columns(snapshot.contract, name)[each] for each in from_data]
+        rows = GrantedRows(objects, snapshot, name, [grant]).read(list(dict.fromkeys(stored)), deadline)
+        tables.append(_distinct(pa.table([rows[column] for column in stored], from_data).drop_null()))
+    return _distinct(pa.concat_tables(tables))
+
+
+def _crossed(rows: pa.Table | None, name: str, values: pa.Array) -> pa.Table:
+    if rows is None:
+        return pa.table({name: values})
+    repeated = rows.take(pc.divide(pa.arange(0, rows.num_rows * len(values)), len(values)))
+    return repeated.append_column(name, pa.chunked_array([values] * rows.num_rows, values.type))
+
+
+def _distinct(rows: pa.Table) -> pa.Table:
+    return rows.group_by(rows.column_names, use_threads=False).aggregate([])

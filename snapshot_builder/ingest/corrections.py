@@ -1,0 +1,166 @@
+"""Corrections. Each is a journal entry with an operator and a reason; nothing stored is edited."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from snapshot_builder.engine import parquet
+from snapshot_builder.engine.database import Database, column_list, connect
+from snapshot_builder.engine.event_log import FILE, LINE, EventLog, counted_rows
+from snapshot_builder.ingest.event_ids import Count, IdLedger
+from snapshot_builder.spec import time
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Invalid, command, listing, suggestion
+from snapshot_builder.spec.model import quote
+from snapshot_builder.store import records
+from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Arrival, Delivery, Record
+from snapshot_builder.store.store import Store
+
+A = TypeVar("A", bound=Arrival)
+
+
+def checked_reason(reason: str | None) -> str:
+    if not reason or not reason.strip():
+        raise Invalid("no_reason", 'A correction needs a reason, for the auditor. Add --reason "WHY".')
+    return reason.strip().encode(errors="replace").decode()
+
+
+def named(arrivals: Iterable[A], wanted: str, kind: str) -> list[A]:
+    """Find files by id, or by name with or without a folder."""
+    arrivals = list(arrivals)
+    found = [a for a in arrivals if a.id == wanted] or [a for a in arrivals if a.name == Path(wanted).name]
+    if not found:
+        known = listing(f"{arrival.name} ({arrival.id})" for arrival in reversed(arrivals)) or "none"
+        nearest = suggestion(Path(wanted).name, (arrival.name for arrival in arrivals))
+        raise Invalid("unknown_file", f"There is no {kind} {wanted!r}.{nearest} There is: {known}.")
+    return found
+
+
+def one_delivery(history: History, wanted: str) -> Delivery:
+    found = named(history.deliveries.values(), wanted, "delivery")
+    if len(found) > 1:
+        ids = listing(delivery.id for delivery in found)
+        raise Invalid("ambiguous_file", f"Several deliveries are named {wanted!r}. Give one's id: {ids}.")
+    return found[0]
+
+
+def dismiss(store: Store, file: str, reason: str) -> list[str]:
+    """Stop waiting for the events of a rejected file. Return the ids of the rejections dismissed."""
+
+    def decide(history: History) -> tuple[list[Record], list[str]]:
+        ids = [r.id for r in named(history.open_rejections.values(), file, "rejected file waiting as")]
+        return [records.Dismissal(rejection=id, reason=checked_reason(reason)) for id in ids], ids
+
+    return store.journal.commit(decide)
+
+
+def declare_empty(store: Store, contract: Contract, source: str | None, days: str, reason: str) -> None:
+    """State that nothing happened on days for which a source's calendar expects a delivery."""
+    name, (first, last) = contract.one_source(source), time.parse_days(days, "The period")
+    if contract.sources[name].calendar is None:
+        raise Invalid("no_calendar", f"The source {name} has no calendar, so no day is missing from it.")
+    if time.start_of_day(last + time.ONE_DAY, contract.time_zone) > time.now():
+        raise Invalid("in_the_future", f"{last} is not over yet, so it cannot be known to be empty.")
+    record = records.EmptyDays(source=name, days=(first, last), reason=checked_reason(reason))
+    store.journal.commit(lambda history: ([record], None))
+
+
+def retract_delivery(store: Store, file: str, reason: str) -> Delivery:
+    """Take back a whole delivery. Events that other deliveries also hold stay."""
+
+    def decide(history: History) -> tuple[list[Record], Delivery]:
+        delivery = one_delivery(history, file)
+        with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:
+            return withdrawal(store, database, scratch, history, delivery, reason), delivery
+
+    return store.journal.commit(decide)
+
+
+def withdrawal(
+    store: Store, database: Database, scratch: Path, history: History, delivery: Delivery, reason: str
+) -> list[Record]:
+    record = records.Withdrawal(delivery=delivery.id, reason=checked_reason(reason))
+    history = history.supposing([record])
+    repeating = [other for other in history.deliveries_of(delivery.source) if other.skipped]
+    if not repeating:
+        return [record]
+    # Under the contract that last accepted a file, which today's may no longer match.
+    log = EventLog(store, store.contract(repeating[-1].contract), delivery.source)
+    return [record, *_recount(log, database, scratch, history, repeating)]
+
+
+def retract_event(
+    store: Store, contract: Contract, source: str | None, event_id: str, reason: str
+) -> records.Retraction:
+    """Take back one event. The same content never counts again; a corrected form of it can be delivered."""
+    names = [contract.one_source(source)] if source else list(contract.sources)
+    logs = [EventLog(store, contract, name) for name in names if contract.sources[name].id]
+
+    def decide(history: History) -> tuple[list[Record], records.Retraction]:
+        with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:
+            found = [
+                (log, *match)
+                for log in logs
+                if (match := _find_event(log, database, scratch, history, event_id, checked_reason(reason)))
+            ]
+            if len(found) != 1:
+                raise _not_one_event(event_id, [log.name for log, _, _ in found], history)
+            log, record, holder = found[0]
+            return [record, *_recount(log, database, scratch, history.supposing([record]), [holder])], record
+
+    store.objects.add_json(contract.stored_form)
+    return store.journal.commit(decide)
+
+
+def _not_one_event(event_id: str, sources: list[str], history: History) -> Invalid:
+    if sources:
+        return Invalid("ambiguous_event", f"{listing(sources)} all have an event {event_id!r}. Add --source.")
+    if any(str(retraction.event_id) == event_id for retraction in history.retractions):
+        return Invalid("unknown_event", f"The event {event_id!r} is retracted already.")
+    return Invalid(
+        "unknown_event",
+        f"No accepted event has the id {event_id!r}. To take back a whole file, run: "
+        f"{command('retract', '--delivery', 'FILE')}",
+    )
+
+
+def _find_event(
+    log: EventLog, database: Database, scratch: Path, history: History, event_id: str, reason: str
+) -> tuple[records.Retraction, Delivery] | None:
+    source, deliveries = log.source, history.deliveries_of(log.name)
+    event = database.sql(
+        f"SELECT {column_list(source.fields)}, {LINE}, {FILE} "
+        f"FROM ({log.select([counted_rows(delivery) for delivery in deliveries])}) "
+        f"WHERE {quote(str(source.id))}::VARCHAR = ?",
+        params=[event_id.encode(errors="replace").decode()],
+    ).to_arrow_table()
+    if not event.num_rows:
+        return None
+    (row,) = event.to_pylist()
+    record = records.Retraction(
+        source=log.name,
+        event_id=row[source.id],
+        occurred_at=records.Span.of_utc(row[source.time], row[source.time]).first,
+        contract=log.contract.digest,
+        event=parquet.store_table(log.store.objects, scratch, event.drop_columns(FILE), []),
+        reason=reason,
+    )
+    return record, deliveries[row[FILE]]
+
+
+def _recount(
+    log: EventLog, database: Database, scratch: Path, history: History, changed: Sequence[Delivery]
+) -> list[records.Recount]:
+    ids = {delivery.id for delivery in changed}
+    results = IdLedger(log, database, scratch).count(
+        [(delivery, True) for delivery in changed],
+        [delivery for delivery in history.deliveries_of(log.name) if delivery.id not in ids],
+        history.retractions_of(log.name),
+    )
+    recounts = []
+    for delivery, result in zip(changed, results, strict=True):
+        assert isinstance(result, Count), "accepted files never conflict"
+        if result != (delivery.skipped, delivery.counted_span):
+            recounts.append(records.Recount(delivery=delivery.id, **result._asdict()))
+    return recounts

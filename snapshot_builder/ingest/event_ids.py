@@ -1,0 +1,148 @@
+"""Sources with event ids: an event delivered twice counts once, and one id has one content."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from snapshot_builder.engine import parquet
+from snapshot_builder.engine.database import Database, column_list, one_row
+from snapshot_builder.engine.event_log import FILE, LINE, EventFile, EventLog, all_rows, counted_rows
+from snapshot_builder.engine.offenders import shown
+from snapshot_builder.spec.errors import command
+from snapshot_builder.spec.manifest import StoredFile
+from snapshot_builder.spec.model import quote
+from snapshot_builder.store.records import Arrival, Delivery, Retraction, Span
+
+
+class Count(NamedTuple):
+    """Which lines of a file do not count, and the span of those that do."""
+
+    skipped: StoredFile | None
+    counted_span: Span | None
+
+
+class Conflict(NamedTuple):
+    """Rows whose id already stands for another content."""
+
+    rows: pa.Table
+    span: Span
+    mend: str
+
+
+class IdLedger:
+    """Compares new files with each other, with earlier deliveries and with retracted events."""
+
+    def __init__(self, log: EventLog, database: Database, scratch: Path) -> None:
+        self._log = log
+        self._database = database
+        self._scratch = scratch
+        self._id = quote(str(log.source.id))
+        self._time = quote(log.source.time)
+
+    def count(
+        self,
+        new: Sequence[tuple[Arrival, bool]],
+        earlier: Sequence[Delivery],
+        retractions: Sequence[Retraction],
+    ) -> list[Count | Conflict]:
+        """Judge each new file, in order. Its flag says whether ids may repeat within it."""
+        results: list[Count | Conflict] = [Count(None, arrival.span) for arrival, _ in new]
+        # Only files whose id ranges overlap can share an id.
+        retractions = [r for r in retractions if any(_overlap((r.event_id,) * 2, a.id_range) for a, _ in new)]
+        earlier = [d for d in earlier if any(_overlap(d.id_range, arrival.id_range) for arrival, _ in new)]
+        ranges = [(r.event_id,) * 2 for r in retractions] + [d.id_range for d in earlier]
+        ranges += [arrival.id_range for arrival, _ in new]
+        suspects = [
+            index
+            for index, (arrival, may_repeat) in enumerate(new)
+            if may_repeat or sum(_overlap(arrival.id_range, other) for other in ranges) > 1
+        ]
+        if not suspects:
+            return results
+        known = [EventFile("a retracted event", r.contract, r.event) for r in retractions]
+        known += map(counted_rows, earlier)
+        files = known + [all_rows(new[index][0]) for index in suspects]
+        self._gather(files, first_delivery=len(retractions), first_new=len(known))
+        while conflict := self._take_first_conflict(files, first_new=len(known)):
+            results[suspects[conflict[0] - len(known)]] = conflict[1]
+        for file, count in self._skip_repeats(files, first_new=len(known)):
+            results[suspects[file - len(known)]] = count
+        return results
+
+    def _gather(self, files: Sequence[EventFile], *, first_delivery: int, first_new: int) -> None:
+        rows, content = self._log.select(files), f"row({column_list(self._log.source.fields)})"
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE repeated AS
+            SELECT id FROM (
+                SELECT {self._id} AS id FROM ({self._log.select(files[first_new:])})
+                UNION ALL
+                SELECT {self._id} FROM ({self._log.select(files[:first_new])})
+                WHERE {self._id} IN (SELECT {self._id} FROM ({self._log.select(files[first_new:])}))
+            ) GROUP BY id HAVING count(*) > 1""")
+        any_repeated = one_row(self._database, "SELECT count(*) > 0 FROM repeated")[0]
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE sightings AS
+            SELECT {self._id} AS id, {FILE} AS file, {LINE} AS line, {self._time} AS time,
+                   struct_pack({column_list(self._log.source.fields)}) AS fields,
+                   bool_or({FILE} < {first_delivery}) OVER (PARTITION BY {content}) AS retracted
+            FROM ({rows}) WHERE {any_repeated} AND {self._id} IN (FROM repeated);
+
+            CREATE OR REPLACE VIEW firsts AS
+            FROM sightings WHERE NOT retracted
+            QUALIFY row_number() OVER (PARTITION BY id ORDER BY file, line) = 1""")
+
+    def _take_first_conflict(
+        self, files: Sequence[EventFile], *, first_new: int
+    ) -> tuple[int, Conflict] | None:
+        # One file at a time: once it is refused, later files no longer have to agree with it.
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE conflicts AS
+            SELECT later.*, firsts AS first FROM sightings AS later JOIN firsts USING (id)
+            WHERE later.file >= {first_new} AND NOT later.retracted
+              AND later.fields IS DISTINCT FROM firsts.fields
+            QUALIFY later.file = min(later.file) OVER ()""")
+        found = self._database.execute(
+            "SELECT file, fields, first FROM conflicts ORDER BY line LIMIT 1"
+        ).fetchall()
+        if not found:
+            return None
+        file, fields, first = found[0]
+        name = next(name for name in fields if fields[name] != first["fields"][name])
+        place = "this file" if first["file"] == file else files[first["file"]].label
+        mend = (
+            f"One id stands for two events: {first['id']} has {name} {shown(fields[name])!r} here, but "
+            f"{shown(first['fields'][name])!r} on line {first['line']} of {place}. Correct this file"
+        )
+        if first["file"] < first_new:
+            mend += f" or, if the earlier event is wrong, first run: {command('retract', first['id'])}"
+        rows = self._database.sql(f"SELECT line AS {LINE}, unnest(fields) FROM conflicts ORDER BY line")
+        table = rows.to_arrow_table()
+        span = self._span("SELECT unnest([time, first.time]) AS time FROM conflicts")
+        assert span is not None
+        self._database.execute(f"DELETE FROM sightings WHERE file = {file}")
+        return file, Conflict(table, span, mend)
+
+    def _skip_repeats(self, files: Sequence[EventFile], *, first_new: int) -> list[tuple[int, Count]]:
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE skips AS
+            SELECT file, line FROM sightings ANTI JOIN firsts USING (file, line) WHERE file >= {first_new}""")
+        counts = []
+        for (file,) in self._database.execute("SELECT DISTINCT file FROM skips").fetchall():
+            lines = self._database.sql(f"SELECT line FROM skips WHERE file = {file} ORDER BY line")
+            skipped = parquet.store_table(self._log.store.objects, self._scratch, lines.to_arrow_table(), [])
+            counted = self._log.select([files[file]._replace(skipped=skipped)])
+            counts.append((file, Count(skipped, self._span(f"SELECT {self._time} AS time FROM ({counted})"))))
+        return counts
+
+    def _span(self, times: str) -> Span | None:
+        first, last = one_row(self._database, f"SELECT min(time), max(time) FROM ({times})")
+        return Span.of_utc(first, last) if first else None
+
+
+def _overlap(one: Sequence[str | int] | None, other: Sequence[str | int] | None) -> bool:
+    if one is None or other is None:
+        return False
+    # If the id's type changed, let the comparison of the files report it.
+    return type(one[0]) is not type(other[0]) or (one[0] <= other[1] and other[0] <= one[1])  # type: ignore[operator]

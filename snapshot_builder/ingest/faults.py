@@ -1,0 +1,72 @@
+"""Collecting a file's faults: a count per rule, the first few, and a file of all offending rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from snapshot_builder.engine.offenders import append_csv
+from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.spec.sources import Source
+
+_EXAMPLES_PER_RULE = 3
+_LONGEST_EXAMPLE = 120
+
+
+class FaultLog:
+    def __init__(self, source: Source, path: Path) -> None:
+        self.path = path
+        self.counts: Counter[str] = Counter()
+        self._examples: dict[tuple[str, str | None], list[Fault]] = {}
+        self._fields = list(source.fields)
+
+    @property
+    def examples(self) -> list[Fault]:
+        return sorted((f for faults in self._examples.values() for f in faults), key=lambda f: f.line or 0)
+
+    def add(self, faults: Sequence[Fault]) -> None:
+        """Record faults that belong to no readable row."""
+        for fault in faults:
+            self.counts[fault.rule] += 1
+            self._keep_example(fault)
+        if faults:
+            rules, lines, fields, values, _ = zip(*faults, strict=True)
+            self._write(pa.array(rules), pa.array(lines), pa.array(fields), pa.array(values), {})
+
+    def add_rows(
+        self, rule: str, field: str | None, mend: str, lines: pa.Array, rows: Mapping[str, pa.Array]
+    ) -> None:
+        """Record rows, given as text by field, that break one rule."""
+        count = len(lines)
+        values = rows.get(field or "", pa.nulls(count))
+        self.counts[rule] += count
+        for line, value in zip(lines[:_EXAMPLES_PER_RULE], values[:_EXAMPLES_PER_RULE], strict=True):
+            self._keep_example(Fault(rule, line.as_py(), field, value.as_py(), mend))
+        self._write(pa.repeat(rule, count), lines, pa.repeat(field, count), values, rows)
+
+    def _keep_example(self, fault: Fault) -> None:
+        kept = self._examples.setdefault((fault.rule, fault.field), [])
+        if len(kept) < _EXAMPLES_PER_RULE:
+            long = fault.value is not None and len(fault.value) > _LONGEST_EXAMPLE
+            kept.append(fault._replace(value=f"{fault.value!s:.{_LONGEST_EXAMPLE}}...") if long else fault)
+
+    def _write(
+        self,
+        rules: pa.Array,
+        lines: pa.Array,
+        fields: pa.Array,
+        values: pa.Array,
+        rows: Mapping[str, pa.Array],
+    ) -> None:
+        columns = [
+            rules,
+            lines,
+            fields,
+            values,
+            *(rows.get(name, pa.nulls(len(lines))) for name in self._fields),
+        ]
+        names = ["rule", "line", "field", "value", *self._fields]
+        with self.path.open("ab") as output:
+            table = pa.table([column.cast(pa.string()) for column in columns], names)
+            append_csv(output, table, header=not output.tell())

@@ -1,0 +1,107 @@
+"""What an ingest reports about each file."""
+
+import shutil
+from itertools import groupby
+from pathlib import Path
+
+from snapshot_builder.ingest.admission import Status, Verdict
+from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.spec.errors import Rejected, command, counted, listing
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.disk import make_private_folder
+from snapshot_builder.store.records import Delivery, Rejection
+
+
+_MOST_SHOWN = 5
+
+
+class Offence(Frozen):
+    rule: str
+    line: int | None
+    field: str | None
+    value: str | None
+    mend: str
+
+
+class Receipt(Frozen):
+    file: str
+    source: str
+    status: Status
+    # The delivery (d1, d2, ...) or rejection (r1, ...) that the journal knows the file as.
+    id: str
+    new_events: int = 0
+    repeated_events: int = 0
+    # Offences per rule, the first few of each, and the file that holds them all.
+    rules: dict[str, int] = {}
+    offences: list[Offence] = []
+    offending_rows: str | None = None
+    message: str
+
+
+def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Receipt:
+    record, arrival = verdict.record, verdict.staged.arrival
+    shown_path = str(verdict.staged.path.with_name(arrival.name)).encode(errors="replace").decode()
+    known = {"file": shown_path, "source": arrival.source, "status": verdict.status, "id": record.id}
+    if isinstance(record, Rejection):
+        rows = make_private_folder(rejected_folder) / f"{record.id}-{Path(arrival.name).stem[:100]}.csv"
+        shutil.copyfile(verdict.faults.path, rows)
+        return Receipt(
+            **known,  # type: ignore[arg-type]
+            rules=dict(verdict.faults.counts),
+            offences=[Offence(**fault._asdict()) for fault in verdict.faults.examples],
+            offending_rows=str(rows),
+            message=_refusal(shown_path, verdict, record, rows, dismissed),
+        )
+    assert isinstance(record, Delivery)
+    new = record.counted if verdict.status == "accepted" else 0
+    repeated = arrival.events.rows - new
+    message = {
+        "accepted": f"{counted(new, 'new event')}{f', {repeated:,} already known' if repeated else ''}.",
+        "duplicate": f"the same as {record.name} ({record.id}), which counts once.",
+        "retracted": f"the same as {record.name} ({record.id}), which was retracted and stays so. "
+        f"To count it after all, run: {command('ingest', shown_path, '--adds')}",
+    }[verdict.status]
+    if verdict.status == "accepted" and verdict.staged.absent_fields:
+        message += (
+            f" It has no column for {listing(sorted(verdict.staged.absent_fields))}, so those are NULL."
+        )
+    if verdict.settles:
+        message += f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
+    return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")  # type: ignore[arg-type]
+
+
+def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, dismissed: bool) -> str:
+    counts = listing((f"{rule} x {count:,}" for rule, count in verdict.faults.counts.items()), 20)
+    lines = [f"{path} is refused, and none of its events count ({counts})."]
+    examples = sorted(verdict.faults.examples[:24], key=lambda fault: (fault.rule, fault.mend))
+    for mend, faults in groupby(examples, key=lambda fault: fault.mend):
+        lines += [f"  {_place(fault)}" for fault in faults]
+        lines += [f"    {line}" for line in mend.splitlines()]
+    lines.append(f"All offending rows: {rows}")
+    if not dismissed:
+        after = rejection.blocks_after
+        lines.append(
+            f"It blocks {f'cutoffs after {utc_text(after)}' if after else 'every cutoff'} until its events "
+            f"arrive in an accepted file, or you run: {command('dismiss', rejection.name)}"
+        )
+    return "\n".join(lines)
+
+
+def _place(fault: Fault) -> str:
+    place = ", ".join(filter(None, [fault.line and f"line {fault.line}", fault.field]))  # type: ignore[list-item]
+    return (
+        f"{place}{': ' if place else ''}{fault.rule}{f' {fault.value!r}' if fault.value is not None else ''}"
+    )
+
+
+def require_accepted(receipts: list[Receipt]) -> list[Receipt]:
+    if refused := [receipt.message for receipt in receipts if receipt.status == "rejected"]:
+        more = (
+            [f"{counted(len(refused) - _MOST_SHOWN, 'more file')} were refused."]
+            if refused[_MOST_SHOWN:]
+            else []
+        )
+        details = {"files": [receipt.model_dump() for receipt in receipts]}
+        raise Rejected("file_rejected", "\n\n".join(refused[:_MOST_SHOWN] + more), details)
+    return receipts

@@ -1,0 +1,103 @@
+"""The policy: who may see which rows and columns. Anything not listed is denied."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.contract_file import unknown_names
+from snapshot_builder.spec.grants import EVERYTHING
+from snapshot_builder.spec.model import Frozen, Name
+from snapshot_builder.spec.yaml_file import Problem, YamlFile
+
+POLICY_FILE = "policy.yaml"
+
+
+def _all_or_listed(value: Any) -> Any:
+    if value == EVERYTHING:
+        return value
+    values = [value] if isinstance(value, str) else value
+    if (
+        not isinstance(values, list)
+        or not values
+        or not all(isinstance(each, str) and each for each in values)
+    ):
+        raise ValueError('Write one value, a list such as [a, b], or "*" for all.')
+    if EVERYTHING in values:
+        raise ValueError('"*" stands alone, not in a list. Write "*" for all, or list the values.')
+    return values
+
+
+AllOrListed = Annotated[Literal["*"] | tuple[str, ...], BeforeValidator(_all_or_listed)]
+
+
+def _tables(value: Any) -> Any:
+    if value != EVERYTHING and not isinstance(value, dict):
+        raise ValueError('Write "*", or each table with its columns, such as {orders: "*", lines: [a, b]}.')
+    return value
+
+
+class Role(Frozen):
+    description: str = ""
+    tables: Annotated[dict[Name, AllOrListed] | Literal["*"], BeforeValidator(_tables)] = Field(
+        description='Each table with its columns, or "*".'
+    )
+    audit: bool = Field(
+        False, description="Whether it may list and replay others' requests within its grants."
+    )
+
+
+class User(Frozen):
+    role: Name = Field(description="The name of a role.")
+    grants: Annotated[
+        tuple[dict[Name, AllOrListed], ...],
+        BeforeValidator(lambda one: [one] if isinstance(one, dict) else one),
+    ] = Field(description="Each gives the values of every scope dimension.")
+
+
+class Policy(Frozen):
+    roles: dict[Name, Role]
+    users: dict[Name, User]
+
+
+def load_policy(folder: Path, contract: Contract) -> Policy:
+    file = YamlFile(folder / POLICY_FILE, "bad_policy")
+    policy = file.validate(Policy)
+    file.check([*_roles(policy, contract), *_users(policy, contract)])
+    return policy
+
+
+def is_integer(text: str) -> bool:
+    return re.fullmatch(r"-?[0-9]{1,19}", text) is not None and abs(int(text)) < 2**63
+
+
+def _roles(policy: Policy, contract: Contract) -> Iterator[Problem]:
+    for name, role in policy.roles.items():
+        for table, columns in role.tables.items() if isinstance(role.tables, dict) else ():
+            keys = ("roles", name, "tables", table)
+            yield from unknown_names(keys, [table], contract.tables, "table")
+            if table in contract.tables and columns != EVERYTHING:
+                yield from unknown_names(keys, columns, contract.tables[table].columns, "column")
+
+
+def _users(policy: Policy, contract: Contract) -> Iterator[Problem]:
+    for name, user in policy.users.items():
+        yield from unknown_names(("users", name, "role"), [user.role], policy.roles, "role")
+        for index, grant in enumerate(user.grants):
+            keys = ("users", name, "grants", index)
+            yield from unknown_names(keys, grant, contract.scope, "scope dimension")
+            for dimension in contract.scope:
+                values = grant.get(dimension)
+                if values is None:
+                    yield Problem(
+                        keys, f'A grant names every dimension. Add {dimension}, with values or "*".'
+                    )
+                elif contract.dimension_types[dimension] == "integer" and values != EVERYTHING:
+                    for value in values:
+                        if not is_integer(value):
+                            yield Problem(
+                                (*keys, dimension), f"{dimension} is an integer, and {value!r} is not."
+                            )

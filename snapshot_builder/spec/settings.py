@@ -1,0 +1,50 @@
+"""A project's settings, from `stillframe.toml`."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.yaml_file import explain, read_text
+
+SETTINGS_FILE = "stillframe.toml"
+MIB = 2**20
+
+
+class Limits(Frozen):
+    timeout_seconds: float = Field(
+        15, gt=0, le=86_400, description="One deadline for all steps of a request."
+    )
+    max_rows: int = Field(10_000, ge=1, description="The most rows in a result.")
+    max_result_mib: int = Field(16, ge=1, description="The largest result.")
+    memory_mib: int = Field(512, ge=16, description="The most memory that one query may use.")
+    workers: int = Field(4, ge=1, description="The most queries that run at once.")
+    queue: int = Field(64, ge=0, description="The most queries that wait for a worker.")
+    extract_cache_mib: int = Field(4096, ge=1, description="The size of the extract cache.")
+
+
+class Automation(Frozen):
+    settle_seconds: float = Field(10, ge=0, description="How long an inbox file must lie unchanged.")
+    schedule_delay_minutes: int = Field(60, ge=0, lt=1440, description="How long after a cutoff it is built.")
+
+
+class Settings(Frozen):
+    store: str = Field(".stillframe/store", min_length=1, description="The store's folder.")
+    limits: Limits = Field(default_factory=Limits)
+    automation: Automation = Field(default_factory=Automation)
+
+
+def load_settings(folder: Path) -> Settings:
+    path = folder / SETTINGS_FILE
+    try:
+        data = tomllib.loads(read_text(path, "bad_settings")) if path.exists() else {}
+        return Settings.model_validate(data)
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid("bad_settings", f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        problems = (
+            f"{path}, {'.'.join(map(str, keys))}: {text}" for keys, text in explain(error, Settings, data)
+        )
+        raise Invalid("bad_settings", "\n".join(problems)) from None

@@ -1,0 +1,127 @@
+"""Durable files on a local disk: a file has either no name or all of its content."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+READ_ONLY = 0o400
+
+
+class Signature(NamedTuple):
+    """What the file system changes when a file's content does. The change time cannot be set back."""
+
+    size_bytes: int
+    inode: int
+    modified_ns: int
+    changed_ns: int
+
+
+def signature(status: os.stat_result) -> Signature:
+    return Signature(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def make_private_folder(path: Path) -> Path:
+    """Create a folder, and any missing parents, for the owner alone."""
+    if not path.is_dir():
+        make_private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+        sync(path.parent)
+    return path
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def seal(path: Path) -> None:
+    """Make a finished file read-only and durable, before it gets its public name."""
+    path.chmod(READ_ONLY)
+    sync(path)
+
+
+@contextmanager
+def locked(folder: Path, mode: int) -> Iterator[None]:
+    """Hold a lock on a folder. The system releases it if the process dies."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Lend an empty folder, and clear away those that killed processes left behind."""
+    with locked(make_private_folder(parent), fcntl.LOCK_EX):
+        for left in parent.iterdir():
+            _remove_if_abandoned(left)
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        in_use = os.open(folder, os.O_RDONLY)
+        fcntl.flock(in_use, fcntl.LOCK_EX)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.close(in_use)
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    try:
+        with locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            shutil.rmtree(folder, ignore_errors=True)
+    except (BlockingIOError, FileNotFoundError):
+        pass
+
+
+class Disk:
+    """The store's keys as files under one folder."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        # Under the root, so that finished files move into place by renaming.
+        return scratch_folder(self.root / "scratch")
+
+    def path(self, key: str) -> Path:
+        return self.root / key
+
+    def exists(self, key: str) -> bool:
+        return os.access(f"{self.root}/{key}", os.F_OK)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(os.listdir(self.path(folder))) if self.exists(folder) else []  # noqa: PTH208
+
+    def create(self, key: str, content: bytes) -> bool:
+        """Write a key unless it exists, and say whether this call wrote it."""
+        target = self.path(key)
+        make_private_folder(target.parent)
+        with self.scratch() as scratch:
+            draft = scratch / target.name
+            draft.write_bytes(content)
+            seal(draft)
+            try:
+                os.link(draft, target)
+            except FileExistsError:
+                return False
+        sync(target.parent)
+        return True
+
+    def move_in(self, key: str, draft: Path) -> None:
+        """Give a finished scratch file a content-addressed key. `flush` makes the name durable."""
+        seal(draft)
+        draft.replace(make_private_folder(self.path(key).parent) / self.path(key).name)
+
+    def flush(self, folder: str) -> None:
+        if self.exists(folder):
+            sync(self.path(folder))

@@ -1,0 +1,172 @@
+"""What the journal records. These models are a stored format: add to them, never rename."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from snapshot_builder.spec.manifest import ScopeValue, StoredFile
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.time import Instant
+
+
+class Span(Frozen):
+    """The times of the first and the last of some events."""
+
+    first: Instant
+    last: Instant
+
+    @classmethod
+    def of_utc(cls, first: datetime, last: datetime) -> "Span":
+        """Take times as the event log holds them: in UTC, without a zone."""
+        return cls(first=first.replace(tzinfo=UTC), last=last.replace(tzinfo=UTC))
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+class Arrival(Frozen):
+    """A file that came in, with its rows as typed Parquet."""
+
+    id: str
+    source: str
+    name: str
+    sha256: str
+    # The contract that it was read under.
+    contract: str
+    events: StoredFile
+    span: Span | None = None
+    id_range: tuple[ScopeValue, ScopeValue] | None = None
+
+
+class Delivery(Arrival):
+    """An accepted file."""
+
+    kind: Literal["delivery"] = "delivery"
+    # The lines that do not count, because another line holds the event or it was retracted.
+    skipped: StoredFile | None = None
+    counted_span: Span | None = None
+    # The local days that it delivers, as ranges.
+    days: tuple[tuple[date, date], ...] = ()
+
+    @property
+    def counted(self) -> int:
+        return self.events.rows - (self.skipped.rows if self.skipped else 0)
+
+
+class Rejection(Arrival):
+    """A refused file. In its `events`, offending values are NULL."""
+
+    kind: Literal["rejection"] = "rejection"
+    rules: dict[str, int]
+    # Its rows, counting those that could not be split into fields.
+    lines: int
+    # It blocks the cutoffs after this; all of them if None.
+    blocks_after: Instant | None = None
+
+
+class Settlement(Frozen):
+    """The events of a rejected file arrived in accepted ones."""
+
+    kind: Literal["settlement"] = "settlement"
+    rejection: str
+
+
+class Statement(Frozen):
+    """The operator states that a source has delivered everything before a time."""
+
+    kind: Literal["statement"] = "statement"
+    source: str
+    complete_through: Instant
+
+
+class Correction(Frozen):
+    reason: str
+
+
+class Dismissal(Correction):
+    """A rejected file will not be delivered, and blocks nothing."""
+
+    kind: Literal["dismissal"] = "dismissal"
+    rejection: str
+
+
+class EmptyDays(Correction):
+    """Nothing happened on days for which the calendar expects a delivery."""
+
+    kind: Literal["empty_days"] = "empty_days"
+    source: str
+    days: tuple[date, date]
+
+
+class Addition(Correction):
+    """A file that resembles an earlier one holds further events."""
+
+    kind: Literal["addition"] = "addition"
+    delivery: str
+
+
+class Withdrawal(Correction):
+    """A whole delivery is retracted or replaced."""
+
+    kind: Literal["withdrawal"] = "withdrawal"
+    delivery: str
+    replaced_by: str | None = None
+
+
+class Retraction(Correction):
+    """One event is wrong. `event` holds it, so that the same content never counts again."""
+
+    kind: Literal["retraction"] = "retraction"
+    source: str
+    event_id: ScopeValue
+    occurred_at: Instant
+    contract: str
+    event: StoredFile
+
+
+class Recount(Frozen):
+    """A correction in the same entry changed which lines of a delivery count."""
+
+    kind: Literal["recount"] = "recount"
+    delivery: str
+    skipped: StoredFile | None = None
+    counted_span: Span | None = None
+
+
+class Publication(Frozen):
+    kind: Literal["publication"] = "publication"
+    snapshot: str
+    version: int
+    cutoff: Instant
+    published_at: Instant
+    journal_position: int
+    contract: str
+    manifest: str
+
+
+Record = Annotated[
+    Delivery
+    | Rejection
+    | Settlement
+    | Statement
+    | Dismissal
+    | EmptyDays
+    | Addition
+    | Withdrawal
+    | Retraction
+    | Recount
+    | Publication,
+    Field(discriminator="kind"),
+]
+
+
+class Entry(Frozen):
+    """One atomic change of state."""
+
+    format: Literal[1] = 1
+    number: int
+    previous: str | None
+    at: Instant
+    operator: str
+    records: tuple[Record, ...]

@@ -1,0 +1,3 @@
+from stillframe.cli.main import main
+
+main()

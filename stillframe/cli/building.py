@@ -1,0 +1,128 @@
+"""Commands that bring data in and publish it."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from snapshot_builder.spec.errors import Rejected, counted, listing
+from stillframe.cli.session import Reply, project_of
+
+if TYPE_CHECKING:
+    from snapshot_builder.build.publish import Built
+
+app = typer.Typer()
+PANEL = "Build"
+Source = Annotated[str | None, typer.Option(metavar="NAME", help="The source, if the contract has several.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def check(context: typer.Context) -> Reply:
+    """Check the contract, its SQL, the policy and the reports, without touching any data."""
+    from stillframe.checkup import check_project
+
+    checkup = check_project(project_of(context))
+    whole = listing(checkup.rebuilt_whole, 20)
+    return Reply(
+        checkup.model_dump(),
+        [
+            f"Sound: {counted(len(checkup.tables), 'table')}, {counted(len(checkup.rules), 'check')}, "
+            f"{counted(len(checkup.users), 'user')}, {counted(len(checkup.reports), 'report')}.",
+            f"Run whole on every build: {whole}."
+            if whole
+            else "Every table and check runs entity by entity.",
+        ],
+    )
+
+
+@app.command(rich_help_panel=PANEL)
+def ingest(
+    context: typer.Context,
+    files: Annotated[list[str] | None, typer.Argument(help="Files, folders or patterns.")] = None,
+    complete_through: Annotated[
+        str | None, typer.Option(metavar="TIME", help="State that everything before this has been delivered.")
+    ] = None,
+    source: Source = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="DELIVERY", help="The file takes the place of this name or id.")
+    ] = None,
+    adds: Annotated[bool, typer.Option("--adds", help="The files only look like earlier ones.")] = False,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it replaces or adds.")] = None,
+) -> Reply:
+    """Validate files and add their events to the log. A file counts whole or not at all.
+
+    Example: stillframe ingest inbox/events.csv
+    """
+    if not files and not complete_through:
+        raise typer.BadParameter("name files to ingest, or give --complete-through.")
+    try:
+        with _progress_bar(shown=sys.stderr.isatty() and not context.obj.as_json) as progress:
+            receipts = project_of(context).ingest(
+                *files or (),
+                source=source,
+                complete_through=complete_through,
+                replaces=replaces,
+                adds=adds,
+                reason=reason,
+                progress=progress,
+            )
+    except Rejected as error:
+        reply = Reply.of_error(error)
+        reply.lines = [
+            each["message"] for each in error.details.get("files", ()) if each["status"] != "rejected"
+        ]
+        return reply
+    stated = [f"Recorded as complete through {complete_through}."] if complete_through else []
+    return Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
+
+
+@contextmanager
+def _progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None] | None]:
+    if not shown:
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Validating", total=None)
+        yield lambda done, total: bar.update(task, advance=done, total=total)
+
+
+@app.command(rich_help_panel=PANEL)
+def build(
+    context: typer.Context,
+    cutoff: Annotated[
+        str | None, typer.Option(metavar="TIME", help="An exact time, or a date for that day's cutoff.")
+    ] = None,
+    stale: Annotated[
+        bool, typer.Option("--stale", help="Rebuild the cutoffs that late data affects.")
+    ] = False,
+) -> Reply:
+    """Publish a snapshot of the events strictly before a cutoff.
+
+    Example: stillframe build --cutoff 2026-09-08T01:00:00Z
+    """
+    if stale == (cutoff is not None):
+        raise typer.BadParameter("give either --cutoff TIME or --stale.")
+    if cutoff is not None:
+        built = project_of(context).build(cutoff)
+        return Reply(_summary(built), [_sentence(built)])
+    rebuilt = project_of(context).build_stale()
+    return Reply(
+        {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt)) or ["Nothing is stale."]
+    )
+
+
+def _summary(built: "Built") -> dict[str, Any]:
+    named = built.manifest.model_dump(mode="json", include={"snapshot", "cutoff", "completeness"})
+    return {**named, "rows": built.manifest.row_counts, "new": built.new}
+
+
+def _sentence(built: "Built") -> str:
+    summary = _summary(built)
+    rows = listing(f"{name} {count:,}" for name, count in summary["rows"].items())
+    verb = "Published" if built.new else "Nothing changed since"
+    return f"{verb} {summary['snapshot']} (cutoff {summary['cutoff']}). Rows: {rows}."

@@ -1,0 +1,73 @@
+"""Commands that correct the event log."""
+
+from typing import Annotated
+
+import typer
+
+from snapshot_builder.spec.errors import counted
+from stillframe.cli.building import Source
+from stillframe.cli.session import Reply, project_of
+
+app = typer.Typer()
+PANEL = "Correct"
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the journal, with your name.")]
+
+
+def _done(context: typer.Context, sentence: str) -> Reply:
+    from snapshot_builder.spec.time import utc_text
+
+    stale = list(map(utc_text, project_of(context).snapshots.stale_cutoffs()))
+    advice = [f"{counted(len(stale), 'published cutoff')} should be rebuilt: stillframe build --stale"]
+    return Reply({"stale_cutoffs": stale}, [sentence, *(advice if stale else ())])
+
+
+@app.command(rich_help_panel=PANEL)
+def dismiss(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(help="A refused file's name or id.")],
+    reason: Reason,
+) -> Reply:
+    """Stop waiting for the events of a refused file.
+
+    Example: stillframe dismiss bad.csv --reason "a test export"
+    """
+    project_of(context).dismiss(file, reason=reason)
+    return _done(context, f"Dismissed {file}. It blocks no cutoff now.")
+
+
+@app.command(rich_help_panel=PANEL)
+def retract(
+    context: typer.Context,
+    reason: Reason,
+    event_id: Annotated[str | None, typer.Argument(help="The id of a wrong event.")] = None,
+    delivery: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A whole delivery's name or id.")
+    ] = None,
+    source: Source = None,
+) -> Reply:
+    """Take back a wrong event or delivery. Published snapshots stay as they are.
+
+    Example: stillframe retract E010 --reason "keyed in twice"
+    """
+    if (event_id is None) == (delivery is None):
+        raise typer.BadParameter("give either an event's id or --delivery FILE.")
+    if event_id is not None:
+        project_of(context).retract(event_id, reason=reason, source=source)
+    else:
+        project_of(context).retract_delivery(str(delivery), reason=reason)
+    return _done(context, f"Retracted {event_id or delivery}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def declare_empty(
+    context: typer.Context,
+    days: Annotated[str, typer.Argument(help="A local date, or FIRST..LAST.")],
+    reason: Reason,
+    source: Source = None,
+) -> Reply:
+    """State that nothing happened on days that a source's calendar expects.
+
+    Example: stillframe declare-empty 2026-10-01..2026-10-03 --reason "closed for the holiday"
+    """
+    project_of(context).declare_empty(days, reason=reason, source=source)
+    return _done(context, f"Declared {days} empty.")

@@ -1,0 +1,145 @@
+"""Commands that ask for data."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from stillframe.cli.display import result_reply, table
+from stillframe.cli.session import Reply, project_of
+
+app = typer.Typer()
+PANEL = "Ask"
+
+User = Annotated[str, typer.Option("--as", metavar="USER", help="A user of policy.yaml.")]
+Snapshot = Annotated[str | None, typer.Option(metavar="NAME", help="A snapshot. By default the newest.")]
+Cutoff = Annotated[str | None, typer.Option(metavar="TIME", help="A snapshot's exact cutoff, or its date.")]
+KnownAt = Annotated[str | None, typer.Option(metavar="TIME", help="Use the version that was current then.")]
+Window = Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="Local dates, both included.")]
+Param = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The value of :NAME.")]
+Narrow = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DIMENSION=VALUE", help="Use part of the grant. Repeat it for more values."),
+]
+Allow = Annotated[list[str] | None, typer.Option(metavar="RULE", help="Override a wrong-answer rule.")]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Lower the time limit.")]
+MaxRows = Annotated[int | None, typer.Option(metavar="N", help="Lower the row limit.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Show the query plan in place of rows.")]
+
+
+def _pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for item in items or ():
+        name, equals, value = item.partition("=")
+        if not equals or not name:
+            raise typer.BadParameter(f"write NAME=VALUE, not {item!r}.", param_hint=option)
+        pairs.setdefault(name.strip().removeprefix(":"), []).append(value)
+    return pairs
+
+
+def _request(context: typer.Context) -> dict[str, Any]:
+    from query_runtime.request import UntypedText
+
+    given, params = context.params, _pairs("--param", context.params["param"])
+    for name, values in params.items():
+        if len(values) > 1:
+            raise typer.BadParameter(
+                f"{name} is given twice. A parameter has one value.", param_hint="--param"
+            )
+    plain = ("user", "snapshot", "cutoff", "known_at", "window", "allow", "timeout", "max_rows", "explain")
+    return {
+        **{name: given[name] for name in plain},
+        "params": {name: UntypedText(value) for name, (value,) in params.items()},
+        "narrow": _pairs("--narrow", given["narrow"]),
+    }
+
+
+@app.command(rich_help_panel=PANEL)
+def query(
+    context: typer.Context,
+    sql: Annotated[str, typer.Argument(help="One SQLite SELECT.")],
+    user: User,
+    snapshot: Snapshot = None,
+    cutoff: Cutoff = None,
+    known_at: KnownAt = None,
+    window: Window = None,
+    param: Param = None,
+    narrow: Narrow = None,
+    allow: Allow = None,
+    timeout: Timeout = None,
+    max_rows: MaxRows = None,
+    explain: Explain = False,
+) -> Reply:
+    """Run SQL on what a user may see.
+
+    Example: stillframe query "SELECT status, count(*) FROM orders GROUP BY 1" --as support-t1
+    """
+    return result_reply(project_of(context).query(sql, **_request(context)), as_json=context.obj.as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def report(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="A file in reports/, without its ending.")],
+    user: User,
+    snapshot: Snapshot = None,
+    cutoff: Cutoff = None,
+    known_at: KnownAt = None,
+    window: Window = None,
+    param: Param = None,
+    narrow: Narrow = None,
+    allow: Allow = None,
+    timeout: Timeout = None,
+    max_rows: MaxRows = None,
+    explain: Explain = False,
+) -> Reply:
+    """Run an approved report.
+
+    Example: stillframe report pending_shipments --as support-t1 --window 2026-09-01..2026-09-07
+    """
+    return result_reply(project_of(context).report(name, **_request(context)), as_json=context.obj.as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def reports(context: typer.Context) -> Reply:
+    """List the reports and their parameters."""
+    files = project_of(context).files
+    found = {name: files.report(name) for name in files.report_names()}
+    rows = [
+        [
+            name,
+            each.title,
+            ", ".join(f"{key} ({value.type})" for key, value in each.parameters.items()) or "-",
+        ]
+        for name, each in found.items()
+    ]
+    listed = [{"name": name, **each.model_dump(mode="json")} for name, each in found.items()]
+    return Reply({"reports": listed}, table(["report", "title", "parameters"], rows))
+
+
+@app.command(rich_help_panel=PANEL)
+def extract(
+    context: typer.Context,
+    user: User,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The SQLite file to write.")],
+    snapshot: Snapshot = None,
+    cutoff: Cutoff = None,
+    known_at: KnownAt = None,
+    narrow: Narrow = None,
+) -> Reply:
+    """Write every row and column that a user may see to a read-only SQLite file.
+
+    Example: stillframe extract --as support-t1 --out support.sqlite
+    """
+    result = project_of(context).extract(
+        user=user,
+        out=out,
+        snapshot=snapshot,
+        cutoff=cutoff,
+        known_at=known_at,
+        narrow=_pairs("--narrow", narrow),
+    )
+    reply = result_reply(result, as_json=context.obj.as_json)
+    if not result.error:
+        reply.lines[:0] = [f"Wrote {out} ({result.size_bytes:,} bytes).", ""]
+    return reply

@@ -1,0 +1,115 @@
+"""Commands for auditors: snapshots, the audit log and replay."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from snapshot_builder.spec.errors import Outcome, counted
+from stillframe.cli.display import facts, result_reply, table
+from stillframe.cli.querying import User
+from stillframe.cli.session import Reply, project_of
+
+PANEL = "Review"
+app = typer.Typer()
+snapshots = typer.Typer(help="List and inspect snapshots.")
+audit = typer.Typer(help="List and verify the audit log.")
+app.add_typer(snapshots, name="snapshots", rich_help_panel=PANEL)
+app.add_typer(audit, name="audit", rich_help_panel=PANEL)
+_LONGEST_SQL_SHOWN = 60
+
+
+@snapshots.command("list")
+def list_snapshots(context: typer.Context) -> Reply:
+    """List every cutoff and version."""
+    from snapshot_builder.spec.time import utc_text
+
+    project = project_of(context)
+    published, history = project.snapshots.published(), project.store.journal.history()
+    newest = {each.cutoff: each for each in published}
+    listed = [
+        {
+            "snapshot": each.snapshot,
+            "cutoff": utc_text(each.cutoff),
+            "published_at": utc_text(each.published_at),
+            "state": "superseded"
+            if newest[each.cutoff] is not each
+            else "stale"
+            if history.is_stale(each)
+            else "current",
+        }
+        for each in published
+    ]
+    lines = table(["snapshot", "cutoff", "published", "state"], [list(each.values()) for each in listed])
+    return Reply({"snapshots": listed}, lines if listed else ["No snapshot is published yet."])
+
+
+@app.command(rich_help_panel=PANEL)
+def replay(
+    context: typer.Context,
+    query_id: Annotated[str, typer.Argument(help="From a result or the audit log.")],
+    user: User,
+) -> Reply:
+    """Run a past request again on its snapshot, and say whether the rows match."""
+    result = project_of(context).replay(query_id, user=user)
+    reply = result_reply(result, as_json=context.obj.as_json)
+    reply.passed = result.matches
+    if result.rows is not None:
+        reply.lines += [
+            "",
+            f"The rows {'match' if result.matches else 'DO NOT MATCH'} those recorded for {query_id}.",
+        ]
+    return reply
+
+
+@audit.command("list")
+def list_records(
+    context: typer.Context,
+    user: User,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most records to show.")] = 1000,
+) -> Reply:
+    """List a user's requests or, for an auditor, all within their grant; newest first."""
+    from snapshot_builder.spec.time import utc_text
+
+    records = list(islice(project_of(context).audit_records(user=user), limit + 1))
+    shown, more = records[:limit], len(records) > limit
+    rows = [
+        [
+            utc_text(r.at),
+            r.query_id,
+            r.user,
+            r.outcome,
+            r.row_count,
+            r.snapshot or "-",
+            _gist(r.kind, r.report or r.sql),
+        ]
+        for r in shown
+    ]
+    lines = table(["at", "query id", "user", "outcome", "rows", "snapshot", "request"], rows)
+    return Reply(
+        {"records": [record.as_json() for record in shown], "more": more},
+        lines + (["There are older records. Raise --limit to see them."] if more else []),
+    )
+
+
+def _gist(kind: str, text: str | None) -> str:
+    words = " ".join(f"{kind} {(text or '')[:1000]}".split())
+    return words if len(words) <= _LONGEST_SQL_SHOWN else f"{words[:_LONGEST_SQL_SHOWN]}..."
+
+
+@audit.command("verify")
+def verify_records(
+    context: typer.Context,
+    head: Annotated[
+        str | None, typer.Option(metavar="DIGEST", help="A head that an earlier verify printed.")
+    ] = None,
+) -> Reply:
+    """Find edited or removed records, and print a head to keep elsewhere."""
+    found = project_of(context).audit.verify(head)
+    data = found.model_dump(mode="json")
+    if found.problems:
+        message = "\n".join(problem.message for problem in found.problems[:20])
+        return Reply.failed(Outcome.MISSING_DATA, "audit_damaged", message, data)
+    sound = f"{counted(found.records, 'record')} in {counted(found.chains, 'chain')}, all sound"
+    advice = "Keep the head elsewhere. Given to --head later, it also shows a removed tail."
+    return Reply(data, [*facts([("Audit log", sound), ("Head", found.head)]), "", advice])

@@ -1,0 +1,100 @@
+"""A project's `inbox/`: which files and markers are waiting, and taking them in."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Invalid, Rejected
+from snapshot_builder.spec.yaml_file import read_text
+from snapshot_builder.store.disk import make_private_folder, signature
+from snapshot_builder.store.inbox import MARKER_SUFFIX, delivered_files, is_whole
+from stillframe.project import Project
+
+if TYPE_CHECKING:
+    from snapshot_builder.ingest.receipts import Receipt
+
+
+@dataclass
+class Waiting:
+    """What has not been taken in yet. Each path comes with a token that changes when the file does."""
+
+    files: dict[str, dict[Path, str]] = field(default_factory=dict)
+    markers: dict[str, dict[Path, str]] = field(default_factory=dict)
+    unfinished: list[Path] = field(default_factory=list)
+    # Why no source takes a file.
+    strays: list[str] = field(default_factory=list)
+
+    def tokens(self, source: str) -> list[str]:
+        # A marker speaks for the files delivered before it, so it waits until they are whole.
+        markers = {} if self.unfinished else self.markers.get(source, {})
+        return [*self.files.get(source, {}).values(), *markers.values()]
+
+
+class Inbox:
+    """Files stay where they were delivered. An empty file per token records that one was taken in."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._folder = project.folder / "inbox"
+        self._taken = project.state / "taken"
+
+    def waiting(self, contract: Contract, *, settle_seconds: float) -> Waiting:
+        waiting = Waiting()
+        for path in [*delivered_files(self._folder), *sorted(self._folder.glob(f"*{MARKER_SUFFIX}"))]:
+            is_marker = path.suffix == MARKER_SUFFIX
+            with suppress(FileNotFoundError):
+                token = _token(self._project.store.disk.root, path, signature(path.stat()))
+                if (self._taken / token).exists() or (self._taken / _token(token, contract.digest)).exists():
+                    continue
+                if not is_whole(path, settle_seconds):
+                    waiting.unfinished.append(path)
+                    continue
+                try:
+                    named = path.stem if len(contract.sources) > 1 else None
+                    source = contract.one_source(named) if is_marker else contract.source_taking(path.name)
+                    (waiting.markers if is_marker else waiting.files).setdefault(source, {})[path] = token
+                except Invalid as error:
+                    waiting.strays.append(f"{path.name}: {error.message}")
+        return waiting
+
+    def take(self, source: str, *, settle_seconds: float) -> list["Receipt"]:
+        """Ingest one source's waiting files, then its markers. Refusals come back as receipts."""
+        contract = self._project.contract()
+        waiting = self.waiting(contract, settle_seconds=settle_seconds)
+        files = waiting.files.get(source, {})
+        receipts = receipts_of(self._project, list(files), source) if files else []
+        for token, receipt in zip(files.values(), receipts, strict=True):
+            # A refused file gets another try when the contract changes.
+            self._mark(_token(token, contract.digest) if receipt.status == "rejected" else token)
+        for path, token in waiting.markers.get(source, {}).items() if not waiting.unfinished else ():
+            try:
+                through = contract.parse_cutoff(read_text(path, "bad_marker").strip(), f"The time in {path}")
+                self._project.ingest(source=source, complete_through=through)
+            except Invalid:
+                self._mark(token)
+                raise
+            self._mark(token)
+        return receipts
+
+    def _mark(self, token: str) -> None:
+        (make_private_folder(self._taken) / token).touch()
+
+
+def receipts_of(project: Project, paths: list[Path], source: str) -> list["Receipt"]:
+    """Ingest files, and return every receipt whether or not a file was refused."""
+    from snapshot_builder.ingest.receipts import Receipt
+
+    try:
+        return project.ingest(*paths, source=source)
+    except Rejected as error:
+        if "files" not in error.details:
+            raise
+        return [Receipt.model_validate(receipt) for receipt in error.details["files"]]
+
+
+def _token(*facts: object) -> str:
+    return hashlib.sha256(os.fsencode(repr(facts))).hexdigest()[:32]

@@ -1,0 +1,70 @@
+"""A project's contract, policy and reports, read again whenever they change."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
+from snapshot_builder.spec.policy import POLICY_FILE, Policy, load_policy
+from snapshot_builder.store.disk import signature
+
+if TYPE_CHECKING:
+    from query_runtime.reports import Report
+
+T = TypeVar("T")
+# File times are coarse, so a file this fresh could change again without its times showing it.
+_SETTLED_AFTER_NS = 2_000_000_000
+
+
+class _Watched(Generic[T]):
+    """What was last made from a file, for as long as the file and `basis` stay the same."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._last: tuple[object, bytes, object, T] | None = None
+
+    def get(self, load: Callable[[], T], basis: object = None) -> T:
+        last = self._last
+        try:
+            current = signature(self._path.stat())
+            if last and last[0] == current and last[2] is basis:
+                return last[3]
+            settled = time.time_ns() - current.changed_ns > _SETTLED_AFTER_NS
+            content = self._path.read_bytes()
+        except OSError:
+            return load()
+        value = last[3] if last and last[1] == content and last[2] is basis else load()
+        self._last = (current if settled else None, content, basis, value)
+        return value
+
+
+class ProjectFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._contract = _Watched[Contract](folder / CONTRACT_FILE)
+        self._policy = _Watched[Policy](folder / POLICY_FILE)
+        self._reports: dict[Path, _Watched[Report]] = {}
+
+    def contract(self) -> Contract:
+        """The contract for answering requests. An edit to its SQL files alone does not show here."""
+        return self._contract.get(lambda: load_contract(self._folder))
+
+    def policy(self) -> Policy:
+        contract = self.contract()
+        return self._policy.get(lambda: load_policy(self._folder, contract), contract)
+
+    def report_names(self) -> list[str]:
+        return list(self._report_paths())
+
+    def report(self, name: str) -> "Report":
+        from query_runtime.reports import load_report
+
+        path = self._report_paths()[name]
+        return self._reports.setdefault(path, _Watched(path)).get(lambda: load_report(path))
+
+    def _report_paths(self) -> dict[str, Path]:
+        folder = self._folder / "reports"
+        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+        return {path.stem: path for path in paths if path.suffix in (".yaml", ".yml") and path.name[0] != "."}
