@@ -13,8 +13,8 @@ _NOT_AMOUNTS = words(
 )
 _STATISTICS = words("avg min max median percentile percentile_cont percentile_disc first_value last_value")
 
-# What identifies one amount: a table's row, a group, or a window's partition.
-Owner = Source | Select | tuple[Node, ...]
+# What identifies one amount: a table's row, a group, or the partition of a window function.
+Owner = Source | Select | Node
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ def _steps(statement: Statement, step: Contribution, *, averaging: bool) -> Iter
         # In `amount - avg(amount)` the statistic is meant to recur.
         if node.args and not (step.in_difference and node.name in _STATISTICS):
             group = _group_of(node)
-            is_new_amount = isinstance(group, tuple) or (averaging and node.name in SUMS)
+            is_new_amount = group is node or (averaging and node.name in SUMS)
             inner = (
                 _owned_by(step, group) if is_new_amount else _deduplicated_by(_filtered(step, node), group)
             )
@@ -120,8 +120,7 @@ def _filtered(step: Contribution, aggregate: Node) -> Contribution:
 
 def _group_of(aggregate: Node) -> Owner:
     assert aggregate.aggregation
-    partition = aggregate.aggregation.partition
-    return aggregate.aggregation.select if partition is None else tuple(partition)
+    return aggregate.aggregation.select if aggregate.aggregation.partition is None else aggregate
 
 
 def _owned_by(step: Contribution, owner: Owner) -> Contribution:

@@ -38,7 +38,7 @@ class Dependencies:
         self._rules: list[tuple[Guard, Sequence[Variable]]] = []
         self._not_null: set[Variable] = set()
         self._null: set[Variable] = set()
-        self._tables: list[Source] = []
+        self._tables: dict[Source, Guard] = {}
         self._keyless: list[Source] = []
         self._conditions: list[Node] = []
         # While a subquery runs, the row of each query around it stands still.
@@ -48,8 +48,8 @@ class Dependencies:
         for node in path:
             if isinstance(node, Node) and node.query:
                 self._add_subquery(node.query, [node], frozenset(), on_path=True)
-        for source in self._tables:
-            self._add_table(source)
+        for source, guard in self._tables.items():
+            self._add_table(source, guard)
 
     def value(self, node: Node) -> Variable:
         """Return an expression's variable, and note what decides it."""
@@ -105,7 +105,8 @@ class Dependencies:
         ]
 
     def _add_select(self, select: Select, guard: Guard) -> None:
-        self._require([*select.where, *select.having], guard)
+        # Not HAVING: it tests one row of each group, and lets the others through.
+        self._require(select.where, guard)
         if select.joined:
             self._add_joined(select.joined, guard)
         self._add(select.sources, [select], guard)
@@ -203,7 +204,7 @@ class Dependencies:
         self._add([source], columns)
         query = source.query
         if query is None:
-            self._tables.append(source)
+            self._tables[source] = guard
             return
         if query.has_one_row_at_most() and not source.recursive:
             self._add((), [source], guard)
@@ -243,10 +244,10 @@ class Dependencies:
             )
         return len(dimensions) == 1 and None not in dimensions
 
-    def _add_table(self, source: Source) -> None:
+    def _add_table(self, source: Source, guard: Guard) -> None:
         assert source.table
         known = keys.table_keys(self.statement.catalog, source.table_name)
-        self._add((), [column_variable(source, name) for name in known.held])
+        self._add((), [column_variable(source, name) for name in known.held], guard)
         never_null = {name for name, column in source.table.columns.items() if not column.may_be_null}
         if any(column_variable(source, name) in self._null for name in never_null):
             self._add((), [source])

@@ -228,7 +228,7 @@ class ExpressionReader:
             aggregation.filter = self.read(filtered.args["expression"].args["this"])
             node.last = self.closer(node.last + 2, parsed)
         if window:
-            self._window(window, aggregation)
+            self.read_window(window, aggregation)
             node.last = text.closer.get(node.last + 2, min(node.last + 2, len(text.tokens) - 1))
             node.aggregation = aggregation
         elif is_aggregate(node.name, len(node.args)):
@@ -258,7 +258,7 @@ class ExpressionReader:
     def _ordering(self, order: exp.Expr) -> list[Node]:
         return [self.read(term.args["this"]) for term in order.expressions]
 
-    def _window(self, window: exp.Expr, aggregation: Aggregation) -> None:
+    def read_window(self, window: exp.Expr, aggregation: Aggregation) -> None:
         text, followed = self.statement.text, set()
         aggregation.partition = []
         while True:

@@ -119,8 +119,10 @@ class _Analysis:
             self._built[key] = Dependencies(self._variables, select, path, conditions)
         return self._built[key]
 
-    def repeaters(self, aggregate: Node, part: Contribution, *, hopeful: bool = False) -> list[Source]:
-        """List the sources in whose rows one amount can recur within one result.
+    def repeaters(
+        self, aggregate: Node, part: Contribution, *, hopeful: bool = False, across_results: bool = False
+    ) -> list[Source]:
+        """List the sources in whose rows one amount can recur within one value of an aggregate.
 
         If `hopeful`, sources without a known key are taken to match once where they might.
         """
@@ -129,11 +131,18 @@ class _Analysis:
         if select.sources == [part.owner] or not select.sources:
             return []
         dependencies = self._dependencies(select, part.path, part.conditions)
-        known = [*_variables_of(dependencies, part.owner), *_same_result(dependencies, aggregate)]
+        known = _variables_of(dependencies, part.owner)
+        known += [] if across_results else _same_result(dependencies, aggregate)
         decided = dependencies.decided_by([*known, *(dependencies.possibly_unique() if hopeful else ())])
-        if aggregate.aggregation.partition is not None and select in decided:
-            return []
-        return [source for source in select.sources if source not in decided]
+        is_one_row = aggregate.aggregation.partition is not None and select in decided
+        if found := [source for source in select.sources if source not in decided and not is_one_row]:
+            return found
+        # Each partition's total counts once, but a row may be in several partitions.
+        if isinstance(window := part.owner, Node) and aggregate.name != "avg":
+            for inner in contributions(self.statement, window):
+                if inner.node is part.node:
+                    found += self.repeaters(window, inner, hopeful=hopeful, across_results=True)
+        return found
 
     def merges_amounts(self, select: Select, owner: Owner | None, part: Contribution) -> bool:
         if isinstance(owner, Source) and not table_keys(self.statement.catalog, owner.table_name).key:
@@ -148,33 +157,47 @@ class _Analysis:
         """Whether a count of rows meets some row twice, other than one that its whole group shares."""
         assert aggregate.aggregation
         select = aggregate.aggregation.select
-        if not select.joins or (select.aggregated and aggregate.aggregation.partition is not None):
+        rows = _whole_rows(aggregate, select)
+        if len(rows) < 2 or (select.aggregated and aggregate.aggregation.partition is not None):
             return False
         dependencies = self._dependencies(select, frozenset())
         shared = dependencies.decided_by(_same_result(dependencies, aggregate))
-        varying = (source for source in select.sources if source not in shared)
-        return any(self.repeaters(aggregate, _whole_row(aggregate, source)) for source in varying)
+        return any(self.repeaters(aggregate, row) for source, row in rows.items() if source not in shared)
 
     def notice(self, aggregate: Node, what: str) -> Notice:
         assert aggregate.aggregation
-        sources = aggregate.aggregation.select.sources
-        finest = next(
-            (each for each in sources if not self.repeaters(aggregate, _whole_row(aggregate, each))), None
-        )
-        grains = [each.table.grain if each.table else f"one row of {_name(each)}" for each in sources]
-        row = grains[sources.index(finest)] if finest else f"a combination of {' and '.join(grains[:8])}"
+        rows = _whole_rows(aggregate, aggregate.aggregation.select)
+        grains = {each: each.table.grain if each.table else f"one row of {_name(each)}" for each in rows}
+        finest = next((source for source, row in rows.items() if not self.repeaters(aggregate, row)), None)
+        row = grains[finest] if finest else f"a combination of {listing(grains.values())}"
         return Notice(
             code="aggregated_row",
             message=f"{self.statement.excerpt(aggregate)} {what}. One aggregated row is {row}.",
         )
 
 
-def _whole_row(aggregate: Node, source: Source) -> Contribution:
-    return Contribution(aggregate, source, frozenset({source}))
+def _whole_rows(
+    aggregate: Node, select: Select, path: frozenset[Source | Select | Node] = frozenset()
+) -> dict[Source, Contribution]:
+    """List the rows that make up a row of a select, looking into subqueries that only join and filter."""
+    rows: dict[Source, Contribution] = {}
+    for source in select.sources:
+        arm = (
+            source.query.arms[0]
+            if source.query and not (source.query.operators or source.recursive)
+            else None
+        )
+        if arm and arm.sources and not (arm.aggregated or arm.distinct):
+            rows |= _whole_rows(aggregate, arm, path | {source, arm})
+        else:
+            rows[source] = Contribution(aggregate, source, path | {source})
+    return rows
 
 
 def _variables_of(dependencies: Dependencies, owner: Owner | None) -> list[Variable]:
-    return [dependencies.value(term) for term in owner] if isinstance(owner, tuple) else [owner]
+    if isinstance(owner, Node) and owner.aggregation:
+        return [dependencies.value(term) for term in owner.aggregation.partition or ()]
+    return [owner]
 
 
 def _same_result(dependencies: Dependencies, aggregate: Node) -> list[Variable]:

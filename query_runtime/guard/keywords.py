@@ -5,7 +5,7 @@ Most of SQLite's keywords are also good names (`end`, `desc`, `left`, `rows`): t
 
 from dataclasses import dataclass
 
-from query_runtime.guard.limits import MAX_NESTING, too_deep
+from query_runtime.guard.limits import MAX_NESTED_LIMITS, MAX_NESTING, too_deep
 from query_runtime.guard.tokens import SqlText, Token
 
 
@@ -26,7 +26,13 @@ _FRAME_WORDS = _FRAME_STARTS | words(
     "between and unbounded preceding following current row exclude no others group ties"
 )
 _CONTEXTUAL = _PATTERN_WORDS | words("asc desc end offset filter over window with recursive materialized")
-_CLAUSES = words("select values from where having limit window with") | {"group by", "order by"}
+_COMPOUNDS = ("union", "union all", "except", "intersect")
+_CLAUSE_ORDER = {
+    **dict.fromkeys(("with", *_COMPOUNDS), 1),
+    **dict.fromkeys(("select", "values"), 2),
+    **{clause: rank for rank, clause in enumerate(("from", "where", "group by", "having", "window"), 3)},
+    **{clause: rank for rank, clause in enumerate(("partition by", "order by", "limit", "offset"), 8)},
+}
 _ENDS_OPERAND = words(") end null isnull notnull asc desc") | {
     "not null",
     "not indexed",
@@ -54,6 +60,8 @@ class _Level:
     # A clause's keyword, or "case", "cast" or "over".
     context: str
     depth: int
+    # That of its latest clause, in _CLAUSE_ORDER.
+    rank: int = 0
     # Prefix operators whose operand may still be open.
     nots: int = 0
     signs: int = 0
@@ -123,6 +131,10 @@ class _Classifier:
             token.kind = "name"
         elif token.key in ("-", "+", "~") and not self.after_operand:
             token.kind = "prefix"
+        elif token.key == ".":
+            is_fourth_part = self.position > 3 and self._ahead(-2) == self._ahead(-4) == "."
+            if is_fourth_part or self.previous.kind not in ("name", "string"):
+                raise self.text.syntax_error(token, "A dot stands only between a table and its column.")
 
     def _settle_word(self, token: Token) -> None:
         key, context = token.key, self.levels[-1].context
@@ -172,7 +184,7 @@ class _Classifier:
     def _in_condition(self) -> bool:
         """Tell `ON name LIKE pattern` from a table whose alias is `like` or `match`."""
         following = self.scanned[self.position + 1]
-        ends_table = _CLAUSES | _JOIN_WORDS | words("on using join group order union except intersect , )")
+        ends_table = _JOIN_WORDS | words("on using join group order , )") | set(_CLAUSE_ORDER)
         return following.kind != "end" and following.key not in ends_table
 
     def _absorb_type(self, token: Token) -> None:
@@ -215,13 +227,31 @@ class _Classifier:
                 level.nots, level.signs = level.nots + level.signs, 0
         elif key in ("between", "not between") or (key == "and" and level.awaits_and):
             level.awaits_and = key != "and"
-        elif key in _CLAUSES and level.context != "over":
-            level.context, level.nots = key, 0
+        elif key in _CLAUSE_ORDER:
+            self._begin_clause(token, level)
         elif key in (",", "and", "or", "when", "then", "else"):
             level.nots = 0
         level = self.levels[-1]
         if level.depth + level.nots + level.signs > MAX_NESTING:
             raise too_deep(f"more than {MAX_NESTING} levels at {self.text.excerpt(index, index)}")
+
+    def _begin_clause(self, token: Token, level: _Level) -> None:
+        """Hold clauses to their order. sqlglot takes them in any, and recurses without bound on some."""
+        rank = _CLAUSE_ORDER[token.key]
+        is_compound = token.key in _COMPOUNDS
+        if is_compound:
+            in_place = _CLAUSE_ORDER["select"] <= level.rank < _CLAUSE_ORDER["order by"]
+        elif token.key in ("select", "values"):
+            in_place = level.rank < rank and self.previous.key in ("", "(", ")", *_COMPOUNDS)
+        else:
+            in_place = level.rank < rank and (token.key != "from" or level.context == "select")
+        if not in_place:
+            raise self.text.syntax_error(token, "This clause is out of order, or lacks brackets around it.")
+        level.rank, level.nots = rank, 0
+        if sum(each.rank >= _CLAUSE_ORDER["limit"] for each in self.levels) > MAX_NESTED_LIMITS:
+            raise too_deep(f"more than {MAX_NESTED_LIMITS} LIMIT clauses stand within one another")
+        if level.context != "over":
+            level.context = token.key
 
     def _bracket_context(self, level: _Level) -> str:
         before = self.previous

@@ -9,6 +9,8 @@ MAX_EDITED_CHARACTERS = 1_000_000
 MAX_NESTING = 50
 # Subqueries, counting a CTE as nested in the query that reads it. Python's stack holds 1,000 calls.
 MAX_QUERY_DEPTH = 60
+# sqlglot parses what follows LIMIT several times over, so a LIMIT within one multiplies its work.
+MAX_NESTED_LIMITS = 2
 # SQLite's own limits.
 MAX_JOINED_TABLES = 64
 MAX_COLUMNS = 2_000

@@ -98,15 +98,14 @@ def compound_order_position(readers: Sequence[ExpressionReader], parsed: exp.Exp
     for reader in readers:
         if reader.names_an_output(parsed):
             return
-        select, nodes_before = reader.scope.select, len(statement.nodes)
+        select = reader.scope.select
         try:
-            term = reader.read(parsed)
+            with statement.set_aside():
+                term = reader.read(parsed)
         except Invalid as error:
             failure = failure or error
             statement.budget.spend(5_000)
             continue
-        finally:
-            del statement.nodes[nodes_before:]
         if output_at(statement, select, term):
             return
         for position, output in enumerate(select.outputs, 1):

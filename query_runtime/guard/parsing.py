@@ -79,9 +79,8 @@ def parse(text: SqlText) -> exp.Expr:
         if types is None and (types := _TYPES_BY_KEY.get(token.key)) is None:
             raise text.syntax_error(token, "This is a reserved word; as a name it needs double quotes.")
         for token_type in types:
-            is_leaf = token_type is TokenType.IDENTIFIER or token_type is TokenType.NUMBER
             # The index also goes in as the line, which is how an error finds its token.
-            shape.append(ParserToken(token_type, str(index) if is_leaf else token_type.name, index))
+            shape.append(ParserToken(token_type, _spelling(token_type, index), index))
     try:
         tree = _DIALECT.parser().parse(shape, text.sql)[0]
     except ParseError as error:
@@ -93,6 +92,13 @@ def parse(text: SqlText) -> exp.Expr:
     if tree is None:
         raise text.syntax_error(text.tokens[0])
     return tree
+
+
+def _spelling(token_type: TokenType, index: int) -> str:
+    if token_type is TokenType.NUMBER:
+        # Not as an integer: sqlglot would drop one after LIMIT and a sign.
+        return f"{index}.0"
+    return str(index) if token_type is TokenType.IDENTIFIER else token_type.name
 
 
 def _syntax_error(text: SqlText, index: int) -> Invalid:
@@ -113,13 +119,13 @@ def token_index(text: SqlText, leaf: object) -> int:
     """Return the token of an identifier or literal in the parsed tree."""
     if isinstance(leaf, exp.Identifier | exp.Literal | exp.Var):
         leaf = leaf.args["this"]
-    if isinstance(leaf, str) and leaf.isdigit():
-        return int(leaf)
+    if isinstance(leaf, str) and (digits := leaf.removesuffix(".0")).isdigit():
+        return int(digits)
     raise unreadable(text, leaf)
 
 
 def unreadable(text: SqlText, part: object) -> Invalid:
     """Report a construct that sqlglot accepts and SQLite does not."""
     leaves = part.find_all(exp.Identifier, exp.Literal) if isinstance(part, exp.Expr) else ()
-    indexes = [int(leaf.name) for leaf in leaves if leaf.name.isdigit()]
+    indexes = [token_index(text, leaf) for leaf in leaves if leaf.name[:1].isdigit()]
     return text.syntax_error(text.tokens[min(indexes, default=0)])

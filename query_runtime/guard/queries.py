@@ -11,7 +11,7 @@ from query_runtime.guard.limits import MAX_QUERY_DEPTH, too_deep
 from query_runtime.guard.outputs import compound_order_position, output_at, read_outputs
 from query_runtime.guard.parsing import token_index, unreadable
 from query_runtime.guard.tokens import fold
-from query_runtime.guard.tree import Node, Output, Query, Select, Source, Statement
+from query_runtime.guard.tree import Aggregation, Node, Output, Query, Select, Source, Statement
 from snapshot_builder.spec.errors import Invalid
 
 _TRAILING_CLAUSES = frozenset({"with_", "order", "limit", "offset"})
@@ -65,7 +65,8 @@ class _QueryReader:
         self._read_limit(parsed, query, ctes)
         for cte in own_ctes:
             if not cte.used:
-                self._check_unused(cte, outer)
+                with self.statement.set_aside():
+                    self._fill_from_cte(Source(Select(), "", cte.name_token, {}), cte, outer)
         self.depth -= 1
         return query
 
@@ -102,13 +103,6 @@ class _QueryReader:
         for cte in own.values():
             cte.visible = visible
         return list(own.values())
-
-    def _check_unused(self, cte: _Cte, outer: names.Scope | None) -> None:
-        """Hold a CTE that never runs to the rules on names, and to no others."""
-        statement = self.statement
-        nodes, selects = len(statement.nodes), len(statement.selects)
-        self._fill_from_cte(Source(Select(), "", cte.name_token, {}), cte, outer)
-        del statement.nodes[nodes:], statement.selects[selects:]
 
     def _fill_from_cte(self, source: Source, cte: _Cte, outer: names.Scope | None) -> None:
         cte.used = True
@@ -185,13 +179,20 @@ class _QueryReader:
             terms = map(reader.read, group.expressions)
             select.group = [output_at(self.statement, select, term) or term for term in terms]
         if having := args.get("having"):
-            select.having.append(reader.read(having.args["this"]))
+            reader.read(having.args["this"])
+        with self.statement.set_aside():
+            for window in reader.windows.values():
+                reader.read_window(window, Aggregation(select))
         self._add_arm(query, operator, select)
         return reader
 
     def _add_rows(self, query: Query, operator: str, rows: Select) -> None:
         for row in rows.outputs:
-            items = row.node.args if row.node.op == "row" else [row.node]
+            node = row.node
+            items = node.args if node.op == "row" else [node]
+            if node.op != "row" and self.text.closer.get(node.first) == node.last:
+                # These brackets are the row's, and an edit must stay within them.
+                node.first, node.last = node.first + 1, node.last - 1
             outputs = [Output(item, f"column{at}", f"column{at}", True) for at, item in enumerate(items, 1)]
             self._add_arm(query, operator, Select(outputs))
             # The rows are one operand, so after EXCEPT or INTERSECT none of them adds values.

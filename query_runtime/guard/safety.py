@@ -52,8 +52,14 @@ def single_select(sql: str) -> list[Token]:
     return [*tokens, end]
 
 
+def _calls(statement: Statement, names: frozenset[str]) -> list[Node]:
+    return [
+        node for node in statement.nodes + statement.idle_nodes if node.op == "call" and node.name in names
+    ]
+
+
 def chance(statement: Statement) -> Iterator[str]:
-    for node in statement.calls(_CHANCE_FUNCTIONS):
+    for node in _calls(statement, _CHANCE_FUNCTIONS):
         yield (
             f"{statement.excerpt(node)} depends on chance, so the answer could not be replayed. "
             "For a sample, order by a key and use LIMIT."
@@ -64,7 +70,7 @@ def clock(statement: Statement) -> Iterator[str | ValueCheck]:
     def message(node: Node) -> str:
         return f"{statement.excerpt(node)} depends on the clock or the machine's time zone. {_CLOCK_ADVICE}"
 
-    for node in statement.calls(_CLOCK_FUNCTIONS | DATE_FUNCTIONS | LOCAL_FUNCTIONS):
+    for node in _calls(statement, _CLOCK_FUNCTIONS | DATE_FUNCTIONS | LOCAL_FUNCTIONS):
         times = time_arguments(node)
         if node.name in _CLOCK_FUNCTIONS or (not times and node.name in DATE_FUNCTIONS):
             yield message(node)
@@ -91,7 +97,7 @@ def _means_machine_zone(value: Value) -> bool:
 
 
 def function_not_allowed(statement: Statement) -> Iterator[str]:
-    for node in statement.nodes:
+    for node in statement.nodes + statement.idle_nodes:
         if node.op == "call" or node.op in PATTERN_MATCHES or node.op in ("->", "->>"):
             name = node.name or node.op.removeprefix("not ")
             if name not in ALLOWED_FUNCTIONS:

@@ -36,7 +36,8 @@ def scope_gap(statement: Statement) -> Iterator[Finding]:
                         f"The join of {statement.text.excerpt(child.first, child.first)} to "
                         f"{statement.text.excerpt(parent.first, parent.first)} drops the rows of "
                         f"{child.table_name} whose row in {parent.table_name} is outside your grant. "
-                        f"Keep them: FROM {child.table_name} LEFT JOIN {parent.table_name}."
+                        f"Keep them: FROM {child.table_name} LEFT JOIN {parent.table_name}. "
+                        "If you want only pairs within one scope, join on the scope's column too."
                     )
 
 
@@ -55,7 +56,7 @@ def _equalities(statement: Statement, select: Select) -> _Equalities:
     optional |= {each for join in select.joins if join.kind == "right" for each in sources_of(join.left)}
     for conditions, preserved in places:
         for condition in conjuncts(conditions):
-            for left, right in item_pairs(*condition.args) if condition.op in ("=", "is") else ():
+            for left, right in item_pairs(statement, *condition.args) if condition.op in ("=", "is") else ():
                 for child, parent in (
                     (left.unaliased(), right.unaliased()),
                     (right.unaliased(), left.unaliased()),

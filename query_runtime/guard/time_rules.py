@@ -11,7 +11,7 @@ from query_runtime.guard.facts import cast_affinity
 from query_runtime.guard.instants import TIMESTAMP_EXAMPLE, is_timestamp
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.values import alternatives, compared_pairs, constant_text, everything_in
-from query_runtime.guard.vocabulary import DATE_FUNCTIONS, LOCAL_FUNCTIONS, PATTERN_MATCHES
+from query_runtime.guard.vocabulary import COMPARING, DATE_FUNCTIONS, LOCAL_FUNCTIONS, PATTERN_MATCHES
 from query_runtime.results import Notice, Value
 from snapshot_builder.spec.time import to_local
 
@@ -100,6 +100,17 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
         else:
             is_wrong = instants.formats_calendar_only if node.name == "strftime" else _matches_calendar
             yield ValueCheck(pattern.name, is_wrong, f"With this :{pattern.name}, {message}")
+    for node in statement.calls(frozenset({"time", "strftime"})):
+        times = instants.time_arguments(node)
+        if not times or (start := times[0].facts.utc_shift) is None or node.facts.type == "timestamp":
+            continue
+        is_local = {(start + instants.seconds_added(times[1:])) % _DAY_SECONDS} == _offsets(zone)
+        if not is_local and (node.name == "time" or re.search("%[HIklRT]", str(node.args[0].value))):
+            yield Notice(
+                code="utc_time_of_day",
+                message=f"{statement.excerpt(node)} is not the time of day in {zone}. For that, use "
+                "local_time(timestamp) or local_datetime(timestamp).",
+            )
 
 
 @lru_cache(maxsize=32)
@@ -158,10 +169,12 @@ def _cuts_to_calendar(node: Node) -> bool:
         return is_text and cast_affinity(node.name) not in ("text", "blob")
     if node.op == "/":
         return others[0].value == _DAY_SECONDS and isinstance(others[0].value, int)
-    if node.op == "call":
+    if node.op == "call" and node.name in ("substr", "substring"):
+        if len(others) == 2 and others[0].value == 1 and others[1].op != "literal":
+            return True
         return (instants.end_of_substring(node) or 99) <= len("2026-09-01T")
     # A bare timestamp against a date is a fault of form, which timestamp_format reports.
-    is_reformatted = is_text and node.args[0].facts.type != "timestamp" and node.args[0].name == "datetime"
+    is_reformatted = node.op in COMPARING and (node.args[0].op, node.args[0].name) == ("call", "datetime")
     return is_reformatted and any(_CALENDAR_PREFIX.fullmatch(str(each.value)) for each in others)
 
 

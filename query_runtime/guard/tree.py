@@ -4,6 +4,7 @@ A CTE is expanded at each use, as SQLite expands it, so each Source stands for o
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -122,7 +123,6 @@ class Select:
     joins: list[Join] = field(default_factory=list)
     where: list[Node] = field(default_factory=list)
     group: list[Node] = field(default_factory=list)
-    having: list[Node] = field(default_factory=list)
     aggregated: bool = False
     distinct: bool = False
     # The select whose columns it can use as a subquery.
@@ -171,6 +171,7 @@ class Statement:
     query: Query = field(default_factory=Query)
     # Every expression, each after those that it depends on.
     nodes: list[Node] = field(default_factory=list)
+    idle_nodes: list[Node] = field(default_factory=list)
     selects: list[Select] = field(default_factory=list)
     # The LIMIT and OFFSET expressions.
     row_counts: list[Node] = field(default_factory=list)
@@ -182,6 +183,16 @@ class Statement:
         self.budget.spend(15)
         self.nodes.append(node)
         return node
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Read SQL that never runs, such as an unused CTE. Only the rules on names and safety see it."""
+        nodes, selects = len(self.nodes), len(self.selects)
+        try:
+            yield
+        finally:
+            self.idle_nodes += self.nodes[nodes:]
+            del self.nodes[nodes:], self.selects[selects:]
 
     def excerpt(self, node: Node) -> str:
         return self.text.excerpt(node.first, node.last)

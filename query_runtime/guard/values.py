@@ -76,17 +76,17 @@ def compared_pairs(statement: Statement) -> Iterator[tuple[Node, Node, Node]]:
         is_call = node.op == "call" and node.name in ("min", "max", "nullif")
         if node.op in COMPARING or is_call:
             for other in node.args[1:]:
-                for left, right in item_pairs(node.args[0], other):
+                for left, right in item_pairs(statement, node.args[0], other):
                     yield node, left, right
 
 
-def item_pairs(left: Node, right: Node) -> Iterator[tuple[Node, Node]]:
+def item_pairs(statement: Statement, left: Node, right: Node) -> Iterator[tuple[Node, Node]]:
     if left.op != "row" and not left.query:
         yield left, right
         return
     for lefts, rights in zip(_items(left), _items(right), strict=False):
-        if len(lefts) * len(rights) <= 10_000:
-            yield from ((one, other) for one in lefts for other in rights)
+        statement.budget.spend(3 * len(lefts) * len(rights))
+        yield from ((one, other) for one in lefts for other in rights)
 
 
 def _items(node: Node) -> list[Sequence[Node]]:

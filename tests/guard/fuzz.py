@@ -20,10 +20,10 @@ from tests.guard.databases import as_multiset, database_of, run, sample_rows
 
 SLOWEST_SECONDS = 3
 _PIECE = re.compile(r"""'[^']*'|"[^"]*"|:?\w+|[<>=|!]+|\S""")
-_EXTRAS = r"""( ) , . * + - / % || ~ & < = ; ' " ` [ ] /* */ -- \ ? :p 0 1 2.5 1e999 9223372036854775807 x'' é NULL
-    NOT AND OR IS IN AS ON ALL END CASE WHEN THEN ELSE LEFT JOIN NATURAL USING UNION VALUES SELECT FROM WITH
-    DISTINCT OVER FILTER WINDOW ROWS LIKE ESCAPE COLLATE nocase BETWEEN EXISTS CAST LIMIT OFFSET DESC ISNULL true
-    sum() max() coalesce() strftime() substr() date() iif() "open" orders.*"""
+_EXTRAS = r"""( ) , . * + - / % || ~ & < = ; ' " ` [ ] /* */ -- \ ? :p 0 1 2.5 1e999 9223372036854775807 x'' é
+    NULL NOT AND OR IS IN AS ON ALL END CASE WHEN THEN ELSE LEFT JOIN NATURAL USING UNION VALUES SELECT FROM
+    WITH DISTINCT OVER FILTER WINDOW ROWS LIKE ESCAPE COLLATE nocase BETWEEN EXISTS CAST LIMIT OFFSET DESC
+    ISNULL true sum() max() coalesce() strftime() substr() date() iif() "open" orders.*"""
 _WRAPPERS = [
     *("({})", "-{}", "{} + 1", "{} * :p", "NOT {}", "abs({})", "sum({})", "coalesce({}, 0)", "(SELECT {})"),
     *(
@@ -106,6 +106,9 @@ def fault_in(sql, catalog, rows, whole, seen):
         return f"refused: {checked}" if is_suspect and isinstance(attempt(whole, sql), tuple) else None
     if isinstance(expected := attempt(whole, sql), Exception):
         return None
+    # From the sixth column of one name in a subquery on, SQLite draws the suffix at random.
+    if any(column.name.endswith(":5") for column in checked.columns):
+        return None
     seen["compared"] += 1
     found = attempt(database_of(catalog, rows, checked.reads), checked.sql)
     # SQLite looks a collation up only when it needs one, and an overflow check can make it need one.
@@ -131,8 +134,12 @@ def fuzz(seconds, seed):
     while time.monotonic() < end:
         user, sql = chance.choice(corpus)
         sql = mutate(chance, sql, chance.choice(corpus)[1])
+        compared_before = seen["compared"]
         if fault := fault_in(sql, *worlds[user], seen):
             faults.append((sql, fault))
+        elif seen["compared"] > compared_before and len(sql) < 500 and chance.random() < 0.05:
+            # Mutants that still run breed on, so that a long run reaches further from the seeds.
+            corpus.append((user, sql))
     return faults, seen
 
 

@@ -56,6 +56,7 @@ class Writer:
                 f"SELECT sum({amount}) {rows.sql}",
                 f"SELECT sum({amount}) {rows.sql}",
                 f"SELECT sum({amount}) {rows.sql} GROUP BY {column}",
+                f"SELECT sum({amount}) {rows.sql} GROUP BY {column} HAVING {self.filter(rows.aliases)}",
                 f"SELECT sum({amount}) FILTER (WHERE {self.filter(rows.aliases)}) {rows.sql}",
                 f"SELECT sum({amount}) OVER (PARTITION BY {column}) {rows.sql}",
                 f"SELECT sum(sum({amount})) OVER () {rows.sql} GROUP BY {column}",

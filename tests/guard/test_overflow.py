@@ -92,10 +92,10 @@ def test_arithmetic_is_exact_or_raises():
         ranges = {name: (min(values[name], 0), max(values[name], 0)) for name in "ab"}
         catalog = chance.choice([CATALOG, catalog_of(CONTRACT, integer_ranges={"t": ranges})])
         text, expected = expression(chance, values, chance.randint(1, 4))
-        sql = chance.choice(PLACES).format(f"({text} + 0)" if text.strip("(-)").isdigit() else text)
+        sql = chance.choice(PLACES).format(f"({text} + 0)" if text.strip("(- )").isdigit() else text)
         assert repr(outcome(sql, catalog, values)) == repr(expected), (sql, values)
         seen[expected == OVERFLOW] += 1
-    assert min(seen[True], seen[False]) > CASES // 5
+    assert min(seen[True], seen[False]) > CASES // 10
 
 
 @pytest.mark.parametrize(

@@ -57,9 +57,13 @@ rejected fan_out:
   groups that overlap: SELECT sum(t) FROM (SELECT sum(total_amount_cents) t FROM orders JOIN order_lines USING (order_id) GROUP BY line_id)
   a window over the join: SELECT sum(total_amount_cents) OVER () FROM orders JOIN order_lines USING (order_id)
   a window's total on every row: SELECT sum(t) FROM (SELECT sum(ordered_qty) OVER (PARTITION BY order_id) t FROM order_lines)
+  partitions that overlap: >-
+    SELECT sum(t) FROM (SELECT DISTINCT line_id, sum(total_amount_cents) OVER (PARTITION BY line_id) t
+      FROM orders JOIN order_lines USING (order_id))
   a parent by subquery: SELECT sum((SELECT total_amount_cents FROM orders o WHERE o.order_id = l.order_id)) FROM order_lines l
   an outer query's aggregate: SELECT (SELECT sum(total_amount_cents)) FROM orders JOIN order_lines USING (order_id)
   in HAVING: SELECT status FROM orders JOIN order_lines USING (order_id) GROUP BY 1 HAVING sum(total_amount_cents) > 0
+  HAVING holds no key part: SELECT sum(total_amount_cents) FROM orders JOIN order_lines USING (order_id) GROUP BY status HAVING line_id = 1
   through an alias: SELECT total_amount_cents AS t FROM orders JOIN order_lines USING (order_id) GROUP BY status ORDER BY sum(t)
   a key part under OR: SELECT sum(total_amount_cents) FROM orders JOIN order_lines USING (order_id) WHERE line_id = 1 OR shipped_qty = 0
   a left join's ON filters nothing on the left: >-
@@ -77,6 +81,7 @@ rejected fan_out:
 notice aggregated_row:
   a count of the join: SELECT count(*) FROM orders JOIN order_lines USING (order_id)
   a count of a parent's column: SELECT count(customer_id) FROM orders JOIN order_lines USING (order_id)
+  a count of a joining CTE: WITH j AS (SELECT status FROM orders JOIN order_lines USING (order_id)) SELECT count(*) FROM j
   a count by CASE: SELECT sum(CASE WHEN status = 'open' THEN 1 ELSE 0 END) FROM orders JOIN order_lines USING (order_id)
   not a measure @owner: SELECT avg(rate) FROM rentals JOIN films ON code = film_code
   a table without a key @owner: SELECT sum(days) FROM rentals JOIN notes USING (rental_id) WHERE kind = 'late'

@@ -23,6 +23,8 @@ rejected function_not_allowed:
   an operator that calls a function: SELECT status REGEXP 'o' FROM orders
 rejected chance:
   random bytes: SELECT hex(randomblob(4))
+  in an unused CTE: WITH x AS (SELECT random()) SELECT 1
+  in an unused window: SELECT 1 WINDOW w AS (ORDER BY random())
 rejected clock:
   a keyword: SELECT CURRENT_DATE
   no argument: SELECT unixepoch()

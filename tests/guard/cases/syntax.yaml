@@ -27,6 +27,8 @@ accepted:
   ordered and distinct aggregates: SELECT group_concat(DISTINCT status ORDER BY status DESC), count(ALL status), count() FROM orders
   materialization hints: WITH a AS MATERIALIZED (SELECT 1 n), b AS NOT MATERIALIZED (SELECT n FROM a) SELECT * FROM b
   both forms of offset: SELECT * FROM (SELECT order_id FROM orders ORDER BY 1 LIMIT 1, 3) LIMIT :n + 1 OFFSET 1
+  no limit: SELECT order_id FROM orders LIMIT -1 OFFSET +2
+  an edit in a row of one value: VALUES (:n + 1), ((:n * 2))
   keywords as names @owner: SELECT end, left, desc, CASE WHEN end > '' THEN end END end FROM notes ORDER BY desc DESC
   other dialects' keywords as names: SELECT 1 AS interval, 2 qualify, 3 AS date, 4 top, 5 rows, 6 offset, 7 filter, 8 over
   a string as an alias: SELECT status 'state', 1 AS 'one' FROM orders 'o' WHERE 'o'.status <> ''

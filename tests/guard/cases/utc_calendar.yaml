@@ -7,6 +7,7 @@ rejected utc_calendar:
   a month: SELECT strftime('%Y-%m', created_at) FROM orders
   a weekday: SELECT strftime('%w', promised_at) FROM orders
   a prefix: SELECT substr(created_at, 1, 10) FROM orders
+  up to the T: SELECT substr(created_at, 1, instr(created_at, 'T') - 1) FROM orders
   a pattern: SELECT 1 FROM orders WHERE created_at LIKE '2026-09-01%'
   a cast: SELECT CAST(created_at AS DATE) FROM orders
   the start of a day: SELECT datetime(created_at, 'start of day') FROM orders
@@ -16,3 +17,5 @@ rejected utc_calendar:
   an offset where clocks change @owner: SELECT date(rented_at, '-5 hours') FROM rentals
   whole days since 1970: SELECT unixepoch(created_at) / 86400 FROM orders
   datetime against a date: SELECT 1 FROM orders WHERE datetime(created_at) >= '2026-09-01'
+notice utc_time_of_day:
+  an hour: SELECT strftime('%H', created_at) FROM orders
