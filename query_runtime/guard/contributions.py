@@ -32,8 +32,9 @@ class Contribution:
     # Each select that drops its duplicate values, with what an amount there belongs to.
     deduplications: frozenset[tuple[Select, Owner | None]] = frozenset()
     in_difference: bool = False
-    # Why keys cannot tell whether it repeats, if they cannot.
-    doubt: str = ""
+    # Whether the SQL may count on its recurring, as when it divides by the number of copies.
+    may_be_meant: bool = False
+    through_recursion: bool = False
 
     @property
     def is_measure(self) -> bool:
@@ -68,14 +69,7 @@ def _steps(statement: Statement, step: Contribution, *, averaging: bool) -> Iter
     if query := node.query or (node.source.query if node.source else None):
         yield from _into_query(step, query)
     elif node.aggregation and node.name not in ("lag", "lead"):
-        # In `amount - avg(amount)` the statistic is meant to recur.
-        if node.args and not (step.in_difference and node.name in _STATISTICS):
-            group = _group_of(node)
-            is_new_amount = group is node or (averaging and node.name in SUMS)
-            inner = (
-                _owned_by(step, group) if is_new_amount else _deduplicated_by(_filtered(step, node), group)
-            )
-            yield replace(inner, node=node.args[0])
+        yield from _into_aggregate(step, averaging=averaging) if node.args else ()
     elif pairs := branches(node):
         for condition, result in pairs:
             holds = {condition} if condition and step.owner is None else set()
@@ -87,16 +81,38 @@ def _steps(statement: Statement, step: Contribution, *, averaging: bool) -> Iter
         is_share = any(
             each.aggregation and each.name == "count" for each in everything_in(statement, node.args[1:])
         )
-        yield replace(step, node=node.args[0], doubt="it is divided by a count" if is_share else step.doubt)
+        yield replace(step, node=node.args[0], may_be_meant=is_share or step.may_be_meant)
     else:
         for each in passed_on(node) or node.args:
             yield replace(step, node=each, in_difference=step.in_difference or node.op == "-")
 
 
+def _into_aggregate(step: Contribution, *, averaging: bool) -> Iterator[Contribution]:
+    node, group = step.node, _group_of(step.node)
+    assert node.aggregation
+    select, is_window = node.aggregation.select, group is node
+    # In `amount - avg(amount)` the statistic is meant to recur. But max(amount) of a group is also the usual
+    # way to carry a parent's amount through GROUP BY.
+    if step.in_difference and node.name in _STATISTICS:
+        if is_window or not select.group:
+            return
+        step = replace(step, may_be_meant=node.name not in ("min", "max"))
+    inner = replace(step, node=node.args[0])
+    if is_window:
+        # A running figure is each row's own, and an average may take it as such.
+        yield _owned_by(inner, select if averaging and node.aggregation.order else group)
+        return
+    if averaging and node.name in SUMS:
+        # An average of totals takes each total once, even if their groups overlap.
+        yield _owned_by(inner, group)
+        inner = replace(inner, may_be_meant=True)
+    yield _deduplicated_by(_filtered(inner, node), group)
+
+
 def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
     node = step.node
     if query.recursive:
-        step = replace(step, doubt="it comes through a recursive CTE")
+        step = replace(step, through_recursion=True)
     arms = query.contributing_arms()
     # Every operator but UNION ALL drops the duplicates among all the rows before it.
     last_distinct = max((at for at, op in enumerate(query.operators, 1) if op != "union all"), default=-1)

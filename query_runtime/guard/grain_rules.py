@@ -41,17 +41,20 @@ def _judge_parts(analysis: "_Analysis", node: Node, parts: list[Contribution]) -
             continue
         what = part.node.label if part.node.source else "a count"
         if not repeaters[part]:
-            if is_summed_measure and (doubt := part.doubt or _union_doubt(part, parts)):
+            if is_summed_measure and (doubt := _doubt(part, parts)):
                 yield analysis.notice(node, f"may take {what} more than once, since {doubt}")
         elif not is_summed_measure:
             yield analysis.notice(node, f"can take {what} more than once")
-        elif "count" in part.doubt or not analysis.repeaters(node, part, hopeful=True):
+        elif part.may_be_meant or not analysis.repeaters(node, part, hopeful=True):
             yield analysis.notice(node, f"may take {what} more than once; the keys do not tell")
         else:
             yield _refusal(analysis, node, part, repeaters[part])
 
 
-def _union_doubt(part: Contribution, parts: list[Contribution]) -> str:
+def _doubt(part: Contribution, parts: list[Contribution]) -> str:
+    """Say how an amount that no join repeats may recur all the same."""
+    if part.through_recursion:
+        return "it comes through a recursive CTE"
     selects = {each for each in part.path if isinstance(each, Select)}
     compounds = [
         each.query for each in part.path if isinstance(each, Source) and each.query and each.query.operators
@@ -132,6 +135,10 @@ class _Analysis:
             return []
         dependencies = self._dependencies(select, part.path, part.conditions)
         known = _variables_of(dependencies, part.owner)
+        if isinstance(part.owner, Select):
+            # A correlated subquery makes a new total for each value that it is asked about.
+            subqueries = [each for each in part.path if isinstance(each, Node)]
+            known += map(dependencies.value, self._variables.inputs(subqueries))
         known += [] if across_results else _same_result(dependencies, aggregate)
         decided = dependencies.decided_by([*known, *(dependencies.possibly_unique() if hopeful else ())])
         is_one_row = aggregate.aggregation.partition is not None and select in decided

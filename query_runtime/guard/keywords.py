@@ -160,7 +160,8 @@ class _Classifier:
         before = self.previous.key
         match key:
             case "with":
-                return self.position == 0 or before == "("
+                names_a_cte = self.scanned[self.position + 1].kind in ("word", "name", "string")
+                return self.position == 0 or (before == "(" and names_a_cte)
             case "recursive":
                 return before == "with"
             case "materialized":

@@ -24,10 +24,20 @@ def timestamp_format(statement: Statement) -> Iterator[Finding]:
     for comparison, left, right in compared_pairs(statement):
         for one, other in ((left, right), (right, left)):
             if one.op == "literal":
-                if is_timestamp(one.value) and other.name in ("datetime", "local_datetime") and other.args:
+                if other.op == "call" and _differs_in_separator(one.value, other):
                     yield _format_message(statement, comparison)
             elif _holds_timestamps(statement, one):
                 yield from _other_forms(statement, comparison, other)
+
+
+def _differs_in_separator(value: Value, call: Node) -> bool:
+    """Whether one of the two has a T between day and time, and the other a space."""
+    if call.name in ("datetime", "local_datetime"):
+        return is_timestamp(value)
+    is_prefix = (
+        call.name in ("substr", "substring") and bool(call.args) and call.args[0].facts.type == "timestamp"
+    )
+    return is_prefix and str(value)[10:11] == " "
 
 
 def _holds_timestamps(statement: Statement, node: Node) -> bool:

@@ -31,6 +31,9 @@ accepted:
   a share by window: SELECT status, sum(ordered_qty) * 1.0 / sum(sum(ordered_qty)) OVER () FROM orders JOIN order_lines USING (order_id) GROUP BY 1
   deviation from the mean: SELECT avg(abs(total_amount_cents - (SELECT avg(total_amount_cents) FROM orders))) FROM orders
   a child's total per parent: SELECT sum((SELECT sum(ordered_qty) FROM order_lines l WHERE l.order_id = o.order_id)) FROM orders o
+  the average of a child's totals: SELECT avg((SELECT sum(ordered_qty) FROM order_lines l WHERE l.order_id = o.order_id)) FROM orders o
+  a sum of counts per parent: SELECT sum((SELECT count(*) FROM order_lines l WHERE l.order_id = o.order_id)) FROM orders o
+  the average of a running figure: SELECT avg(m) FROM (SELECT avg(total_amount_cents) OVER (ORDER BY created_at ROWS 2 PRECEDING) m FROM orders)
   a header shared out by quantity: SELECT sum(total_amount_cents * ordered_qty) FROM orders JOIN order_lines USING (order_id)
   a lookup in VALUES: WITH v(s, label) AS (VALUES ('open', 'a'), ('shipped', 'a')) SELECT sum(total_amount_cents) FROM orders JOIN v ON s = status
   a union of keys: >-
@@ -54,6 +57,11 @@ rejected fan_out:
   joined in a CTE: WITH j AS (SELECT * FROM orders JOIN order_lines USING (order_id)) SELECT sum(total_amount_cents) FROM j
   a total joined back to its rows: >-
     SELECT sum(units) FROM order_lines JOIN (SELECT order_id, sum(ordered_qty) units FROM order_lines GROUP BY 1) USING (order_id)
+  a carried amount in a difference: >-
+    SELECT sum(t - q) FROM (SELECT max(total_amount_cents) t, sum(ordered_qty) q
+      FROM orders JOIN order_lines USING (order_id) GROUP BY order_id, line_id)
+  the average of a total joined back: >-
+    SELECT avg(u) FROM order_lines JOIN (SELECT order_id, sum(ordered_qty) u FROM order_lines GROUP BY 1) USING (order_id)
   groups that overlap: SELECT sum(t) FROM (SELECT sum(total_amount_cents) t FROM orders JOIN order_lines USING (order_id) GROUP BY line_id)
   a window over the join: SELECT sum(total_amount_cents) OVER () FROM orders JOIN order_lines USING (order_id)
   a window's total on every row: SELECT sum(t) FROM (SELECT sum(ordered_qty) OVER (PARTITION BY order_id) t FROM order_lines)
@@ -92,4 +100,5 @@ notice aggregated_row:
   divided by the number of copies: >-
     SELECT sum(total_amount_cents * 1.0 / n) FROM (
       SELECT total_amount_cents, count(*) OVER (PARTITION BY order_id) n FROM orders JOIN order_lines USING (order_id))
+  the average of groups that overlap: SELECT avg(t) FROM (SELECT sum(total_amount_cents) t FROM orders JOIN order_lines USING (order_id) GROUP BY line_id)
   one table in two arms: SELECT sum(t) FROM (SELECT total_amount_cents t FROM orders UNION ALL SELECT total_amount_cents FROM orders)

@@ -16,6 +16,7 @@ rejected timestamp_format:
   both through CTEs: WITH o AS (SELECT created_at t FROM orders), p(d) AS (VALUES ('2026-09-01')) SELECT 1 FROM o, p WHERE t > d
   a date column @owner: SELECT 1 FROM rentals JOIN customers USING (customer_id) WHERE rented_at > born_on
   a time glued on: SELECT 1 FROM orders WHERE created_at <= :day || ' 23:59:59'
+  a prefix against a space: SELECT 1 FROM orders WHERE substr(created_at, 1, 19) < '2026-09-01 08:00:00'
   in a row value: SELECT 1 FROM orders WHERE (created_at, order_id) > ('2026-09-01', 'O1')
   in CASE: SELECT CASE created_at WHEN '2026-09-01' THEN 1 END FROM orders
   datetime against the stored form: SELECT 1 FROM orders WHERE datetime(created_at) > '2026-09-01T00:00:00Z'
