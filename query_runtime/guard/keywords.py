@@ -247,7 +247,9 @@ class _Classifier:
         else:
             in_place = level.rank < rank and (token.key != "from" or level.context == "select")
         if not in_place:
-            raise self.text.syntax_error(token, "This clause is out of order, or lacks brackets around it.")
+            raise self.text.syntax_error(
+                token, "SQLite has no such clause here. Check the order and brackets."
+            )
         level.rank, level.nots = rank, 0
         if sum(each.rank >= _CLAUSE_ORDER["limit"] for each in self.levels) > MAX_NESTED_LIMITS:
             raise too_deep(f"more than {MAX_NESTED_LIMITS} LIMIT clauses stand within one another")

@@ -54,6 +54,17 @@ def draft_table(connection, name):
     return {"grain": f"one row of {name}", "key": key if is_key else [], "columns": columns, "references": {}}
 
 
+def rows_from_read_columns(connection, checked):
+    """Run the edited SQL with each table hidden behind a view of only the columns that it is said to read."""
+    connection.execute("BEGIN")
+    for table, columns in checked.reads.items():
+        listed = ", ".join(map(quote, columns)) or "1"
+        connection.execute(f"CREATE TEMP VIEW {quote(table)} AS SELECT {listed} FROM main.{quote(table)}")
+    rows = run(connection, checked.sql)[1]
+    connection.execute("ROLLBACK")
+    return rows
+
+
 def assert_passes_unchanged(path, queries):
     original, strict = connect(path, quoted_strings=True), connect(path, quoted_strings=False)
     catalog = draft_catalog(original)
@@ -62,8 +73,7 @@ def assert_passes_unchanged(path, queries):
         names, expected = run(original, sql)
         assert [column.name for column in checked.columns] == names, sql
         assert run(database_of(catalog, {}, checked.reads), checked.sql)[0] == names, sql
-        if checked.sql != sql:
-            assert as_multiset(run(strict, checked.sql)[1]) == as_multiset(expected), sql
+        assert as_multiset(rows_from_read_columns(strict, checked)) == as_multiset(expected), sql
     return len(queries)
 
 
@@ -106,4 +116,4 @@ def test_bird_against_its_schemas():
         re.search(r"'now'|current_|(date|time)\(\)", sql, re.IGNORECASE) for sql in refused.pop("clock")
     )
     assert not refused
-    assert passed > 1490
+    assert passed == 1517
