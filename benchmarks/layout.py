@@ -4,6 +4,7 @@ Run it from the checkout: python -m benchmarks.layout WORK_FOLDER
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import time
@@ -42,6 +43,7 @@ def cold_extract(project: Project, narrow: dict[str, list[str]]) -> str:
     times = []
     for _ in range(5):
         shutil.rmtree(project.state / "extracts", ignore_errors=True)
+        os.sync()
         times.append(seconds(lambda: project.extract(user="auditor", narrow=narrow)))
     count = "SELECT (SELECT count(*) FROM orders) + (SELECT count(*) FROM order_lines)"
     rows = project.query(count, user="auditor", narrow=narrow).rows

@@ -79,5 +79,7 @@ def failure_message(run: dg.ExecuteInProcessResult) -> str | None:
     for event in run.get_step_failure_events():
         error = event.step_failure_data.error
         stated = event.step_failure_data.user_failure_data
-        return stated.description if stated else error and (error.cause or error).message
+        if stated or error is None:
+            return stated.description if stated else event.message
+        return (error.cause or error).message
     return None

@@ -109,7 +109,7 @@ def _as_given(value: Any) -> Value:
             "could be a number or text, and the SQL does not show which. Say so with CAST(... AS INTEGER), "
             "REAL or TEXT"
         )
-    return int(value) if isinstance(value, bool) else str(value) if isinstance(value, str) else value  # type: ignore[no-any-return]
+    return int(value) if isinstance(value, bool) else str(value) if isinstance(value, str) else value
 
 
 def _as_integer(value: Any) -> Value:

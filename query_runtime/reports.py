@@ -36,9 +36,9 @@ class Parameter(Frozen):
 
     def typed(self, name: str, given: Any) -> Value:
         value = typed_value(name, given, self.type)
-        if value is None or (self.type == "integer" and value % 1):  # type: ignore[operator]
+        if value is None or (self.type == "integer" and value % 1):
             raise Invalid(
-                "bad_parameter", f"The parameter :{name} takes a value of type {self.type}, not {value}."
+                "bad_parameter", f"The parameter :{name} takes a value of type {self.type}, not {value!r}."
             )
         if self.type == "timestamp":
             return time.utc_text(time.parse_instant(str(value), f"The parameter :{name}"))

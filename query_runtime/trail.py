@@ -63,7 +63,7 @@ class Trail:
             max_rows=self.max_rows,
             explain=self.explain,
             replay_of=self.replay_of,
-            grants=self.access.grants if self.access else (),  # type: ignore[arg-type]
+            grants=self.access.grants if self.access else (),
             columns=self.access.columns if self.access else {},
             extract_columns=self.extract_columns,
             manifest_sha256=self.snapshot.manifest_sha256 if self.snapshot else None,

@@ -107,9 +107,7 @@ class Project:
             None if complete_through is None else contract.parse_cutoff(complete_through, "complete-through")
         )
         intent = Intent(source=source, complete_through=through, replaces=replaces, adds=adds, reason=reason)
-        receipts = ingest(
-            self.store, contract, map(os.fspath, paths), intent, self.state / "rejected", progress
-        )
+        receipts = ingest(self.store, contract, map(Path, paths), intent, self.state / "rejected", progress)
         return require_accepted(receipts)
 
     def dismiss(self, file: PathLike, *, reason: str) -> list[str]:

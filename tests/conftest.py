@@ -1,7 +1,62 @@
+import json
 import os
+from contextlib import ExitStack
+from itertools import count
 
+import pytest
 from hypothesis import settings
+
+from stillframe.cli.main import run
+from tests.projects import CUTOFF, EVENTS, new_orders, new_project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.register_profile("thorough", deadline=None, database=None, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    for name in ("STILLFRAME_STORE", "STILLFRAME_PROJECT", "DAGSTER_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def orders(tmp_path):
+    """The example project with nothing ingested."""
+    with new_orders(tmp_path / "orders") as project:
+        yield project
+
+
+@pytest.fixture
+def built(orders):
+    """The example project with its events, and the snapshot of 8 September."""
+    orders.ingest(EVENTS)
+    orders.build(CUTOFF)
+    return orders
+
+
+@pytest.fixture
+def make_project(tmp_path):
+    """Make a project from the text of its contract and policy."""
+    with ExitStack() as projects:
+        numbers = count()
+
+        def make(contract, policy=None, **files):
+            folder = tmp_path / f"project{next(numbers)}"
+            return projects.enter_context(new_project(folder, contract, policy, **files))
+
+        yield make
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process. Return its exit status and its JSON, or with text=True all it printed."""
+
+    def run_command(project, *words, text=False):
+        folder = ["-p", str(getattr(project, "folder", project))] if project else []
+        capsys.readouterr()
+        status = run([*folder, *map(str, words), *([] if text else ["--json"])])
+        out, err = capsys.readouterr()
+        return status, out + err if text else json.loads(out)
+
+    return run_command

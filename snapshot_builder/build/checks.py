@@ -37,11 +37,14 @@ def values_check(name: str, table: Table) -> Check:
         for condition, problem in _column_conditions(quote(column_name), column)
     )
     return Check(
-        f"{name}.values",
-        f"Every value in {name} fits its column.",
-        f"SELECT * FROM (SELECT CASE {cases or 'WHEN false THEN NULL'} END AS _problem, * FROM {quote(name)}) "
-        "WHERE _problem IS NOT NULL",
+        f"{name}.values", f"Every value in {name} fits its column.", rows_with_problem(cases, quote(name))
     )
+
+
+def rows_with_problem(cases: str, relation: str) -> str:
+    """Select the rows for which one of some WHEN ... THEN cases names a problem."""
+    problem = f"CASE WHEN false THEN NULL {cases} END"
+    return f"SELECT * FROM (SELECT {problem} AS _problem, * FROM {relation}) WHERE _problem IS NOT NULL"
 
 
 def _column_conditions(name: str, column: Column) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ import re
 
 import duckdb
 
+from snapshot_builder.build.checks import rows_with_problem
 from snapshot_builder.build.syntax import bad_sql
 from snapshot_builder.engine.database import SQL_TYPES, Database, first_line
 from snapshot_builder.spec.errors import listing
@@ -63,7 +64,7 @@ def too_large_rows(table: Table, sql: str) -> str:
         for name, column in table.columns.items()
         if column.type == "integer"
     )
-    return f"SELECT * FROM (SELECT CASE WHEN false THEN NULL {cases} END AS _problem, * FROM ({sql})) WHERE _problem NOT NULL"
+    return rows_with_problem(cases, f"({sql})")
 
 
 def explanation(error: duckdb.Error) -> str:

@@ -24,10 +24,10 @@ from snapshot_builder.store.objects import Objects
 # An extract checks the digest of each part that it needs, but decodes only the row groups that it needs.
 PART_ROWS = 65_536
 GROUP_ROWS = 8_192
-# A layer is merged with the newer ones once they hold this many times its rows. With daily builds a row is
-# then rewritten once each time its age triples.
-_MERGE_RATIO = 2
-_REMOVED = f"{RESERVED_PREFIX}_removed"
+# A layer is merged with the newer ones once they hold this share of its rows. A smaller share means fewer
+# layers for an extract to read, and more rewriting.
+_MERGE_RATIO = 0.75
+_OLD, _FRESH, _REMOVED = (f"{RESERVED_PREFIX}_{name}" for name in ("old", "fresh", "removed"))
 
 
 class LayerWriter:
@@ -49,37 +49,46 @@ class LayerWriter:
 
     def write_changes(self, base: TableFiles, superseded: str) -> StoredTable:
         """Replace the rows of `base` that meet the condition `superseded` with the table's rows."""
-        database, old = self._database, base.stored
-        columns = column_list(self._columns)
-        database.execute(
-            f"CREATE OR REPLACE TABLE {_REMOVED} AS "
-            f"SELECT {PART}, {POSITION}, {base.is_first_copy} AS counted FROM ({base.stored_rows()}) WHERE {superseded}"
-        )
-        gone, fresh = (
-            one_row(database, f"SELECT count(*) FILTER (counted) FROM {_REMOVED}")[0],
-            self._row_count(),
-        )
-        if not gone and not fresh:
+        database, old, columns = self._database, base.stored, column_list(self._columns)
+        database.execute(f"CREATE OR REPLACE TABLE {_OLD} AS FROM ({base.stored_rows()}) WHERE {superseded}")
+        (gone,) = one_row(database, f"SELECT count(*) FROM {_OLD} WHERE {base.is_first_copy}")
+        fresh = self._set_aside_unchanged_rows()
+        if not fresh and not one_row(database, f"SELECT count(*) FROM {_REMOVED}")[0]:
             return old
-        database.execute(f"INSERT INTO {_REMOVED} SELECT *, false FROM ({base.removed()})")
+        database.execute(f"INSERT INTO {_REMOVED} {base.removed()}")
         kept = self._parts_to_keep(old.parts, fresh)
-        merged = f"SELECT {columns} FROM ({base.stored_rows(len(kept))}) WHERE NOT ({superseded})"
         self._ranges = dict(old.integer_ranges) if kept else {}
         parts = self._write(
-            f"SELECT {columns} FROM ({with_scope(self._contract, self._name)}) UNION ALL {merged}",
+            f"SELECT {columns} FROM {_FRESH} UNION ALL SELECT {columns} FROM ({base.stored_rows(len(kept))}) "
+            f"ANTI JOIN {_REMOVED} USING ({PART}, {POSITION})",
             layer=kept[-1].layer + 1 if kept else 0,
         )
-        removed = database.sql(
-            f"SELECT {PART}, {POSITION} FROM {_REMOVED} WHERE {PART} < {len(kept)} ORDER BY ALL"
-        ).to_arrow_table()
+        removed = database.sql(f"FROM {_REMOVED} WHERE {PART} < {len(kept)} ORDER BY ALL").to_arrow_table()
         return StoredTable(
-            rows=old.rows - gone + fresh,
+            rows=old.rows - gone + self._row_count(),
             parts=(*kept, *parts),
             removed=parquet.store_table(self._objects, self._scratch, removed, [])
             if removed.num_rows
             else None,
             integer_ranges=self._ranges,
         )
+
+    def _set_aside_unchanged_rows(self) -> int:
+        """Most rows of a touched entity stay as they were, and so can stay where they are."""
+        # Without a key, equal rows cannot be paired off one to one. As text, 0.0 is not -0.0.
+        same = " AND ".join(
+            "old.{0} IS NOT DISTINCT FROM new.{0}".format(
+                quote(name) + ("::VARCHAR" if type == "real" else "")
+            )
+            for name, type in self._columns.items()
+        )
+        same = same if self._contract.tables[self._name].key else "false"
+        new = f"({with_scope(self._contract, self._name)}) AS new"
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE {_FRESH} AS FROM {new} ANTI JOIN {_OLD} AS old ON {same};
+            CREATE OR REPLACE TABLE {_REMOVED} AS
+            SELECT {PART}, {POSITION} FROM {_OLD} AS old ANTI JOIN {new} ON {same}""")
+        return int(one_row(self._database, f"SELECT count(*) FROM {_FRESH}")[0])
 
     def _row_count(self) -> int:
         return int(one_row(self._database, f"SELECT count(*) FROM {quote(self._name)}")[0])

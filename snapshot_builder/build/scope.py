@@ -24,7 +24,8 @@ def _joined(contract: Contract, table: str, dimensions: Sequence[str]) -> str:
     for dimension in dimensions:
         if link := contract.link(table, dimension):
             links.setdefault(link, []).append(dimension)
-    own_names, values, joins = scope_columns(contract, table), {}, []
+    own_names, joins = scope_columns(contract, table), []
+    values: dict[str, str] = {}
     for number, (link, linked) in enumerate(links.items()):
         alias, other_names = f"link{number}", scope_columns(contract, link.table)
         values |= {each: f"{alias}.{quote(other_names[each])} AS {quote(own_names[each])}" for each in linked}

@@ -42,7 +42,8 @@ def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
         "temp_directory": str(scratch / "spill"),
     }
     with duckdb.connect(config=config) as database:
-        folders = ", ".join(literal(str(folder)) for folder in (scratch, readable) if folder)
+        plain = [str(folder) for folder in (scratch, readable) if folder]
+        folders = ", ".join(map(literal, {*plain, *map(_without_wildcards, plain)}))
         database.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false;"
             f"SET allowed_directories = [{folders}]; SET enable_external_access = false"

@@ -1,7 +1,7 @@
 """How a snapshot's table lies in its parts, and SQL that reads it back."""
 
-from pathlib import Path
 from collections.abc import Sequence
+from pathlib import Path
 
 from snapshot_builder.engine.database import SQL_TYPES, column_list, in_parallel, read_parquet
 from snapshot_builder.spec.contract import Contract

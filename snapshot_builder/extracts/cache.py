@@ -117,7 +117,9 @@ class ExtractCache:
         with ExitStack() as held:
             while True:
                 with suppress(BlockingIOError, FileNotFoundError):
-                    held.enter_context(locked(make_private_folder(folder), fcntl.LOCK_EX | fcntl.LOCK_NB))
+                    held.enter_context(
+                        locked(make_private_folder(folder, durably=False), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    )
                     if folder.exists() and self._cutting.acquire(timeout=0.05):
                         held.callback(self._cutting.release)
                         break
@@ -136,7 +138,7 @@ class ExtractCache:
             draft = scratch / "extract"
             cut(self._objects, snapshot, access, columns, draft, deadline)
             draft.chmod(READ_ONLY)
-            path = make_private_folder(folder) / f"{file_sha256(draft)}.sqlite"
+            path = make_private_folder(folder, durably=False) / f"{file_sha256(draft)}.sqlite"
             (scratch / "note").write_text(_note(folder.name, path.stem, columns))
             (scratch / "note").replace(path.with_suffix(".json"))
             descriptor = os.open(draft, os.O_RDONLY)
@@ -180,8 +182,8 @@ def copy_to(extract: Extract, target: Path) -> None:
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         with (
-            open(extract.descriptor, "rb", closefd=False) as source,
-            open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, READ_ONLY), "wb") as output,
+            os.fdopen(extract.descriptor, "rb", closefd=False) as source,
+            os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, READ_ONLY), "wb") as output,
         ):
             source.seek(0)
             shutil.copyfileobj(source, output)

@@ -3,9 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import in_parallel
@@ -29,6 +31,7 @@ class GrantedRows:
             name: parquet.ARROW_TYPES[type] for name, type in stored_columns(contract, table).items()
         }
         self._scope = scope_columns(contract, table)
+        self._scope_positions = [list(self._types).index(name) for name in self._scope.values()]
         restricted = [each for each in contract.scope if contract.tables[table].reach(each).restricted]
         self._grants = [
             [grant[dimension] for dimension in self._scope]
@@ -43,49 +46,75 @@ class GrantedRows:
             for index, part in enumerate(self._stored.parts)
             if (grants := [g for g in self._grants if _may_hold(g, part.first_scope, part.last_scope)])
         ]
-        removed = (
-            parquet.read_table(self._objects, self._stored.removed)
-            if parts and self._stored.removed
-            else None
-        )
+        removed = self._removed_positions() if parts else {}
 
-        def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table:
+        def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table | None:
             if deadline:
                 deadline.check("cutting the extract")
             index, part, grants = work
-            gone = removed[POSITION].filter(pc.equal(removed[PART], index)) if removed else []
-            return self._read_part(part, grants, gone, columns)
+            return self._read_part(part, grants, removed.get(index), columns)
 
         empty = pa.schema([(name, self._types[name]) for name in columns]).empty_table()
-        return pa.concat_tables([empty, *in_parallel(read_part, parts)])
+        return pa.concat_tables(
+            [empty, *(rows for rows in in_parallel(read_part, parts) if rows is not None)]
+        )
 
     def _read_part(
-        self, part: Part, grants: list[list[Values]], gone: pa.ChunkedArray, columns: Sequence[str]
-    ) -> pa.Table:
+        self, part: Part, grants: list[list[Values]], gone: pa.Array | None, columns: Sequence[str]
+    ) -> pa.Table | None:
         file = parquet.open_file(self._objects, part)
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        bounds = [_scope_bounds(group, self._scope_positions) for group in groups]
+        needed = [
+            index for index, bound in enumerate(bounds) if any(_may_hold(grant, *bound) for grant in grants)
+        ]
+        if not needed:
+            return None
         names = list(self._scope.values())
-        scope = file.read(list(dict.fromkeys(names)), use_threads=False) if names else None
-        wanted = pa.repeat(False, part.rows)
+        rows = file.read_row_groups(
+            range(needed[0], needed[-1] + 1), list(dict.fromkeys([*columns, *names])), use_threads=False
+        )
+        wanted = None
         for grant in grants:
             matches = [
-                pc.is_in(scope[name], pa.array(values, self._types[name]))
+                pc.is_in(rows[name], pa.array(values, self._types[name]))
                 for name, values in zip(names, _within(grant, part), strict=True)
-                if scope and values != EVERYTHING
+                if values != EVERYTHING
             ]
-            wanted = pc.or_(wanted, reduce(pc.and_, matches, pa.repeat(True, part.rows)))
-        if len(gone):
-            wanted = pc.and_not(wanted, pc.is_in(pa.arange(0, part.rows), gone.combine_chunks()))
-        wanted = wanted.combine_chunks() if isinstance(wanted, pa.ChunkedArray) else wanted
-        groups, masks, start = [], [pa.array([], pa.bool_())], 0
-        for group in range(file.num_row_groups):
-            mask = wanted.slice(start, file.metadata.row_group(group).num_rows)
-            start += len(mask)
-            if mask.true_count:
-                groups.append(group)
-                masks.append(mask)
-        rows = file.read_row_groups(groups, list(columns), use_threads=False)
-        # Arrow reads a.b as a path, so a name with a dot can bring other columns along.
-        return rows.select(columns).filter(pa.concat_arrays(masks))
+            match = reduce(pc.and_, matches) if matches else pa.repeat(True, rows.num_rows)
+            wanted = match if wanted is None else pc.or_(wanted, match)
+        if gone is not None:
+            start = sum(group.num_rows for group in groups[: needed[0]])
+            # The result has a value at each position that is gone.
+            marked = pc.inverse_permutation(gone, max_index=part.rows - 1)
+            wanted = pc.and_(wanted, pc.is_null(marked.slice(start, rows.num_rows)))
+        return rows.select(columns).filter(wanted)
+
+    def _removed_positions(self) -> dict[int, pa.Array]:
+        if self._stored.removed is None:
+            return {}
+        removed = parquet.read_table(self._objects, self._stored.removed)
+        runs, positions = (
+            pc.run_end_encode(removed[PART].combine_chunks()),
+            removed[POSITION].combine_chunks(),
+        )
+        ends = runs.run_ends.to_pylist()
+        slices = (positions[start:end] for start, end in pairwise([0, *ends]))
+        return dict(zip(runs.values.to_pylist(), slices, strict=True))
+
+
+def _scope_bounds(group: pq.RowGroupMetaData, positions: Sequence[int]) -> tuple[Bound, Bound]:
+    """Bound a row group's scopes by its statistics, for as many dimensions as they can vouch for."""
+    first, last = [], []
+    for position in positions:
+        statistics = group.column(position).statistics
+        if not (statistics and statistics.has_min_max) or statistics.null_count:
+            break
+        first.append(statistics.min)
+        last.append(statistics.max)
+        if first != last:
+            break
+    return first, last
 
 
 def _within(grant: Sequence[Values], part: Part) -> list[Values]:

@@ -55,6 +55,9 @@ class Headers:
     def count_known(self, names: Sequence[str]) -> int:
         return len({key for key in map(header_key, names) if key in self._fields or key in self._dropped})
 
+    def names_only_columns(self, names: Sequence[str]) -> bool:
+        return 1 < len(names) == self.count_known(names)
+
     def expected(self) -> str:
         return listing(self._names.values())
 

@@ -37,10 +37,7 @@ class _Reader:
         headers = Headers(source)
         with open_text(path, source.encoding) as stream:
             head = list(islice(io.StringIO(stream.read(_HEAD_CHARACTERS), newline=""), MOST_TITLE_LINES))
-        self._separator = max(
-            SEPARATORS, key=lambda mark: max((headers.count_known(_split(x, mark)) for x in head), default=0)
-        )
-        rows = [_split(line, self._separator) for line in head]
+        self._separator, rows = _split_head(head, headers)
         self._header_line = find_header(headers, rows) + 1
         self._width = len(rows[self._header_line - 1])
         self._grid = Grid(headers, rows[self._header_line - 1], self._header_line)
@@ -131,6 +128,15 @@ class _Reader:
                 mend = 'A quote opens here and does not close properly. Write a quote inside a value as "".'
                 raise Unreadable(Fault("unclosed_quote", starts[-1], None, None, mend)) from None
         return pa.array(starts, pa.int64())
+
+
+def _split_head(head: list[str], headers: Headers) -> tuple[str, list[list[str]]]:
+    """Choose the separator that makes some line name the most columns, and split the lines with it."""
+    for mark in SEPARATORS if head else ():
+        if headers.names_only_columns(first := _split(head[0], mark)):
+            return mark, [first]
+    tried = [(mark, [_split(line, mark) for line in head]) for mark in SEPARATORS]
+    return max(tried, key=lambda split: max(map(headers.count_known, split[1]), default=0))
 
 
 def _split(line: str, separator: str) -> list[str]:

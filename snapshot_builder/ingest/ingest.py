@@ -1,6 +1,5 @@
 """Ingesting files: each is accepted whole or not at all, and all verdicts go into one journal entry."""
 
-import glob
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,7 +45,7 @@ class Intent:
 def ingest(
     store: Store,
     contract: Contract,
-    paths: Iterable[str | Path],
+    paths: Iterable[Path],
     intent: Intent,
     rejected_folder: Path,
     progress: Progress | None = None,
@@ -146,22 +145,17 @@ def _check_intent(intent: Intent, file_count: int) -> None:
         )
 
 
-def _expand(paths: Iterable[str | Path]) -> list[Path]:
+def _expand(paths: Iterable[Path]) -> list[Path]:
     files: list[Path] = []
     for given in paths:
-        matches = (
-            [Path(given)]
-            if Path(given).exists()
-            else map(Path, sorted(glob.glob(str(given), recursive=True)))
-        )  # noqa: PTH207
-        found = False
+        root = Path(given.anchor)
+        matches = [given] if given.exists() else sorted(root.glob(str(given.relative_to(root))))
+        if not matches:
+            raise Invalid("no_such_file", f"There is no file {str(given)!r}. Check the path.")
         for path in matches:
             if not path.is_dir() and not path.is_file():
                 raise Invalid("not_a_file", f"{path} is not a regular file. Save its content to one first.")
             files += delivered_files(path) if path.is_dir() else [path]
-            found = True
-        if not found:
-            raise Invalid("no_such_file", f"There is no file {str(given)!r}. Check the path.")
     return list(dict.fromkeys(files))
 
 

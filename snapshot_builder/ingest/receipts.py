@@ -12,7 +12,6 @@ from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.disk import make_private_folder
 from snapshot_builder.store.records import Delivery, Rejection
 
-
 _MOST_SHOWN = 5
 
 
@@ -47,7 +46,7 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
         rows = make_private_folder(rejected_folder) / f"{record.id}-{Path(arrival.name).stem[:100]}.csv"
         shutil.copyfile(verdict.faults.path, rows)
         return Receipt(
-            **known,  # type: ignore[arg-type]
+            **known,
             rules=dict(verdict.faults.counts),
             offences=[Offence(**fault._asdict()) for fault in verdict.faults.examples],
             offending_rows=str(rows),
@@ -68,7 +67,7 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
         )
     if verdict.settles:
         message += f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
-    return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")  # type: ignore[arg-type]
+    return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
 
 
 def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, dismissed: bool) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
 import pendulum
@@ -17,6 +18,10 @@ _DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _INSTANT = _DATE + r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.0+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)"
 
 
+# pendulum reads a zone's file again whenever nothing holds on to it.
+_zone = cache(pendulum.timezone)
+
+
 def _known_zone(name: str) -> str:
     zones = pendulum.timezones()
     if name not in zones or name == "localtime":
@@ -29,7 +34,8 @@ def _clock_time(value: Any) -> Any:
         return value
     if not isinstance(value, str) or not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9](:00)?", value):
         raise ValueError(f"{value!r} is not a time of day. Write hours and minutes, such as 09:00.")
-    return time(*map(int, value.split(":")[:2]))
+    hours, minutes, *_ = value.split(":")
+    return time(int(hours), int(minutes))
 
 
 def _calendar_date(value: Any) -> Any:
@@ -56,7 +62,7 @@ def utc_text(instant: datetime) -> str:
 
 
 def to_local(instant: datetime, zone: str) -> datetime:
-    return instant.astimezone(pendulum.timezone(zone))
+    return instant.astimezone(_zone(zone))
 
 
 def utc_offsets(wall_time: datetime, zone: str) -> tuple[timedelta, timedelta]:
@@ -64,7 +70,7 @@ def utc_offsets(wall_time: datetime, zone: str) -> tuple[timedelta, timedelta]:
 
     The first is larger if that time occurs twice, and smaller if the clocks skip it.
     """
-    before, after = (pendulum.timezone(zone).utcoffset(wall_time.replace(fold=fold)) for fold in (0, 1))
+    before, after = (_zone(zone).utcoffset(wall_time.replace(fold=fold)) for fold in (0, 1))
     assert before is not None
     assert after is not None
     return before, after

@@ -19,7 +19,7 @@ def visible_tables(contract: Contract, access: Access) -> dict[str, Table]:
             tables[authorized_relation(dimension)] = Table(
                 grain=f"one granted {dimension}",
                 key=columns,
-                scope={each: {"column": each} if each in columns else "public" for each in contract.scope},  # type: ignore[misc]
+                scope={each: {"column": each} if each in columns else "public" for each in contract.scope},
                 columns={each: Column(type=contract.dimension_types[each]) for each in columns},
             )
     return tables

@@ -45,10 +45,8 @@ class YamlFile:
         self.path = path
         self._code = code
         self._values_left = MAX_VALUES
-        self._text = read_text(path, code)
         try:
-            self._refuse_deep_nesting()
-            self._root = yaml.compose(self._text, Loader=yaml.CBaseLoader)
+            self._root = yaml.compose(read_text(path, code), Loader=yaml.CBaseLoader)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             raise self._at_line(
@@ -71,11 +69,10 @@ class YamlFile:
             raise self.error(found)
 
     def error(self, problems: Sequence[Problem]) -> Invalid:
-        lines = [
-            f"{self.path}, line {self._line_of(keys)}{''.join([', ', '.'.join(map(str, keys))] if keys else [])}"
-            f": {message}"
-            for keys, message in problems[:_MOST_PROBLEMS]
-        ]
+        lines = []
+        for keys, message in problems[:_MOST_PROBLEMS]:
+            key = f", {'.'.join(map(str, keys))}" if keys else ""
+            lines.append(f"{self.path}, line {self._line_of(keys)}{key}: {message}")
         if len(problems) > _MOST_PROBLEMS:
             lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
         return Invalid(self._code, "\n".join(lines))
@@ -83,18 +80,12 @@ class YamlFile:
     def _at_line(self, index: int, message: str) -> Invalid:
         return Invalid(self._code, f"{self.path}, line {index + 1}: {message}")
 
-    def _refuse_deep_nesting(self) -> None:
-        # libyaml composes by recursion in C, so deep nesting would crash it. Its parser does not recurse.
-        depth = 0
-        for event in yaml.parse(self._text, Loader=yaml.CBaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise self._at_line(event.start_mark.line, f"Nesting is limited to {MAX_DEPTH} levels.")
-
     def _plain(self, node: yaml.Node, depth: int) -> Any:
         self._values_left -= 1
         if self._values_left < 0 or depth > MAX_DEPTH:
-            raise self._at_line(node.start_mark.line, "Aliases expand too far here. Write the values out.")
+            raise self._at_line(
+                node.start_mark.line, "Aliases or nesting go too far here. Write the values out."
+            )
         if isinstance(node, yaml.ScalarNode):
             return None if node.value == "" and not node.style else node.value
         if isinstance(node, yaml.SequenceNode):
@@ -154,7 +145,7 @@ def _mend(detail: ErrorDetails, model: type[BaseModel]) -> str:
         key, owner = str(detail["loc"][-1]), _model_at(model, detail["loc"][:-1])
         if kind == "missing":
             field = owner.model_fields.get(key)
-            return f"This key is missing. Add it. {field and field.description or ''}".strip()
+            return f"This key is missing. Add it. {(field and field.description) or ''}".strip()
         known = owner.model_fields
         return "There is no such key." + (suggestion(key, known) or f" The keys are {listing(known, 20)}.")
     if kind == "value_error":

@@ -25,12 +25,13 @@ def signature(status: os.stat_result) -> Signature:
     return Signature(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def make_private_folder(path: Path) -> Path:
+def make_private_folder(path: Path, *, durably: bool = True) -> Path:
     """Create a folder, and any missing parents, for the owner alone."""
     if not path.is_dir():
-        make_private_folder(path.parent)
+        make_private_folder(path.parent, durably=durably)
         path.mkdir(mode=0o700, exist_ok=True)
-        sync(path.parent)
+        if durably:
+            sync(path.parent)
     return path
 
 
@@ -62,7 +63,7 @@ def locked(folder: Path, mode: int) -> Iterator[None]:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Lend an empty folder, and clear away those that killed processes left behind."""
-    with locked(make_private_folder(parent), fcntl.LOCK_EX):
+    with locked(make_private_folder(parent, durably=False), fcntl.LOCK_EX):
         for left in parent.iterdir():
             _remove_if_abandoned(left)
         folder = Path(tempfile.mkdtemp(dir=parent))
