@@ -24,6 +24,7 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
                 asset=naming.snapshot,
                 description=check.description,
                 partitions_def=naming.partitions,
+                blocking=True,
             )
             for check in checks_of(naming.contract)
         }
@@ -32,13 +33,13 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
         for finding in findings:
             shown = {
                 "offending rows": table(finding.sample),
-                "all of them": dg.MetadataValue.path(str(finding.offending_rows)),
+                "offending rows file": dg.MetadataValue.path(str(finding.offending_rows)),
             }
             if finding.rule in specs:
                 yield dg.AssetCheckResult(
                     check_name=specs[finding.rule].name,
                     passed=not finding.offending,
-                    metadata={"offending": finding.offending, **(shown if finding.offending else {})},
+                    metadata={"offending count": finding.offending, **(shown if finding.offending else {})},
                 )
 
     # The checks report on the gate inside publish. They are not the gate: that would hold within one run only.
