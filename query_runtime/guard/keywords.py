@@ -244,6 +244,8 @@ class _Classifier:
             in_place = _CLAUSE_ORDER["select"] <= level.rank < _CLAUSE_ORDER["order by"]
         elif token.key in ("select", "values"):
             in_place = level.rank < rank and self.previous.key in ("", "(", ")", *_COMPOUNDS)
+        elif token.key == "order by" and self.previous.key == "(" and level.context != "over":
+            raise self.text.syntax_error(token, "Name the value to order before it.")
         else:
             in_place = level.rank < rank and (token.key != "from" or level.context == "select")
         if not in_place:

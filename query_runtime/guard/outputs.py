@@ -39,7 +39,8 @@ def _unaliased(statement: Statement, node: Node) -> Output:
         core = core.args[0]
     # A column that a FULL JOIN merges is a call whose arguments share one token.
     is_merged = core.op == "call" and len(core.args) > 1 and core.args[0].first == core.args[1].first
-    if core.op not in ("column", "alias") and not is_merged:
+    # While SQLite names a subquery's columns, TRUE and FALSE are still names.
+    if core.op not in ("column", "alias") and not is_merged and not isinstance(core.value, bool):
         return Output(node, written, written, named_by_text=True)
     typed = next(text.tokens[at].text for at in range(core.last, -1, -1) if text.tokens[at].key != ")")
     return Output(node, node.name if node.op == "column" else written, typed)

@@ -60,7 +60,8 @@ _SAME_NAME = """and or not case when then else end collate distinct exists from 
 _TYPES_BY_KEY = {key: types for types, keys in _SPELLINGS.items() for key in keys} | {
     key: (TokenType[key.upper()],) for key in _SAME_NAME.split()
 }
-_OPERATOR_TYPES = {TokenType[name] for name in words("DPIPE SLASH DASH AMP LT EQ IN BETWEEN COLLATE")}
+_TIGHTER_THAN_IN = {TokenType[name] for name in words("DPIPE SLASH DASH AMP COLLATE")}
+_OPERATOR_TYPES = _TIGHTER_THAN_IN | {TokenType[name] for name in words("LT EQ IN BETWEEN AND OR")}
 _TYPES_BY_KIND: dict[str, tuple[TokenType, ...]] = {
     # SQLite takes a string for a name wherever only a name can stand.
     **dict.fromkeys(("name", "string"), (TokenType.IDENTIFIER,)),
@@ -103,6 +104,10 @@ def _spelling(token_type: TokenType, index: int) -> str:
 
 def _syntax_error(text: SqlText, index: int) -> Invalid:
     # sqlglot is stricter than SQLite about bare operators after IN (...) and within BETWEEN and LIMIT.
+    for opener, closer in text.closer.items():
+        follows_list = text.tokens[opener - 1].key in ("in", "not in")
+        if follows_list and _TIGHTER_THAN_IN.intersection(_TYPES_BY_KEY.get(text.tokens[closer + 1].key, ())):
+            return text.syntax_error(text.tokens[closer + 1], "Put brackets around the IN test before it.")
     nearby = (token.key.removeprefix("not ") for token in text.tokens[: index + 1])
     types = {
         each

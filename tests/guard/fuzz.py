@@ -85,7 +85,10 @@ def refused_on_purpose(error, sql):
     return (
         error.code in ("placeholder_style", "integer_overflow")
         or (error.code != "syntax" and has_reason)
-        or any(advice in error.message for advice in ("Only numbers", "Put brackets", "is empty", "no ::"))
+        or any(
+            advice in error.message
+            for advice in ("Only numbers", "Put brackets", "Name the value", "is empty", "no ::")
+        )
     )
 
 
@@ -111,8 +114,10 @@ def fault_in(sql, catalog, rows, whole, seen):
         return None
     seen["compared"] += 1
     found = attempt(database_of(catalog, rows, checked.reads), checked.sql)
-    # SQLite looks a collation up only when it needs one, and an overflow check can make it need one.
-    if isinstance(found, apsw.InterruptError) or re.match("integer overflow|no such collation", str(found)):
+    # An overflow check can raise, make SQLite look up a collation that it had no need of, or add depth.
+    if isinstance(found, apsw.InterruptError) or re.match(
+        "integer overflow|no such collation|Expression tree", str(found)
+    ):
         return None
     if found != expected or [column.name for column in checked.columns] != expected[0]:
         return (

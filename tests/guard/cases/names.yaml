@@ -3,6 +3,7 @@ accepted:
   a column takes the table's spelling: SELECT STATUS, (o.Order_Id), status COLLATE nocase FROM orders o
   a subquery's column takes the typed spelling: SELECT * FROM (SELECT STATUS, o.Order_Id, 1 + 1 FROM orders o)
   repeated names in a subquery: SELECT * FROM (SELECT status, status, STATUS, 1 AS "true" FROM orders)
+  TRUE as a subquery's column: SELECT * FROM (SELECT true COLLATE nocase, (false))
   an edited column keeps its name in a subquery: SELECT "line_id + 1" FROM (SELECT line_id + 1 FROM order_lines)
   star leaves out USING columns: SELECT * FROM orders JOIN order_lines USING (tenant_id, order_id)
   NATURAL reads the common columns: SELECT status FROM orders NATURAL JOIN order_lines
