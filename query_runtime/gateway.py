@@ -11,7 +11,7 @@ from query_runtime.audit.record import AuditRecord
 from query_runtime.authorization import Narrowing, known_user, resolve_access
 from query_runtime.binding import bind, refuse_server_parameters
 from query_runtime.catalog import Catalog
-from query_runtime.guard.check import check_query
+from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
 from query_runtime.notices import coverage_notices, cut_short, described_columns
@@ -26,6 +26,7 @@ from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import (
     Denied,
     Invalid,
+    MissingData,
     NotCompleted,
     Outcome,
     StillframeError,
@@ -86,10 +87,11 @@ class Gateway:
             )
             trail.snapshot = snapshot = self._snapshots.find(name=record.snapshot)
             catalog = _catalog(snapshot, review.recorded_access(record, snapshot))
+            # A wrong-answer rule that was added since must not stand between an auditor and the answer.
             checked = check_query(
                 str(record.sql),
                 catalog,
-                allow=frozenset(record.allow),
+                allow=frozenset(ALLOWABLE_RULES),
                 has_window=bool(record.window),
                 deadline=deadline,
             )
@@ -245,6 +247,9 @@ class Gateway:
         try:
             trail.extract_columns = extract.columns
             execution = self._sandbox.run(job, extract.descriptor, deadline)
+        except MissingData:
+            self._extracts.distrust()
+            raise
         finally:
             os.close(extract.descriptor)
         trail.sqlite_version = execution.sqlite_version

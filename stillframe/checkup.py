@@ -3,6 +3,7 @@
 from query_runtime.catalog import Catalog
 from query_runtime.guard.check import check_query
 from query_runtime.reports import Report
+from query_runtime.sandbox.confinement import available_landlock
 from snapshot_builder.build.fold import Fold
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
 from snapshot_builder.spec.errors import Invalid, StillframeError, listing
@@ -20,6 +21,8 @@ class Checkup(Frozen):
     rebuilt_whole: list[str]
     users: list[str]
     reports: list[str]
+    # The version of Landlock that confines the sandbox, or 0.
+    landlock_abi: int
 
 
 def check_project(project: Project) -> Checkup:
@@ -38,6 +41,7 @@ def check_project(project: Project) -> Checkup:
         rebuilt_whole=[*recipe.whole.tables, *(check.name for check, _ in recipe.whole.checks)],
         users=users,
         reports=reports,
+        landlock_abi=available_landlock(),
     )
 
 

@@ -33,17 +33,24 @@ def confine(memory_bytes: int) -> int:
     return landlock_abi
 
 
-def _deny_files_and_network() -> int:
+def available_landlock() -> int:
+    """Return the version of Landlock that this system offers, or 0."""
     if sys.platform != "linux":
         return 0
     import py_landlock
 
     try:
-        abi = int(py_landlock.get_abi_version())
+        return int(py_landlock.get_abi_version())
     except (py_landlock.LandlockError, OSError):
         return 0
-    # With no rule, all that this kernel's Landlock governs is denied.
-    py_landlock.Landlock().apply()
+
+
+def _deny_files_and_network() -> int:
+    if abi := available_landlock():
+        import py_landlock
+
+        # With no rule, all that this kernel's Landlock governs is denied.
+        py_landlock.Landlock().apply()
     return abi
 
 

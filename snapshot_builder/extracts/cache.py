@@ -17,11 +17,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Denied, Invalid
+from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import Access, Columns, Extract, holds
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.visibility import visible_tables
-from snapshot_builder.store.disk import READ_ONLY, locked, make_private_folder, scratch_folder, signature
+from snapshot_builder.store.disk import (
+    READ_ONLY,
+    locked,
+    make_private_folder,
+    replacing,
+    scratch_folder,
+    signature,
+)
 from snapshot_builder.store.objects import Objects, file_sha256
 
 # Part of every key: raise it when the same request would be cut differently.
@@ -98,6 +105,10 @@ class ExtractCache:
             os.close(extract.descriptor)
             raise
         return extract
+
+    def distrust(self) -> None:
+        """Check every extract against its digest again before it is next used."""
+        self._remembered.clear()
 
     def _look_in(self, folder: Path, key: tuple[str, str]) -> list[_Entry]:
         known = {entry.path: entry for entry in self._remembered.get(key, [])}
@@ -179,24 +190,9 @@ class ExtractCache:
 
 def copy_to(extract: Extract, target: Path) -> None:
     """Write an extract to a file that is read-only from the moment it has its name."""
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with (
-            os.fdopen(extract.descriptor, "rb", closefd=False) as source,
-            os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, READ_ONLY), "wb") as output,
-        ):
-            source.seek(0)
-            shutil.copyfileobj(source, output)
-            output.flush()
-            os.fsync(output.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise Invalid(
-            "cannot_write", f"Cannot write {target}: {error.strerror}. Name another file."
-        ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+    with os.fdopen(extract.descriptor, "rb", closefd=False) as source, replacing(target, READ_ONLY) as output:
+        source.seek(0)
+        shutil.copyfileobj(source, output)
 
 
 def _open_any(entries: list[_Entry], needed: Columns, exact: bool) -> Extract | None:

@@ -5,9 +5,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+from snapshot_builder.spec.errors import Invalid
 
 READ_ONLY = 0o400
 
@@ -47,6 +49,26 @@ def seal(path: Path) -> None:
     """Make a finished file read-only and durable, before it gets its public name."""
     path.chmod(READ_ONLY)
     sync(path)
+
+
+@contextmanager
+def replacing(target: Path, mode: int) -> Iterator[IO[bytes]]:
+    """Write a file that the user named. It has its name, and its mode, only when it is whole."""
+    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise OSError(0, "it is not a regular file")
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as output:
+            yield output
+        sync(draft)
+        draft.replace(target)
+    except OSError as error:
+        raise Invalid(
+            "cannot_write", f"Cannot write {target}: {error.strerror}. Name another file."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

@@ -33,6 +33,9 @@ def check(context: typer.Context) -> Reply:
             f"Run whole on every build: {whole}."
             if whole
             else "Every table and check runs entity by entity.",
+            f"The kernel confines the sandbox (Landlock ABI {checkup.landlock_abi})."
+            if checkup.landlock_abi
+            else "This system has no Landlock, so the kernel does not confine the sandbox.",
         ],
     )
 

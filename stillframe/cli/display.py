@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -56,7 +57,7 @@ def facts(pairs: Sequence[tuple[str, str]]) -> list[str]:
     ]
 
 
-def result_reply(result: "Result", *, as_json: bool) -> Reply:
+def result_reply(result: "Result", *, as_json: bool, written_to: Path | None = None) -> Reply:
     if as_json:
         return Reply(result.model_dump(mode="json"))
     lines = []
@@ -65,7 +66,8 @@ def result_reply(result: "Result", *, as_json: bool) -> Reply:
             f"{column.name} ({column.unit})" if column.unit else column.name for column in result.columns
         ]
         whole = "" if result.outcome is Outcome.OK else ", INCOMPLETE"
-        lines = [*table(headers, result.rows), f"({counted(len(result.rows), 'row')}{whole})", ""]
+        body = [f"Wrote {written_to}"] if written_to else table(headers, result.rows)
+        lines = [*body, f"({counted(len(result.rows), 'row')}{whole})", ""]
     return Reply(
         result.model_dump(mode="json", include={"outcome", "error"}), lines + facts(list(_coverage(result)))
     )
@@ -91,6 +93,11 @@ def _coverage(result: "Result") -> Iterator[tuple[str, str]]:
         yield "Complete", listing(sources)
     if result.scope:
         yield "Scope", scope_text(result.scope)
+    if result.outcome is Outcome.REJECTED and result.error:
+        from query_runtime.guard.check import ALLOWABLE_RULES
+
+        if result.error.code in ALLOWABLE_RULES:
+            yield "Override", f"If the SQL means what it says, add --allow {result.error.code}"
     for notice in result.notices:
         yield "Notice", f"{notice.message} ({notice.code})"
     yield "Query id", result.query_id

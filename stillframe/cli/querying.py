@@ -1,12 +1,17 @@
 """Commands that ask for data."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stillframe.cli.display import result_reply, table
 from stillframe.cli.session import Reply, project_of
+
+if TYPE_CHECKING:
+    from query_runtime.results import Result
 
 app = typer.Typer()
 PANEL = "Ask"
@@ -25,6 +30,7 @@ Allow = Annotated[list[str] | None, typer.Option(metavar="RULE", help="Override 
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Lower the time limit.")]
 MaxRows = Annotated[int | None, typer.Option(metavar="N", help="Lower the row limit.")]
 Explain = Annotated[bool, typer.Option("--explain", help="Show the query plan in place of rows.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows to a .csv or .parquet file.")]
 
 
 def _pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:
@@ -54,6 +60,18 @@ def _request(context: typer.Context) -> dict[str, Any]:
     }
 
 
+def _answer(context: typer.Context, ask: Callable[..., "Result"], out: Path | None) -> Reply:
+    if out is None:
+        return result_reply(ask(**_request(context)), as_json=context.obj.as_json)
+    from stillframe.exports import export, writer_for
+
+    writer_for(out)
+    result = ask(**_request(context))
+    if result.rows is not None:
+        export(result, out)
+    return result_reply(result, as_json=context.obj.as_json, written_to=out)
+
+
 @app.command(rich_help_panel=PANEL)
 def query(
     context: typer.Context,
@@ -69,12 +87,13 @@ def query(
     timeout: Timeout = None,
     max_rows: MaxRows = None,
     explain: Explain = False,
+    out: Out = None,
 ) -> Reply:
     """Run SQL on what a user may see.
 
     Example: stillframe query "SELECT status, count(*) FROM orders GROUP BY 1" --as support-t1
     """
-    return result_reply(project_of(context).query(sql, **_request(context)), as_json=context.obj.as_json)
+    return _answer(context, partial(project_of(context).query, sql), out)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -92,12 +111,13 @@ def report(
     timeout: Timeout = None,
     max_rows: MaxRows = None,
     explain: Explain = False,
+    out: Out = None,
 ) -> Reply:
     """Run an approved report.
 
     Example: stillframe report pending_shipments --as support-t1 --window 2026-09-01..2026-09-07
     """
-    return result_reply(project_of(context).report(name, **_request(context)), as_json=context.obj.as_json)
+    return _answer(context, partial(project_of(context).report, name), out)
 
 
 @app.command(rich_help_panel=PANEL)
