@@ -11,7 +11,8 @@ from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.spec.model import Frozen, Identifier, Texts
-from snapshot_builder.spec.yaml_file import Problem, YamlFile
+from snapshot_builder.spec.problems import Problem
+from snapshot_builder.spec.yaml_file import YamlFile
 
 
 class Parameter(Frozen):

@@ -11,10 +11,11 @@ from snapshot_builder.build.column_types import too_large_rows, typed_select
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
+from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched
-from snapshot_builder.engine.database import Database, column_list, connect, timestamp
-from snapshot_builder.engine.event_log import EventLog, counted_rows
+from snapshot_builder.engine.database import Database, connect, timestamp
+from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected
@@ -52,7 +53,7 @@ class Fold:
         with self._workspace() as (database, _):
             recipe = compile_recipe(self.contract, database)
             for name in self.contract.sources:
-                self._expose_events(database, EventLog(self.store, self.contract, name), only_touched=False)
+                self._sources(database).expose(name)
             stages = [*recipe.per_entity, recipe.whole]
             for name, select in (table for stage in stages for table in stage.tables.items()):
                 self._create_table(database, name, select)
@@ -69,6 +70,9 @@ class Fold:
                 CREATE MACRO local_date(instant) AS timezone({zone}, timezone('UTC', instant))::DATE""")
             yield database, scratch
 
+    def _sources(self, database: Database) -> SourceRelations:
+        return SourceRelations(database, self.store, self.contract, self.history, self.cutoff)
+
     def _run_stage(self, stage: Stage, database: Database, scratch: Path) -> None:
         logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
         base = self.base
@@ -79,9 +83,9 @@ class Fold:
             for select in [*stage.tables.values(), *(s for _, s in stage.checks)]
             for name in select.reads
         }
-        for log in logs:
-            if log.name in reads:
-                self._expose_events(database, log, only_touched=base is not None)
+        for name in stage.sources:
+            if any(read.partition(".")[0] == self.contract.relation_of(name) for read in reads):
+                self._sources(database).expose(name, only_touched=base is not None)
         for name, stored in self.tables.items() if not stage.entity else ():
             rows = TableFiles(self.store.objects, self.contract, name, stored).rows()
             database.execute(f"CREATE VIEW {quote(name)} AS {rows}")
@@ -99,19 +103,6 @@ class Fold:
             else:
                 old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
                 self.tables[name] = writer.write_changes(old, is_touched(stage.entity_columns[name]))
-
-    def _expose_events(self, database: Database, log: EventLog, *, only_touched: bool) -> None:
-        files = [counted_rows(delivery) for delivery in self.history.deliveries_before(log.name, self.cutoff)]
-        events = (
-            f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "
-            f"WHERE {quote(log.source.time)} < cutoff()"
-        )
-        if only_touched:
-            database.execute(
-                f"CREATE TABLE {quote(log.name)} AS {events} AND {is_touched(log.source.entity)}"
-            )
-        else:
-            database.execute(f"CREATE VIEW {quote(log.name)} AS {events}")
 
     def _create_table(self, database: Database, name: str, select: Select) -> None:
         table = self.contract.tables[name]

@@ -112,7 +112,12 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             published_at=time.now(),
             journal_position=seen.position,
             contract=store.objects.add_json(contract.stored_form),
-            deliveries=tuple(d.id for name in contract.sources for d in seen.deliveries_before(name, cutoff)),
+            deliveries=tuple(
+                delivery.id
+                for name in contract.sources
+                for delivery in (*seen.deliveries_before(name, cutoff), seen.dump_at(name, cutoff))
+                if delivery
+            ),
             corrections=tuple(seen.corrections),
             completeness=completeness,
             rules=tuple(finding.rule for finding in fold.findings),

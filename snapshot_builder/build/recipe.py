@@ -34,10 +34,15 @@ class Recipe:
 
 
 def compile_recipe(contract: Contract, database: Database) -> Recipe:
-    relations = [*contract.sources, *contract.tables]
+    relations = [*contract.tables]
+    for name, source in contract.sources.items():
+        relation = contract.relation_of(name)
+        relations += (
+            [f"{relation}.{t}" for t in contract.dumped_tables(name)] if source.is_database else [relation]
+        )
     selects = {
-        name: parse_select(database, table.sql, relations, f"the table {name}")
-        for name, table in contract.tables.items()
+        name: parse_select(database, contract.table_sql(name), relations, f"the table {name}")
+        for name in contract.tables
     }
     tables = {name: selects[name] for name in _build_order(selects)}
     checks = [
@@ -84,7 +89,8 @@ def _claim_tables(stage: Stage, contract: Contract, tables: Mapping[str, Select]
     candidates = dict(tables)
     while True:
         shapes: dict[str, Shape] = {
-            name.lower(): _shape(list(contract.sources[name].fields), stage.entity) for name in stage.sources
+            contract.relation_of(name).lower(): _shape(list(contract.sources[name].sql_fields), stage.entity)
+            for name in stage.sources
         }
         stage.entity_columns = {}
         for name, select in candidates.items():

@@ -21,13 +21,13 @@ def find_touched(
     earlier, later = sorted((base.cutoff, cutoff))
     selects, all_events = [], 0
     for log in logs:
-        entity, time = column_list(log.source.entity), quote(log.source.time)
+        entity, time = column_list(log.source.entity), quote(str(log.source.time))
         deliveries = history.deliveries_before(log.name, later)
         between = [counted_rows(d) for d in deliveries if d.counted_span and d.counted_span.last >= earlier]
         changed = [
             EventFile(log.name, change.contract, change.events)
             for change in history.changes_affecting(base.cutoff, since=base.journal_position)
-            if change.source == log.name
+            if change.source == log.name and change.events
         ]
         if not all(map(log.can_read, between + changed)):
             return False

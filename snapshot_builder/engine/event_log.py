@@ -14,6 +14,8 @@ from snapshot_builder.store.store import Store
 
 # The line of the delivered file that a row came from.
 LINE = f"{RESERVED_PREFIX}_line"
+# A row's position in its stored file, from 0. One line can yield several events.
+ROW = f"{RESERVED_PREFIX}_row"
 # The index of a row's file in the list that was asked for.
 FILE = f"{RESERVED_PREFIX}_file"
 # In a rejected file: whether the row broke a rule.
@@ -42,11 +44,11 @@ class EventLog:
         self.store = store
         self.contract = contract
         self.name = source_name
-        self.source = contract.sources[source_name]
+        self.source = contract.sources[source_name].as_stored
         self._checked: dict[str, Path] = {}
 
     def select(self, files: Sequence[EventFile], extra: Sequence[str] = ()) -> str:
-        """Return a SELECT of the source's fields, LINE, FILE and any `extra` stored columns."""
+        """Return a SELECT of the source's fields, LINE, FILE, ROW and any `extra` stored columns."""
         self._check([stored for file in files for stored in (file.events, file.skipped) if stored])
         groups: dict[tuple[str, bool], list[int]] = {}
         for index, file in enumerate(files):
@@ -54,7 +56,7 @@ class EventLog:
         selects = [self._select_alike(files, indexes, extra) for indexes in groups.values()]
         if not selects:
             fields = ", ".join(self._null(name) for name in self.source.fields)
-            return f"SELECT {fields}, 0::BIGINT AS {LINE}, 0 AS {FILE} WHERE false"
+            return f"SELECT {fields}, 0::BIGINT AS {LINE}, 0 AS {FILE}, 0::BIGINT AS {ROW} WHERE false"
         return " UNION ALL ".join(selects)
 
     def can_read(self, file: EventFile) -> bool:
@@ -74,21 +76,22 @@ class EventLog:
             for name in self.source.fields
         ]
         sql = (
-            f"SELECT {', '.join([*fields, LINE, *extra])}, {indexes}[file_index::BIGINT + 1] AS {FILE} "
+            f"SELECT {', '.join([*fields, LINE, *extra])}, {indexes}[file_index::BIGINT + 1] AS {FILE}, "
+            f"file_row_number AS {ROW} "
             f"FROM {self._read(file.events for file in alike)} AS log({renamed})"
         )
         if alike[0].skipped:
             skipped = self._read(file.skipped for file in alike if file.skipped)
             sql += (
-                f" ANTI JOIN (SELECT file_index AS file, line FROM {skipped}) AS skipped"
-                f" ON skipped.file = log.file_index AND skipped.line = log.{LINE}"
+                f" ANTI JOIN (SELECT file_index AS file, row FROM {skipped}) AS skipped"
+                f" ON skipped.file = log.file_index AND skipped.row = log.file_row_number"
             )
         return sql
 
     def _stored_fields(self, file: EventFile) -> Iterable[str]:
         if file.contract == self.contract.digest:
             return self.source.fields
-        stored = self.store.contract(file.contract).sources[self.name].fields
+        stored = self.store.contract(file.contract).sources[self.name].as_stored.fields
         for name, field in self.source.fields.items():
             was = stored[name].stored_as if name in stored else "absent"
             if was != field.stored_as and (name in stored or self.source.always_required(name)):

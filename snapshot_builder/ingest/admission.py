@@ -107,7 +107,7 @@ class Admission:
 
     def _number(self, verdicts: Sequence[Verdict], counts: dict[Verdict, Count]) -> list[Record]:
         history = self._history
-        delivery_numbers = count(len(history.deliveries) + len(history.withdrawn) + 1)
+        delivery_numbers = count(history.next_delivery_number)
         rejection_numbers = count(len(history.rejections) + 1)
         # A file that is already waiting, or was dismissed, is refused again but recorded once.
         refused = {

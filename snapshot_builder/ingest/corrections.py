@@ -95,7 +95,7 @@ def retract_event(
 ) -> records.Retraction:
     """Take back one event. The same content never counts again; a corrected form of it can be delivered."""
     names = [contract.one_source(source)] if source else list(contract.sources)
-    logs = [EventLog(store, contract, name) for name in names if contract.sources[name].id]
+    logs = [EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id]
 
     def decide(history: History) -> tuple[list[Record], records.Retraction]:
         with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database, column_list, one_row
-from snapshot_builder.engine.event_log import FILE, LINE, EventFile, EventLog, all_rows, counted_rows
+from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventFile, EventLog, all_rows, counted_rows
 from snapshot_builder.engine.offenders import shown
 from snapshot_builder.spec.errors import command
 from snapshot_builder.spec.manifest import StoredFile
@@ -17,7 +17,7 @@ from snapshot_builder.store.records import Arrival, Delivery, Retraction, Span
 
 
 class Count(NamedTuple):
-    """Which lines of a file do not count, and the span of those that do."""
+    """Which rows of a file do not count, and the span of those that do."""
 
     skipped: StoredFile | None
     counted_span: Span | None
@@ -39,7 +39,7 @@ class IdLedger:
         self._database = database
         self._scratch = scratch
         self._id = quote(str(log.source.id))
-        self._time = quote(log.source.time)
+        self._time = quote(str(log.source.time))
 
     def count(
         self,
@@ -84,14 +84,14 @@ class IdLedger:
         any_repeated = one_row(self._database, "SELECT count(*) > 0 FROM repeated")[0]
         self._database.execute(f"""
             CREATE OR REPLACE TABLE sightings AS
-            SELECT {self._id} AS id, {FILE} AS file, {LINE} AS line, {self._time} AS time,
+            SELECT {self._id} AS id, {FILE} AS file, {ROW} AS row, {LINE} AS line, {self._time} AS time,
                    struct_pack({column_list(self._log.source.fields)}) AS fields,
                    bool_or({FILE} < {first_delivery}) OVER (PARTITION BY {content}) AS retracted
             FROM ({rows}) WHERE {any_repeated} AND {self._id} IN (FROM repeated);
 
             CREATE OR REPLACE VIEW firsts AS
             FROM sightings WHERE NOT retracted
-            QUALIFY row_number() OVER (PARTITION BY id ORDER BY file, line) = 1""")
+            QUALIFY row_number() OVER (PARTITION BY id ORDER BY file, row) = 1""")
 
     def _take_first_conflict(
         self, files: Sequence[EventFile], *, first_new: int
@@ -127,11 +127,11 @@ class IdLedger:
     def _skip_repeats(self, files: Sequence[EventFile], *, first_new: int) -> list[tuple[int, Count]]:
         self._database.execute(f"""
             CREATE OR REPLACE TABLE skips AS
-            SELECT file, line FROM sightings ANTI JOIN firsts USING (file, line) WHERE file >= {first_new}""")
+            SELECT file, row FROM sightings ANTI JOIN firsts USING (file, row) WHERE file >= {first_new}""")
         counts = []
         for (file,) in self._database.execute("SELECT DISTINCT file FROM skips").fetchall():
-            lines = self._database.sql(f"SELECT line FROM skips WHERE file = {file} ORDER BY line")
-            skipped = parquet.store_table(self._log.store.objects, self._scratch, lines.to_arrow_table(), [])
+            rows = self._database.sql(f"SELECT row FROM skips WHERE file = {file} ORDER BY row")
+            skipped = parquet.store_table(self._log.store.objects, self._scratch, rows.to_arrow_table(), [])
             counted = self._log.select([files[file]._replace(skipped=skipped)])
             counts.append((file, Count(skipped, self._span(f"SELECT {self._time} AS time FROM ({counted})"))))
         return counts

@@ -11,7 +11,8 @@ from snapshot_builder.ingest import times, values
 from snapshot_builder.ingest.batches import TextBatch, byte_range
 from snapshot_builder.ingest.values import Breach, Converted, Converter, keep
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.sources import Source, SourceField
+from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.sources import Source
 
 CONVERTERS: dict[str, Converter] = {
     "text": values.to_text,

@@ -32,7 +32,7 @@ class Resemblance:
             return None
         source = self._log.source
         # A corrected row keeps its entity and time, even if every other value changed.
-        identity = column_list([*source.entity, source.time] if source.entity else source.fields)
+        identity = column_list([*source.entity, str(source.time)] if source.entity else source.fields)
         (line,) = one_row(
             self._database,
             f"SELECT min(new.{LINE}) FROM (SELECT row({identity}) AS identity, {LINE} FROM ({self._rows(new)})) new "

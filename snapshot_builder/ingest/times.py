@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from snapshot_builder.engine.database import first_line
 from snapshot_builder.ingest.values import Converted, keep, matching
 from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import literal
-from snapshot_builder.spec.sources import SourceField
 from snapshot_builder.spec.time import utc_offsets
 
 # The pattern knows the calendar, so that whatever it passes can be cast without error.

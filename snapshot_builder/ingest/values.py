@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
-from snapshot_builder.spec.sources import SourceField
 
 
 class Breach(NamedTuple):

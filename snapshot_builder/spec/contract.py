@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing
-from snapshot_builder.spec.model import Frozen, Identifier, Name, one_or_many
+from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Identifier, Name, one_or_many, quote
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.tables import Reference, Rule, Table, Term
 
@@ -86,6 +86,21 @@ class Contract(Frozen):
                 f"({patterns}). Add --source NAME, or change `files` in the contract.",
             )
         return takers[0]
+
+    def relation_of(self, source: str) -> str:
+        """Name a source in SQL. If a table has taken its name, only that table reads the source."""
+        return f"{RESERVED_PREFIX}_{source}" if source in self.tables else source
+
+    def dumped_tables(self, source: str) -> list[str]:
+        """List the tables that are taken from a database. SQL reads each, as dumped, as SOURCE.TABLE."""
+        return [name for name, table in self.tables.items() if table.source == source]
+
+    def table_sql(self, name: str) -> str:
+        table = self.tables[name]
+        if table.sql or table.source is None:
+            return table.sql
+        within = f".{quote(name)}" if self.sources[table.source].is_database else ""
+        return f"SELECT {', '.join(map(quote, table.columns))} FROM {quote(self.relation_of(table.source))}{within}"
 
     def parent_columns(self, reference: Reference) -> tuple[str, ...]:
         return reference.to or self.tables[reference.table].key

@@ -1,18 +1,17 @@
 """Loading a project's contract, and the checks that span its parts."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract, authorized_relation
-from snapshot_builder.spec.errors import listing, suggestion
-from snapshot_builder.spec.model import RESERVED_PREFIX
-from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.problems import Problem, name_clashes, unknown_names
+from snapshot_builder.spec.source_checks import source_problems
 from snapshot_builder.spec.tables import Rule, Table
-from snapshot_builder.spec.yaml_file import Problem, YamlFile, read_text
+from snapshot_builder.spec.yaml_file import YamlFile, read_text
 
 CONTRACT_FILE = "dataset.yaml"
-Keys = Sequence[str | int]
 
 
 def load_contract(folder: Path) -> Contract:
@@ -20,11 +19,11 @@ def load_contract(folder: Path) -> Contract:
     file = YamlFile(folder / CONTRACT_FILE, "bad_contract")
     contract = file.validate(Contract)
     # Each stage relies on the names that the stages before it have checked.
-    for stage in (_names, _sources, _tables, _rules, _reaches, _scope_paths):
+    for stage in (_names, source_problems, _tables, _rules, _reaches, _scope_paths):
         file.check(stage(contract))
 
     def with_sql(kind: str, name: str, item: Table | Rule) -> Table | Rule:
-        if item.sql or (isinstance(item, Rule) and item.check is not None):
+        if item.sql or (item.check if isinstance(item, Rule) else item.source) is not None:
             return item
         path = folder / kind / f"{name}.sql"
         if not path.is_file():
@@ -39,75 +38,33 @@ def load_contract(folder: Path) -> Contract:
     )
 
 
-def unknown_names(keys: Keys, names: Iterable[str], known: Collection[str], kind: str) -> Iterator[Problem]:
-    for name in names:
-        if name not in known:
-            mend = suggestion(name, known) or (f" There is: {listing(known)}." if known else " Declare it.")
-            yield Problem(keys, f"There is no {kind} {name!r}.{mend}")
-
-
-def _clashes(keys: Keys, names: Iterable[str]) -> Iterator[Problem]:
-    seen: dict[str, str] = {}
-    for name in names:
-        if name.lower().startswith((RESERVED_PREFIX, "sqlite_")):
-            yield Problem((*keys, name), "Names that start like this are reserved. Rename it.")
-        if name.lower() in seen:
-            yield Problem((*keys, name), f"To SQL, this is the name {seen[name.lower()]!r} again. Rename it.")
-        seen[name.lower()] = name
-
-
 def _names(contract: Contract) -> Iterator[Problem]:
-    yield from _clashes(("scope",), [*SERVER_PARAMETERS, *contract.scope])
+    yield from name_clashes(("scope",), [*SERVER_PARAMETERS, *contract.scope])
     relations = [
         *map(authorized_relation, dict.fromkeys(contract.scope)),
-        *contract.sources,
+        *(
+            name
+            for name in contract.sources
+            if name not in contract.tables or contract.tables[name].source != name
+        ),
         *contract.tables,
     ]
-    yield from _clashes(("tables",), relations)
+    yield from name_clashes(("tables",), relations)
     for name, source in contract.sources.items():
-        yield from _clashes(("sources", name, "fields"), source.fields)
+        yield from name_clashes(("sources", name, "fields"), source.fields)
     for name, table in contract.tables.items():
-        yield from _clashes(("tables", name, "columns"), table.columns)
-
-
-def _sources(contract: Contract) -> Iterator[Problem]:
-    for name, source in contract.sources.items():
-        keys = ("sources", name)
-        yield from _field_roles(keys, source)
-        if (source.type is None) != (not source.types):
-            yield Problem(keys, "`type` (the field) and `types` (its values) go together. Give both or none.")
-        for type_name, event_type in source.types.items():
-            named = event_type.required + event_type.optional
-            yield from unknown_names((*keys, "types", type_name), named, source.fields, "field")
-        headers = [field.header or field_name for field_name, field in source.fields.items()]
-        yield from _clashes((*keys, "fields"), [*headers, *source.drop])
-
-
-def _field_roles(keys: Keys, source: Source) -> Iterator[Problem]:
-    roles = [
-        ("id", source.id, ("text", "integer")),
-        ("type", source.type, ("text",)),
-        ("time", source.time, ("timestamp",)),
-        ("sequence", source.sequence, ("integer",)),
-        *(("entity", name, ("text", "integer", "date")) for name in source.entity),
-    ]
-    for role, name, types in roles:
-        if name is None:
-            continue
-        yield from unknown_names((*keys, role), [name], source.fields, "field")
-        field = source.fields.get(name)
-        if field and field.type not in types:
-            yield Problem((*keys, role), f"{name!r} is {field.type}. Make it {' or '.join(types)}.")
-        if field and (field.optional or name in source.typed_fields):
-            yield Problem((*keys, role), f"Every event needs {name!r}: not `optional`, nor under `types`.")
+        yield from name_clashes(("tables", name, "columns"), table.columns)
 
 
 def _tables(contract: Contract) -> Iterator[Problem]:
     for name, table in contract.tables.items():
         keys = ("tables", name)
+        if table.source is not None:
+            whole_rows = [name for name, source in contract.sources.items() if source.kind != "events"]
+            yield from unknown_names((*keys, "source"), [table.source], whole_rows, "changes or dumps source")
         for setting, columns in [("key", table.key), *(("indexes", index) for index in table.indexes)]:
             yield from unknown_names((*keys, setting), columns, table.columns, "column")
-            yield from _clashes((*keys, setting), columns)
+            yield from name_clashes((*keys, setting), columns)
         for column_name, column in table.columns.items():
             at = (*keys, "columns", column_name)
             if column_name in table.key and column.may_be_null:

@@ -41,7 +41,17 @@ class Completeness(Frozen):
     """How far a source is known to have delivered."""
 
     through: Instant
-    basis: Literal["stated", "inferred"]
+    basis: Literal["stated", "inferred", "carried_forward"]
+
+
+class WaivedRow(Frozen):
+    """A row that breaks a rule, and was published on an operator's word."""
+
+    rule: str
+    table: str
+    key: dict[str, str]
+    # Its scope values by dimension; several if they come through children.
+    scopes: tuple[dict[str, ScopeValue | None], ...] = ()
 
 
 class Manifest(Frozen):
@@ -57,6 +67,7 @@ class Manifest(Frozen):
     corrections: tuple[int, ...]
     completeness: dict[str, Completeness]
     rules: tuple[str, ...]
+    waived: tuple[WaivedRow, ...] = ()
     libraries: dict[str, str]
     tables: dict[str, StoredTable]
 

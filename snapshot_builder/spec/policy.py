@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.contract_file import unknown_names
 from snapshot_builder.spec.grants import EVERYTHING
 from snapshot_builder.spec.model import Frozen, Name
-from snapshot_builder.spec.yaml_file import Problem, YamlFile
+from snapshot_builder.spec.problems import Problem, unknown_names
+from snapshot_builder.spec.yaml_file import YamlFile
 
 POLICY_FILE = "policy.yaml"
 

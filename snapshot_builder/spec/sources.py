@@ -4,80 +4,21 @@ import codecs
 import fnmatch
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from snapshot_builder.spec.model import Frozen, Name, Names, Texts, one_or_many
-from snapshot_builder.spec.time import WEEKDAYS, Day, Weekday, ZoneName
+from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Name, Names, Texts, one_or_many
+from snapshot_builder.spec.time import WEEKDAYS, Day, Weekday
 
-FieldType = Literal["text", "integer", "real", "boolean", "date", "timestamp"]
-
-_TYPES_OF_SETTING = {
-    "format": ("date", "timestamp"),
-    "zone": ("timestamp",),
-    "when_repeated": ("timestamp",),
-    "when_skipped": ("timestamp",),
-    "scale": ("integer",),
-    "decimal_mark": ("integer", "real"),
-    "min": ("integer", "real"),
-    "max": ("integer", "real"),
-    "values": ("text",),
-}
-
-
-class SourceField(Frozen):
-    """One field of an event."""
-
-    type: FieldType
-    header: Name | None = Field(None, description="Its name in delivered files, if that differs.")
-    optional: bool = Field(False, description="Whether it may be empty. For typed events, see `types`.")
-    nulls: Texts = Field((), description="Spellings of 'no value' besides the empty one.")
-    trim: bool = Field(True, description="Whether spaces around a value are removed.")
-    format: str | None = Field(None, description="A strptime format, or `iso8601`.")
-    zone: ZoneName | None = Field(None, description="The zone of times whose format has no offset.")
-    when_repeated: Literal["earlier", "later"] | None = Field(
-        None, description="Which instant a local time means when the clocks go back over it."
-    )
-    when_skipped: Literal["earlier", "later"] | None = Field(
-        None, description="Whether a local time that the clocks skip moves back or on, by the gap."
-    )
-    scale: int | None = Field(None, ge=1, le=18, description="Decimal places: 2 reads 2.55 as 255.")
-    decimal_mark: Literal[".", ","] | None = Field(None, description="A point unless stated.")
-    min: int | None = Field(None, description="The least value, after scaling.")
-    max: int | None = Field(None, description="The greatest value, after scaling.")
-    values: Texts | None = Field(None, description="The only values allowed.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_type(cls, value: Any) -> Any:
-        return {"type": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _settings_fit(self) -> Self:
-        for setting, types in _TYPES_OF_SETTING.items():
-            if getattr(self, setting) is not None and self.type not in types:
-                raise ValueError(f"`{setting}` applies to {' or '.join(types)} fields. Remove it.")
-        if self.format and self.format != "iso8601" and "%" not in self.format:
-            raise ValueError(f"{self.format!r} is not a format. Write one like '%d/%m/%Y %H:%M', or iso8601.")
-        if self.format and "%Z" in self.format:
-            raise ValueError("Zone abbreviations (%Z) are ambiguous. Use an offset (%z), or state `zone`.")
-        if self.type == "timestamp" and self.has_local_times != (self.zone is not None):
-            raise ValueError(
-                "This format has no offset, so say which zone it means: add `zone`, such as UTC."
-                if self.has_local_times
-                else "`zone` goes with a `format` that has no offset, such as '%Y-%m-%d %H:%M:%S'."
-            )
-        return self
-
-    @property
-    def has_local_times(self) -> bool:
-        return self.format not in (None, "iso8601") and "%z" not in str(self.format)
-
-    @property
-    def stored_as(self) -> str:
-        """What a stored value means. Deliveries that differ in this cannot be folded together."""
-        return f"{self.type} with scale {self.scale}" if self.scale else self.type
+# What a source with `times` adds to each event.
+EVENT_ID, EVENT_TYPE, EVENT_TIME = "event_id", "type", "occurred_at"
+# What a `changes` source stores with each change. CHANGE_ID is made from the key, the time and the position.
+CHANGE_ID, CHANGE_TIME, OPERATION, LOG_POSITION, UNAVAILABLE = (
+    f"{RESERVED_PREFIX}_{name}"
+    for name in ("change", "changed_at", "operation", "log_position", "unavailable")
+)
 
 
 class EventType(Frozen):
@@ -85,6 +26,12 @@ class EventType(Frozen):
 
     required: Names = ()
     optional: Names = ()
+
+
+class Moment(EventType):
+    """One of a row's several times, and the fields that become known at it."""
+
+    at: Name = Field(description="The timestamp field. While it is empty, the event has not happened.")
 
 
 class Calendar(Frozen):
@@ -108,21 +55,33 @@ class Calendar(Frozen):
 
 
 class Source(Frozen):
-    """A stream of events that arrives as files."""
+    """Something that delivers: events, a database's changes, or dumps of tables."""
 
-    kind: Literal["events"] = "events"
+    kind: Literal["events", "changes", "dumps"] = "events"
     description: str = ""
     files: Texts = Field(("*",), description="Patterns for the names of its files.")
     encoding: str = Field("utf-8", description="The encoding of its text files.")
+    table: Name | None = Field(
+        None, description="The sheet, table or change topic to read, if there are several."
+    )
     id: Name | None = Field(None, description="The field that identifies an event.")
     type: Name | None = Field(None, description="The field that names an event's type.")
-    time: Name = Field(description="The field that says when the event happened.")
+    time: Name | None = Field(None, description="The field that says when the event happened.")
     sequence: Name | None = Field(None, description="An integer field that orders events of one instant.")
     entity: Names = Field((), description="The fields that identify what an event is about.")
-    calendar: Calendar | None = Field(description="When it delivers, or `none`.")
-    fields: dict[Name, SourceField] = Field(min_length=1)
+    calendar: Calendar | None = Field(None, description="When it delivers, or `none`.")
+    fields: dict[Name, SourceField] = Field({}, description="A database has none: its tables list them.")
     types: dict[Name, EventType] = Field({}, description="Each type of event, with its further fields.")
     drop: Names = Field((), description="Columns of its files that are never stored.")
+    times: dict[Name, Moment] = Field({}, description="For rows with several times: the event that each is.")
+    key: Names = Field((), description="With `times`, the fields that identify a row. By default `entity`.")
+    carry_forward_days: int = Field(
+        0, ge=0, le=36_600, description="How long a dump stands for later cutoffs."
+    )
+    dated_by_name: bool = Field(
+        False, description="A dump is as of the cutoff of the date in its file's name."
+    )
+    mask: dict[Name, Names] = Field({}, description="For a database: by table, the columns to mask.")
 
     @field_validator("calendar", mode="before")
     @classmethod
@@ -150,3 +109,63 @@ class Source(Frozen):
 
     def always_required(self, field: str) -> bool:
         return not self.fields[field].optional and field not in self.typed_fields
+
+    @property
+    def is_database(self) -> bool:
+        return self.kind == "dumps" and not self.fields
+
+    @property
+    def masks(self) -> bool:
+        return bool(self.mask) or any(field.mask for field in self.fields.values())
+
+    @property
+    def row_key(self) -> tuple[str, ...]:
+        return self.key or self.entity
+
+    @cached_property
+    def as_read(self) -> "Source":
+        """The source as its reader yields it, for the field checks."""
+        if self.kind != "changes":
+            return self
+        # A delete has only its key, so the reader itself reports a value that an insert or update lacks.
+        return Source(
+            time=CHANGE_TIME,
+            entity=self.entity,
+            fields={
+                **self._all_optional(self.fields, self.entity),
+                CHANGE_TIME: SourceField(type="timestamp", format="iso8601"),
+                OPERATION: SourceField(type="text"),
+                LOG_POSITION: SourceField(type="text", optional=True),
+                UNAVAILABLE: SourceField(type="text", optional=True),
+            },
+        )
+
+    @cached_property
+    def as_stored(self) -> "Source":
+        """The source as the event log holds it: always plain events, or the rows of a dump."""
+        if self.kind == "changes":
+            fields = {CHANGE_ID: SourceField(type="text"), **self.as_read.fields}
+            return Source(id=CHANGE_ID, time=CHANGE_TIME, entity=self.entity, fields=fields)
+        if not self.times:
+            return self
+        instants = {moment.at for moment in self.times.values()}
+        own = {name: field for name, field in self.fields.items() if name not in instants}
+        added = {EVENT_ID: "text", EVENT_TYPE: "text", EVENT_TIME: "timestamp"}
+        return Source(
+            id=EVENT_ID,
+            type=EVENT_TYPE,
+            time=EVENT_TIME,
+            entity=self.entity,
+            fields={**added, **self._all_optional(own, self.entity + self.key)},
+        )
+
+    @property
+    def sql_fields(self) -> dict[str, SourceField]:
+        """The columns of its relation in the contract's SQL. For changes, those of the rows as they stood."""
+        return self.fields if self.kind == "changes" else self.as_stored.fields
+
+    @staticmethod
+    def _all_optional(fields: dict[str, SourceField], keys: tuple[str, ...]) -> dict[str, SourceField]:
+        return {
+            name: field.model_copy(update={"optional": name not in keys}) for name, field in fields.items()
+        }

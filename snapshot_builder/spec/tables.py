@@ -87,6 +87,7 @@ class Table(Frozen):
     description: str = ""
     grain: str = Field(min_length=1, description="What one row is, such as 'one order'.")
     sql: str = Field("", description="A DuckDB SELECT. By default the file tables/NAME.sql.")
+    source: Name | None = Field(None, description="The changes or dumps source whose rows it holds.")
     key: Names = Field((), description="Columns that identify a row.")
     scope: dict[Name, Reach] | Literal["public", "restricted"] = Field(
         {}, description="How each scope dimension reaches the table."

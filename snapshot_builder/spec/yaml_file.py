@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
+from snapshot_builder.spec.problems import Problem
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -16,11 +17,6 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_VALUES = 5_000_000
 MAX_DEPTH = 40
 _MOST_PROBLEMS = 10
-
-
-class Problem(NamedTuple):
-    keys: Sequence[str | int]
-    message: str
 
 
 def read_text(path: Path, code: str) -> str:

@@ -4,12 +4,15 @@ import copy
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store import records
-from snapshot_builder.store.records import Delivery, Entry, Publication, Record, Rejection, Retraction
+from snapshot_builder.store.records import Delivery, Dump, Entry, Publication, Record, Rejection, Retraction
+
+# A dump as of a time holds what happened before it, and so affects a cutoff at that very time.
+TICK = timedelta(microseconds=1)
 
 
 class Change(NamedTuple):
@@ -18,7 +21,8 @@ class Change(NamedTuple):
     position: int
     source: str
     earliest: datetime
-    events: StoredFile
+    # None for a dump, which changes everything.
+    events: StoredFile | None
     contract: str
     record: Record
 
@@ -30,6 +34,12 @@ class History:
     entries: list[Entry] = field(default_factory=list)
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     withdrawn: dict[str, Delivery] = field(default_factory=dict)
+    dumps: dict[str, Dump] = field(default_factory=dict)
+    withdrawn_dumps: dict[str, Dump] = field(default_factory=dict)
+    waivers: list[records.Waiver] = field(default_factory=list)
+    pruned: dict[str, records.Pruning] = field(default_factory=dict)
+    # For a restored snapshot, the manifest that names its files now.
+    layouts: dict[str, str] = field(default_factory=dict)
     rejections: dict[str, Rejection] = field(default_factory=dict)
     open_rejections: dict[str, Rejection] = field(default_factory=dict)
     dismissed: set[str] = field(default_factory=set)
@@ -48,8 +58,9 @@ class History:
 
     @property
     def last_input(self) -> int:
-        """The position of the last entry that did more than publish."""
-        inputs = (e.number for e in reversed(self.entries) if not isinstance(e.records[0], Publication))
+        """The position of the last entry that changed what a build starts from."""
+        outputs = (Publication, records.Pruning, records.Restoration)
+        inputs = (e.number for e in reversed(self.entries) if not isinstance(e.records[0], outputs))
         return next(inputs, 0)
 
     def after(self, entries: Iterable[Entry]) -> "History":
@@ -88,14 +99,37 @@ class History:
 
     def changes_affecting(self, cutoff: datetime, *, since: int) -> list[Change]:
         later = self.changes[bisect_right(self.changes, since, key=lambda change: change.position) :]
-        return [change for change in later if change.earliest < cutoff]
+        return [
+            c for c in later if c.earliest < cutoff and not self._dumped_since(c.source, c.earliest, cutoff)
+        ]
+
+    def dump_at(self, source: str, cutoff: datetime) -> Dump | None:
+        """Return the latest dump as of the cutoff or before it."""
+        earlier = (dump for dump in self.dumps.values() if dump.source == source and dump.as_of <= cutoff)
+        return max(earlier, key=lambda dump: dump.as_of, default=None)
+
+    def _dumped_since(self, source: str, instant: datetime | None, cutoff: datetime) -> bool:
+        dump = self.dump_at(source, cutoff)
+        return dump is not None and instant is not None and dump.as_of > instant + TICK
+
+    @property
+    def next_delivery_number(self) -> int:
+        return sum(map(len, (self.deliveries, self.withdrawn, self.dumps, self.withdrawn_dumps))) + 1
+
+    def layout_of(self, publication: Publication) -> str:
+        return self.layouts.get(publication.snapshot, publication.manifest)
 
     def is_stale(self, publication: Publication) -> bool:
         """Whether later deliveries or corrections affect a snapshot's cutoff."""
         return bool(self.changes_affecting(publication.cutoff, since=publication.journal_position))
 
     def rejections_blocking(self, cutoff: datetime) -> list[Rejection]:
-        return [r for r in self.open_rejections.values() if r.blocks_after is None or r.blocks_after < cutoff]
+        return [
+            rejection
+            for rejection in self.open_rejections.values()
+            if (rejection.blocks_after is None or rejection.blocks_after < cutoff)
+            and not self._dumped_since(rejection.source, rejection.blocks_after, cutoff)
+        ]
 
     def versions_of(self, cutoff: datetime) -> list[Publication]:
         """List the snapshots of a cutoff, oldest first."""
@@ -119,6 +153,19 @@ class History:
                 self.stated_complete[record.source] = max(earlier, record.complete_through)
             case records.EmptyDays():
                 self.empty_days.append((record.source, record.days))
+            case Dump():
+                self.dumps[record.id] = record
+                self._note_dump(record, record)
+            case records.Withdrawal() if record.delivery in self.dumps:
+                self.withdrawn_dumps[record.delivery] = self.dumps.pop(record.delivery)
+                self._note_dump(self.withdrawn_dumps[record.delivery], record)
+            case records.Waiver():
+                self.waivers.append(record)
+            case records.Pruning():
+                self.pruned[record.snapshot] = record
+            case records.Restoration():
+                del self.pruned[record.snapshot]
+                self.layouts[record.snapshot] = record.layout
             case records.Withdrawal():
                 self.withdrawn[record.delivery] = self.deliveries.pop(record.delivery)
                 self._note_change(self.withdrawn[record.delivery], record)
@@ -146,3 +193,8 @@ class History:
             self.changes.append(
                 Change(self.position, delivery.source, span.first, delivery.events, delivery.contract, record)
             )
+
+    def _note_dump(self, dump: Dump, record: Record) -> None:
+        self.changes.append(
+            Change(self.position, dump.source, dump.as_of - TICK, None, dump.contract, record)
+        )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
-from itertools import count
 
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -15,7 +14,12 @@ from snapshot_builder.store.history import History
 def require_ready(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
     """Return how far each source is complete, or raise with what is missing and how to supply it."""
     _require_no_rejections(contract, history, cutoff)
-    completeness = {name: _require_complete(contract, history, name, cutoff) for name in contract.sources}
+    completeness = {
+        name: (_require_dump if source.kind == "dumps" else _require_complete)(
+            contract, history, name, cutoff
+        )
+        for name, source in contract.sources.items()
+    }
     for name in contract.sources:
         _require_calendar(contract, history, name, cutoff)
     return completeness
@@ -23,29 +27,60 @@ def require_ready(contract: Contract, history: History, cutoff: datetime) -> dic
 
 def first_day(contract: Contract, history: History) -> date:
     """Return the first daily cutoff to build: as stated, else the day of the first event, else today."""
-    starts = (d.counted_span.first for d in history.deliveries.values() if d.counted_span)
+    starts = [d.counted_span.first for d in history.deliveries.values() if d.counted_span]
+    starts += [dump.as_of for dump in history.dumps.values()]
     return contract.first_cutoff or time.to_local(min(starts, default=time.now()), contract.time_zone).date()
 
 
 def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
-    """Yield the daily cutoffs that have no snapshot yet and could have one, oldest first."""
-    published = {publication.cutoff for publication in history.publications.values()}
+    """Yield the daily cutoffs and the times of dumps that have no snapshot yet and could have one."""
     first = first_day(contract, history)
-    for number in count():
-        cutoff = contract.cutoff_on(first + timedelta(days=number))
-        if cutoff in published:
-            continue
+    days = range((time.to_local(time.now(), contract.time_zone).date() - first).days + 1)
+    cutoffs = {contract.cutoff_on(first + timedelta(days=number)) for number in days}
+    cutoffs |= {dump.as_of for dump in history.dumps.values()}
+    for cutoff in sorted(cutoffs - {publication.cutoff for publication in history.publications.values()}):
         try:
             require_ready(contract, history, cutoff)
-        except MissingData:
-            # What one cutoff lacks, all later ones lack too.
-            return
-        yield cutoff
+        except MissingData as error:
+            if error.code == "source_incomplete":
+                return
+        else:
+            yield cutoff
 
 
 def complete_through(history: History, source: str) -> datetime | None:
-    known = (history.stated_complete.get(source), _latest_event(history, source))
+    dumps = (dump.as_of for dump in history.dumps.values() if dump.source == source)
+    known = (history.stated_complete.get(source), _latest_event(history, source), *dumps)
     return max(filter(None, known), default=None)
+
+
+def latest_cutoff(contract: Contract, history: History) -> datetime:
+    """Return the latest time, in whole seconds, through which every source is complete."""
+    reached, limits = [], []
+    for name, source in contract.sources.items():
+        if (through := complete_through(history, name)) is None:
+            raise MissingData(
+                "source_incomplete", f"The source {name} has delivered nothing. Ingest it first."
+            )
+        reached.append(through)
+        limits.append(through + timedelta(days=source.carry_forward_days))
+    return min(max(reached), *limits).replace(microsecond=0)
+
+
+def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
+    dump, days = history.dump_at(name, cutoff), contract.sources[name].carry_forward_days
+    if dump and cutoff <= min(dump.as_of + timedelta(days=days), time.now()):
+        return Completeness(through=dump.as_of, basis="stated" if dump.as_of == cutoff else "carried_forward")
+    times = sorted(
+        (each.as_of for each in history.dumps.values() if each.source == name), key=lambda t: abs(t - cutoff)
+    )
+    raise MissingData(
+        "no_dump",
+        f"The source {name} is not complete at {utc_text(cutoff)}: its state then is unknown. "
+        f"Its nearest dumps are as of: {listing(map(utc_text, sorted(times[:3]))) or 'none yet'}. Build one of "
+        f"those cutoffs, raise the source's `carry_forward_days`, or deliver that state: "
+        f"{' '.join(['stillframe ingest FILE --as-of', utc_text(cutoff), *_source_option(contract, name)])}",
+    )
 
 
 def _latest_event(history: History, source: str) -> datetime | None:

@@ -37,13 +37,15 @@ class Arrival(Frozen):
     events: StoredFile
     span: Span | None = None
     id_range: tuple[ScopeValue, ScopeValue] | None = None
+    # Tells the key that masked its fields from any other.
+    mask_key: str | None = None
 
 
 class Delivery(Arrival):
     """An accepted file."""
 
     kind: Literal["delivery"] = "delivery"
-    # The lines that do not count, because another line holds the event or it was retracted.
+    # The rows that do not count, because another row holds the event or it was retracted.
     skipped: StoredFile | None = None
     counted_span: Span | None = None
     # The local days that it delivers, as ranges.
@@ -63,6 +65,29 @@ class Rejection(Arrival):
     lines: int
     # It blocks the cutoffs after this; all of them if None.
     blocks_after: Instant | None = None
+    # For a dump, the time that it was stated to be as of.
+    as_of: Instant | None = None
+
+
+class DumpedTable(Frozen):
+    rows: StoredFile
+    # Its columns, in order, with the contract types that their values have.
+    columns: dict[str, str]
+
+
+class Dump(Frozen):
+    """Tables as they stood at a time: those of a database, or one file under the name of its source."""
+
+    kind: Literal["dump"] = "dump"
+    id: str
+    source: str
+    # A file's name, or an address without its password.
+    name: str
+    sha256: str | None = None
+    contract: str
+    as_of: Instant
+    tables: dict[str, DumpedTable]
+    mask_key: str | None = None
 
 
 class Settlement(Frozen):
@@ -125,8 +150,17 @@ class Retraction(Correction):
     event: StoredFile
 
 
+class Waiver(Correction):
+    """A true row may break a business rule."""
+
+    kind: Literal["waiver"] = "waiver"
+    rule: str
+    table: str
+    key: dict[str, str]
+
+
 class Recount(Frozen):
-    """A correction in the same entry changed which lines of a delivery count."""
+    """A correction in the same entry changed which rows of a delivery count."""
 
     kind: Literal["recount"] = "recount"
     delivery: str
@@ -145,8 +179,29 @@ class Publication(Frozen):
     manifest: str
 
 
+class Pruning(Frozen):
+    """A snapshot's tables may be deleted. Its manifest and inputs stay, so it can be restored."""
+
+    kind: Literal["pruning"] = "pruning"
+    snapshot: str
+    row_digests: dict[str, str]
+
+
+class Restoration(Frozen):
+    """A pruned snapshot's rows are back, in other files than its manifest names."""
+
+    kind: Literal["restoration"] = "restoration"
+    snapshot: str
+    # A copy of the manifest that names the new files.
+    layout: str
+
+
 Record = Annotated[
     Delivery
+    | Dump
+    | Waiver
+    | Pruning
+    | Restoration
     | Rejection
     | Settlement
     | Statement

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from snapshot_builder.ingest.field_checks import CONVERTERS
-from snapshot_builder.spec.sources import SourceField
+from snapshot_builder.spec.fields import SourceField
 
 
 def read(texts, **settings):

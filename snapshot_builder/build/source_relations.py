@@ -1,0 +1,56 @@
+"""What a contract's SQL sees of each source at a cutoff."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from snapshot_builder.build.touched import is_touched
+from snapshot_builder.engine.database import Database, column_list
+from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.model import quote
+from snapshot_builder.store.history import History
+from snapshot_builder.store.store import Store
+
+
+@dataclass
+class SourceRelations:
+    database: Database
+    store: Store
+    contract: Contract
+    history: History
+    cutoff: datetime
+
+    def expose(self, name: str, *, only_touched: bool = False) -> None:
+        """Create the relation of one source. Before it has delivered, that has no rows."""
+        source, relation = self.contract.sources[name], quote(self.contract.relation_of(name))
+        if source.is_database:
+            from snapshot_builder.build.dumped_tables import expose_dump
+
+            expose_dump(
+                self.database,
+                self.store.objects,
+                self.contract,
+                name,
+                self.history.dump_at(name, self.cutoff),
+            )
+            return
+        log = EventLog(self.store, self.contract, name)
+        rows = self._dumped_rows(log) if source.kind == "dumps" else self._events(log, only_touched)
+        if source.kind == "changes":
+            from snapshot_builder.build.change_state import state_of
+
+            rows = state_of(source, rows)
+        # A few entities' events are picked out once. All events are better read again than held in memory.
+        self.database.execute(f"CREATE {'TABLE' if only_touched else 'VIEW'} {relation} AS {rows}")
+
+    def _events(self, log: EventLog, only_touched: bool) -> str:
+        files = [counted_rows(delivery) for delivery in self.history.deliveries_before(log.name, self.cutoff)]
+        return (
+            f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "
+            f"WHERE {quote(str(log.source.time))} < cutoff() AND {is_touched(log.source.entity) if only_touched else True}"
+        )
+
+    def _dumped_rows(self, log: EventLog) -> str:
+        dump = self.history.dump_at(log.name, self.cutoff)
+        files = [EventFile(dump.name, dump.contract, dump.tables[log.name].rows)] if dump else []
+        return f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)})"

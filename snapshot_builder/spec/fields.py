@@ -1,0 +1,85 @@
+"""The part of a contract that says how to read one field of a source."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from snapshot_builder.spec.model import Frozen, Name, Texts
+from snapshot_builder.spec.time import ZoneName
+
+FieldType = Literal["text", "integer", "real", "boolean", "date", "timestamp"]
+
+_TYPES_OF_SETTING = {
+    "format": ("date", "timestamp"),
+    "zone": ("timestamp",),
+    "when_repeated": ("timestamp",),
+    "when_skipped": ("timestamp",),
+    "scale": ("integer",),
+    "decimal_mark": ("integer", "real"),
+    "min": ("integer", "real"),
+    "max": ("integer", "real"),
+    "values": ("text",),
+}
+
+
+class SourceField(Frozen):
+    """One field of an event."""
+
+    type: FieldType
+    header: Name | None = Field(None, description="Its name in delivered files, if that differs.")
+    optional: bool = Field(False, description="Whether it may be empty. For typed events, see `types`.")
+    nulls: Texts = Field((), description="Spellings of 'no value' besides the empty one.")
+    trim: bool = Field(True, description="Whether spaces around a value are removed.")
+    format: str | None = Field(None, description="A strptime format, or `iso8601`.")
+    zone: ZoneName | None = Field(None, description="The zone of times whose format has no offset.")
+    when_repeated: Literal["earlier", "later"] | None = Field(
+        None, description="Which instant a local time means when the clocks go back over it."
+    )
+    when_skipped: Literal["earlier", "later"] | None = Field(
+        None, description="Whether a local time that the clocks skip moves back or on, by the gap."
+    )
+    scale: int | None = Field(None, ge=1, le=18, description="Decimal places: 2 reads 2.55 as 255.")
+    decimal_mark: Literal[".", ","] | None = Field(None, description="A point unless stated.")
+    min: int | None = Field(None, description="The least value, after scaling.")
+    max: int | None = Field(None, description="The greatest value, after scaling.")
+    values: Texts | None = Field(None, description="The only values allowed.")
+    mask: bool = Field(False, description="Store a keyed hash in place of the text.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _settings_fit(self) -> Self:
+        for setting, types in _TYPES_OF_SETTING.items():
+            if getattr(self, setting) is not None and self.type not in types:
+                raise ValueError(f"`{setting}` applies to {' or '.join(types)} fields. Remove it.")
+        if self.mask and (self.type != "text" or self.values is not None):
+            raise ValueError("`mask` applies to text fields without `values`. Make the field plain text.")
+        if self.format and self.format != "iso8601" and "%" not in self.format:
+            raise ValueError(f"{self.format!r} is not a format. Write one like '%d/%m/%Y %H:%M', or iso8601.")
+        if self.format and "%Z" in self.format:
+            raise ValueError("Zone abbreviations (%Z) are ambiguous. Use an offset (%z), or state `zone`.")
+        if self.type == "timestamp" and self.has_local_times != (self.zone is not None):
+            raise ValueError(
+                "This format has no offset, so say which zone it means: add `zone`, such as UTC."
+                if self.has_local_times
+                else "`zone` goes with a `format` that has no offset, such as '%Y-%m-%d %H:%M:%S'."
+            )
+        return self
+
+    @property
+    def has_local_times(self) -> bool:
+        return self.format not in (None, "iso8601") and "%z" not in str(self.format)
+
+    @property
+    def stored_as(self) -> str:
+        """What a stored value means. Deliveries that differ in this cannot be folded together."""
+        return (
+            f"{self.type} with scale {self.scale}"
+            if self.scale
+            else "masked text"
+            if self.mask
+            else self.type
+        )
