@@ -45,9 +45,10 @@ class SourceRelations:
 
     def _events(self, log: EventLog, only_touched: bool) -> str:
         files = [counted_rows(delivery) for delivery in self.history.deliveries_before(log.name, self.cutoff)]
+        touched = is_touched(log.source.entity) if only_touched else "true"
         return (
             f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "
-            f"WHERE {quote(str(log.source.time))} < cutoff() AND {is_touched(log.source.entity) if only_touched else True}"
+            f"WHERE {quote(str(log.source.time))} < cutoff() AND {touched}"
         )
 
     def _dumped_rows(self, log: EventLog) -> str:

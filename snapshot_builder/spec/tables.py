@@ -7,7 +7,8 @@ from pydantic import Field, field_validator, model_validator
 from snapshot_builder.spec.model import Frozen, Name, Names, Texts
 
 # In an extract a boolean is 0 or 1, a date is YYYY-MM-DD and a timestamp is YYYY-MM-DDTHH:MM:SSZ.
-ColumnType = Literal["text", "integer", "real", "boolean", "date", "timestamp", "blob"]
+# A timestamp_us is YYYY-MM-DDTHH:MM:SS.ffffffZ, and a column of type any mixes SQLite's own types.
+ColumnType = Literal["text", "integer", "real", "boolean", "date", "timestamp", "timestamp_us", "blob", "any"]
 
 
 class Column(Frozen):

@@ -7,7 +7,8 @@ import pytest
 from stillframe.exports import export
 from tests.projects import CUTOFF, refused
 
-SQL = """SELECT 9007199254740993 AS a, NULL AS a, '' AS a_2, '=1+1' AS "@b", -2.5e-9 AS c, -1e999 AS d, x'00' AS e, 1 AS f
+SQL = """SELECT 9007199254740993 AS a, NULL AS a, '' AS a_2, '=1+1' AS "@b", -2.5e-9 AS c, -1e999 AS d,
+                x'00' AS e, 1 AS f
          UNION ALL SELECT -1, NULL, 'é,"', ' +cmd()', 0.5, 1.0, x'ff', '-1'"""
 
 
