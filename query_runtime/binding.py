@@ -75,7 +75,10 @@ def typed_value(name: str, value: Any, type: str | None) -> Value:
     if isinstance(value, Decimal):
         value = UntypedText(value)
     try:
-        if isinstance(value, datetime):
+        if isinstance(value, datetime) and type == "timestamp_us":
+            whole = time.parse_instant(value.replace(microsecond=0), f"The parameter :{name}")
+            value = f"{time.utc_text(whole)[:-1]}.{value.microsecond:06}Z"
+        elif isinstance(value, datetime):
             value = time.utc_text(time.parse_instant(value, f"The parameter :{name}"))
         elif isinstance(value, date):
             value = value.isoformat()
@@ -128,6 +131,16 @@ def _as_real(value: Any) -> Value:
     return _as_given(value)
 
 
+def _as_number(value: Any) -> Value:
+    is_whole = isinstance(value, str) and re.fullmatch(r"\s*[+-]?[0-9]+\s*", value)
+    return _as_integer(value) if is_whole else _as_real(value)
+
+
+def _as_microseconds(value: Any) -> Value:
+    """Fill up a fraction of a second to six decimals. The guard's edit does so for whole seconds."""
+    return re.sub(r"\.[0-9]{1,5}(?=Z$)", lambda fraction: fraction[0].ljust(7, "0"), str(_as_text(value)))
+
+
 def _as_text(value: Any) -> Value:
     if isinstance(value, bool | float | bytes):
         raise ValueError("is not text")
@@ -154,6 +167,8 @@ def _as_date(value: Any) -> Value:
 _CONVERTERS: dict[str | None, Callable[[Any], Value]] = {
     "integer": _as_integer,
     "real": _as_real,
+    "number": _as_number,
+    "timestamp_us": _as_microseconds,
     "text": _as_text,
     "timestamp": _as_text,
     "boolean": _as_boolean,

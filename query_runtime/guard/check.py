@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from query_runtime.catalog import Catalog
+from query_runtime.guard.calendar_rules import utc_calendar
 from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
 from query_runtime.guard.edits import edited_sql
 from query_runtime.guard.facts import derive_facts, merged_facts
+from query_runtime.guard.format_rules import timestamp_format
 from query_runtime.guard.grain_rules import distinct_measure, fan_out
 from query_runtime.guard.keywords import classify
 from query_runtime.guard.limits import Budget, too_deep
@@ -13,11 +15,12 @@ from query_runtime.guard.null_rules import unknown_as_zero
 from query_runtime.guard.overflow import overflow_checks
 from query_runtime.guard.parameters import listed_filters, parameter_types
 from query_runtime.guard.parsing import parse
+from query_runtime.guard.precision import widen_timestamps
 from query_runtime.guard.queries import resolve
 from query_runtime.guard.safety import chance, clock, function_not_allowed, single_select
 from query_runtime.guard.scope_rules import scope_gap
-from query_runtime.guard.time_rules import timestamp_format, utc_calendar, window_unused
 from query_runtime.guard.tree import Query, Statement
+from query_runtime.guard.window_rules import window_unused
 from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, Rejected, listing, suggestion
@@ -63,6 +66,7 @@ def check_query(
     except RecursionError:
         raise too_deep("its operators, brackets and subqueries together") from None
     derive_facts(statement)
+    widen_timestamps(statement)
     notices, value_checks = _apply_rules(statement, allow)
     return CheckedQuery(
         sql=edited_sql(statement, overflow_checks(statement)),

@@ -42,7 +42,7 @@ class CheckedQuery:
     # Each table that it names, with the columns that an extract must hold for it.
     reads: Mapping[str, tuple[str, ...]]
     columns: tuple[ResultColumn, ...]
-    # Each placeholder, with the contract type of what it is compared or combined with.
+    # Each placeholder, with the contract type of what it is compared with, or "number" in arithmetic.
     parameters: Mapping[str, str | None]
     notices: tuple[Notice, ...]
     ordered: bool

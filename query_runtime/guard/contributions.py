@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from query_runtime.guard.keywords import words
 from query_runtime.guard.tree import Node, Query, Select, Source, Statement
@@ -17,6 +18,15 @@ _STATISTICS = words("avg min max median percentile percentile_cont percentile_di
 Owner = Source | Select | Node
 
 
+class Merge(NamedTuple):
+    """A select that keeps one of several rows, by DISTINCT or by GROUP BY without an aggregate."""
+
+    select: Select
+    by_group: bool
+    # What an amount there belongs to.
+    owner: Owner | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Contribution:
     """One column's way into an aggregate."""
@@ -29,8 +39,7 @@ class Contribution:
     conditions: frozenset[Node] = frozenset()
     # Each product that it is a factor of, and on which side.
     factor_in: frozenset[tuple[Node, int]] = frozenset()
-    # Each select that drops its duplicate values, with what an amount there belongs to.
-    deduplications: frozenset[tuple[Select, Owner | None]] = frozenset()
+    deduplications: frozenset[Merge] = frozenset()
     in_difference: bool = False
     # Whether the SQL may count on its recurring, as when it divides by the number of copies.
     may_be_meant: bool = False
@@ -44,6 +53,8 @@ class Contribution:
 def contributions(statement: Statement, aggregate: Node) -> list[Contribution]:
     """List the columns, and inner counts, whose values an aggregate takes in."""
     start = _filtered(Contribution(aggregate), aggregate)
+    if (window := aggregate.aggregation) and window.partition is not None:
+        start = _grouped(start, window.select)
     pending = [replace(start, node=argument) for argument in aggregate.args[:1]]
     found, seen = [], set()
     while pending:
@@ -102,6 +113,9 @@ def _into_aggregate(step: Contribution, *, averaging: bool) -> Iterator[Contribu
         # A running figure is each row's own, and an average may take it as such.
         yield _owned_by(inner, select if averaging and node.aggregation.order else group)
         return
+    inner = replace(
+        inner, deduplications=frozenset(each for each in step.deduplications if each[:2] != (select, True))
+    )
     if averaging and node.name in SUMS:
         # An average of totals takes each total once, even if their groups overlap.
         yield _owned_by(inner, group)
@@ -119,8 +133,14 @@ def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
     for (at, arm), value in zip(arms, node.feeds, strict=False):
         inner = _through(step, value, node.source or node, arm)
         if arm.distinct or at <= last_distinct:
-            inner = replace(inner, deduplications=inner.deduplications | {(arm, None)})
-        yield inner
+            inner = replace(inner, deduplications=inner.deduplications | {Merge(arm, by_group=False)})
+        yield _grouped(inner, arm)
+
+
+def _grouped(step: Contribution, select: Select) -> Contribution:
+    if not select.group:
+        return step
+    return replace(step, deduplications=step.deduplications | {Merge(select, by_group=True)})
 
 
 def _through(step: Contribution, node: Node, *places: Source | Select | Node) -> Contribution:
@@ -147,5 +167,5 @@ def _owned_by(step: Contribution, owner: Owner) -> Contribution:
 def _deduplicated_by(step: Contribution, owner: Owner) -> Contribution:
     if not step.deduplications:
         return step
-    settled = frozenset((select, owner if known is None else known) for select, known in step.deduplications)
+    settled = frozenset(each._replace(owner=each.owner or owner) for each in step.deduplications)
     return replace(step, deduplications=settled)

@@ -8,17 +8,16 @@ DISTINCT and row numbers, through every subquery.
 from collections.abc import Iterable, Sequence
 
 from query_runtime.guard import keys
-from query_runtime.guard.facts import NUMBERS
+from query_runtime.guard.presence import null_rejected
 from query_runtime.guard.tree import Join, Node, Query, Select, Source, conjuncts, sources_of
 from query_runtime.guard.values import alternatives, everything_in
 from query_runtime.guard.variables import Variable, Variables, column_variable
-from query_runtime.guard.vocabulary import COMPARISONS, PREDICATES, is_aggregate
+from query_runtime.guard.vocabulary import NUMBERS, PREDICATES, is_aggregate
 
 # The variables that must agree before some rules hold. An outer join's rules hold only between two rows that
 # both found a match or both did not, which is so once they agree on what the join looks up.
 Guard = frozenset[Variable]
 _NEVER: Guard = frozenset({"never"})
-_NULL_REJECTING = (COMPARISONS - {"is", "is not"}) | {"in", "between", "like", "glob"}
 
 
 class Dependencies:
@@ -145,7 +144,7 @@ class Dependencies:
             optional = left if left_optional else right
             matched = guard.union(self._inputs(joined.conditions, leaving_out=optional))
             # An anti-join keeps only the rows without a match.
-            needed = (node for each in conjuncts(joined.conditions) for node in _null_rejected(each))
+            needed = (node for each in conjuncts(joined.conditions) for node in null_rejected(each))
             if any(node.source in optional and self.variables.of(node) in self._null for node in needed):
                 self._add((), optional, guard)
         self._require(joined.conditions, matched, always=not (left_optional or right_optional))
@@ -155,7 +154,7 @@ class Dependencies:
     def _require(self, conditions: Sequence[Node], guard: Guard, *, always: bool = True) -> None:
         for condition in conjuncts(conditions):
             self._conditions.append(condition)
-            for node in _null_rejected(condition):
+            for node in null_rejected(condition):
                 self._not_null.add(self.variables.of(node))
                 if always and node.source:
                     self._present.add(node.source)
@@ -180,6 +179,8 @@ class Dependencies:
         for given, decided in ((left, right), (right, left)):
             if not _converts(given, decided):
                 self._add([self.value(given)], [self.variables.of(decided)], guard)
+            for own, other in keys.columns_of_one_row(self.statement.catalog, given, decided):
+                self._add([own], [other], guard)
 
     def _add_subquery(self, query: Query, items: Sequence[Node], guard: Guard, *, on_path: bool) -> None:
         """Relate some values to the row of a subquery that they equal."""
@@ -258,19 +259,6 @@ class Dependencies:
         for names in known.unique:
             if all(name in never_null or column_variable(source, name) in self._not_null for name in names):
                 self._add([column_variable(source, name) for name in names], [source])
-
-
-def _null_rejected(condition: Node) -> list[Node]:
-    """List the columns that cannot be NULL where a condition holds."""
-    if condition.op == "is not" and condition.args[1].op == "literal" and condition.args[1].value is None:
-        tested = condition.args[:1]
-    else:
-        tested = (
-            condition.args[: 2 if condition.op in COMPARISONS else 1]
-            if condition.op in _NULL_REJECTING
-            else ()
-        )
-    return [node.unaliased() for node in tested if node.unaliased().source]
 
 
 def _converts(given: Node, other: Node) -> bool:

@@ -7,22 +7,25 @@ them. Where a value could be of either class, the type is unknown.
 from collections.abc import Sequence
 
 from query_runtime.guard import instants
+from query_runtime.guard.affinity import cast_affinity
 from query_runtime.guard.keywords import words
 from query_runtime.guard.tree import Facts, Node, Statement
 from query_runtime.guard.units import combined_unit
 from query_runtime.guard.values import passed_on
-from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, PREDICATES
+from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, INTEGERS, PREDICATES, TEXTS, TIMESTAMPS
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 
-INTEGERS = ("integer", "boolean")
-NUMBERS = (*INTEGERS, "real")
-_TEXTS = ("text", "date", "timestamp")
 # SQLite would need days to step through this many rows.
 _MOST_ROWS = 2**40
 
 _UNKNOWN = Facts()
 _NULL = Facts("null", low=0, high=0)
 _BOOLEAN = Facts("boolean", "", 0, 1)
+_TIMES = {
+    "date": Facts("date", form=instants.DATE_FORM),
+    "timestamp": Facts("timestamp", utc_shift=0, form=instants.SECOND_FORM),
+    "timestamp_us": Facts("timestamp_us", utc_shift=0, form=instants.MICROSECOND_FORM),
+}
 _FUNCTIONS = {
     name: facts
     for facts, names in (
@@ -38,11 +41,14 @@ _FUNCTIONS = {
         (
             Facts("text"),
             """char concat concat_ws format printf hex lower upper ltrim rtrim trim quote replace typeof
-            group_concat string_agg time datetime strftime timediff local_month local_time local_datetime json
+            group_concat string_agg strftime timediff json
             json_array json_object json_group_array json_group_object json_type""",
         ),
-        (Facts("date"), "date local_date local_week"),
-        (Facts("timestamp", utc_shift=0), "utc_start"),
+        (Facts("text", form=instants.MONTH_FORM), "local_month"),
+        (Facts("text", form=instants.TIME_FORM), "time local_time"),
+        (Facts("text", form=instants.DATETIME_FORM), "datetime local_datetime"),
+        (_TIMES["date"], "date local_date local_week"),
+        (_TIMES["timestamp"], "utc_start"),
         (Facts("blob"), "unhex zeroblob"),
     )
     for name in names.split()
@@ -89,7 +95,7 @@ def _facts_of(statement: Statement, node: Node) -> Facts:
     if op == "literal":
         return _of_literal(node)
     if op == "parameter":
-        return _FUNCTIONS["utc_start"] if node.name in instants.SERVER_TIMESTAMPS else _UNKNOWN
+        return _TIMES["timestamp"] if node.name in instants.SERVER_TIMESTAMPS else _UNKNOWN
     if op in ARITHMETIC:
         return _of_arithmetic(node)
     if choices := passed_on(node):
@@ -110,8 +116,9 @@ def _of_column(statement: Statement, table: str, name: str, column_type: str, un
         return Facts(column_type, unit, *bounds)
     if column_type == "boolean":
         return _BOOLEAN
-    is_known = column_type in (*_TEXTS, "real", "blob")
-    return Facts(column_type if is_known else None, unit, utc_shift=0 if column_type == "timestamp" else None)
+    if column_type in _TIMES:
+        return _TIMES[column_type]._replace(unit=unit)
+    return Facts(None if column_type == "any" else column_type, unit)
 
 
 def _of_literal(node: Node) -> Facts:
@@ -135,13 +142,14 @@ def merged_facts(nodes: Sequence[Node]) -> Facts:
         return known[0] if known else _NULL
     types = {facts.type for facts in known}
     if len(types) > 1:
-        types = {"integer" if each in INTEGERS else "text" if each in _TEXTS else each for each in types}
+        types = {"integer" if each in INTEGERS else "text" if each in TEXTS else each for each in types}
     return Facts(
         types.pop() if len(types) == 1 else None,
         _shared_unit(nodes),
         min(facts.low for facts in known),
         max(facts.high for facts in known),
         next((facts.utc_shift for facts in known if facts.utc_shift is not None), None),
+        form=next((facts.form for facts in known if facts.form), None),
     )
 
 
@@ -189,10 +197,28 @@ def _of_call(node: Node) -> Facts:
     if name in ("substr", "substring"):
         keeps_time = (instants.end_of_substring(node) or 0) > len("2026-09-01T")
         is_text = first.type not in (None, "blob")
-        return Facts("text" if is_text else None, utc_shift=first.utc_shift if keeps_time else None)
+        shift = first.utc_shift if keeps_time else None
+        return Facts("text" if is_text else None, utc_shift=shift, form=_form_of_substring(node))
+    if (
+        name == "replace"
+        and first.type == "timestamp"
+        and [each.value for each in node.args[1:]] == ["Z", ".000000Z"]
+    ):
+        return _TIMES["timestamp_us"]._replace(utc_shift=first.utc_shift)
     if name in ("replace", "trim", "rtrim"):
         return Facts("text", utc_shift=first.utc_shift)
     return _FUNCTIONS.get(name, _UNKNOWN)
+
+
+def _form_of_substring(call: Node) -> str | None:
+    end = instants.end_of_substring(call)
+    if (
+        end is None
+        or not (form := call.args[0].facts.form)
+        or not isinstance(start := call.args[1].value, int)
+    ):
+        return None
+    return form[max(start - 1, 0) : max(end, 0)] or None
 
 
 def _of_date_function(node: Node) -> Facts:
@@ -200,18 +226,16 @@ def _of_date_function(node: Node) -> Facts:
     if node.name == "unixepoch" and len(times) == 1:
         facts = Facts("integer", None, -(2**39), 2**39)
     is_instant = node.name in ("datetime", "julianday", "unixepoch")
-    if times and node.name == "strftime" and instants.formats_a_timestamp(node.args[0].value):
-        facts, is_instant = Facts("timestamp"), True
+    if times and node.name == "strftime":
+        facts = Facts("text", form=instants.form_of_pattern(node.args[0].value))
+        for name in TIMESTAMPS:
+            if facts.form == _TIMES[name].form:
+                facts, is_instant = facts._replace(type=name), True
+    elif node.name in ("time", "datetime") and any(str(each.value).startswith("subsec") for each in times):
+        facts = facts._replace(form=f"{facts.form}.000")
     if is_instant and times and (shift := times[0].facts.utc_shift) is not None:
         return facts._replace(utc_shift=shift + instants.seconds_added(times[1:]))
     return facts
-
-
-def cast_affinity(type_name: str) -> str:
-    """Apply SQLite's rules for the name of a type, under which DATE and DECIMAL are both "numeric"."""
-    rules = (("integer", "int"), ("text", "char clob text"), ("blob", "blob"), ("real", "real floa doub"))
-    matches = (name for name, parts in rules if any(part in type_name for part in parts.split()))
-    return next(matches, "numeric")
 
 
 def _of_cast(type_name: str, operand: Facts) -> Facts:
@@ -219,5 +243,5 @@ def _of_cast(type_name: str, operand: Facts) -> Facts:
     if affinity in ("integer", "numeric") and operand.type in INTEGERS:
         return Facts("integer", operand.unit, operand.low, operand.high)
     if affinity == "text":
-        return operand if operand.type in _TEXTS else Facts("text")
+        return operand if operand.type in TEXTS else Facts("text")
     return Facts(None if affinity == "numeric" else affinity, operand.unit)

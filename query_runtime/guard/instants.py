@@ -7,25 +7,64 @@ from query_runtime.guard.tree import Node
 from query_runtime.results import Value
 
 SERVER_TIMESTAMPS = ("start_utc", "end_utc", "cutoff_utc")
-TIMESTAMP_EXAMPLE = "2026-09-01T00:00:00Z"
-_TIMESTAMP = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z")
-_SAMPLE_FIELDS = {"%Y": "2026", "%F": "2026-09-01", "%T": "00:00:00", "%R": "00:00"} | dict.fromkeys(
-    ("%m", "%d", "%H", "%M", "%S"), "01"
+MONTH_FORM = "0000-00"
+DATE_FORM = "0000-00-00"
+TIME_FORM = "00:00:00"
+DATETIME_FORM = f"{DATE_FORM} {TIME_FORM}"
+SECOND_FORM = f"{DATE_FORM}T{TIME_FORM}Z"
+MICROSECOND_FORM = f"{DATE_FORM}T{TIME_FORM}.000000Z"
+TIMESTAMP_FORMS = (SECOND_FORM, MICROSECOND_FORM)
+_LONGEST_FORM = 60
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+# The fields of strftime. Those without a form vary in width, or are words.
+_FIELD_FORMS = (
+    {"F": DATE_FORM, "T": TIME_FORM, "R": "00:00", "f": "00.000", "j": "000", "%": "%"}
+    | dict.fromkeys("YG", "0000")
+    | dict.fromkeys("mdHIMSUVWg", "00")
+    | dict.fromkeys("uw", "0")
+    | dict.fromkeys("eJklpPs")
+)
+_MODIFIER = re.compile(
+    r"""[-+]?[0-9.]+(e[-+]?[0-9]+)?\s+(second|minute|hour|day|month|year)s?
+    | [-+]?[0-9]+[-:][-0-9:.\s]+z? | start\ of\ (day|month|year) | weekday\ \s*[0-6](\.0*)?\s*
+    | unixepoch | julianday | auto | ceiling | floor | subsec | subsecond | localtime | utc""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _SHIFT = re.compile(r"([-+]?[0-9]{1,9}(?:\.[0-9]{0,9})?) +(hour|minute|second)s?", re.IGNORECASE)
 _CLOCK_SHIFT = re.compile(r"([-+]?)([0-9]{2}):([0-9]{2})(:00)?")
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 
 
-def is_timestamp(value: Value) -> bool:
-    return isinstance(value, str) and _TIMESTAMP.fullmatch(value) is not None
+def form_of(text: str) -> str:
+    return text[:_LONGEST_FORM].translate(_AS_ZEROS)
 
 
-def formats_a_timestamp(pattern: Value) -> bool:
-    """Whether strftime with this pattern gives the form in which timestamps are stored."""
-    if not isinstance(pattern, str) or len(pattern) > 40:
-        return False
-    return is_timestamp(re.sub("%.", lambda field: _SAMPLE_FIELDS.get(field[0], "?"), pattern))
+def example_of(form: str) -> str:
+    for start, example in ((DATE_FORM, "2026-09-01"), (MONTH_FORM, "2026-09"), ("0000", "2026")):
+        if form.startswith(start):
+            return example + form[len(start) :]
+    return re.sub("0(?!0)", "1", form)
+
+
+def is_leading_part(short: str, long: str) -> bool:
+    """Whether one form is the first fields of another, as a month is of a date."""
+    return long.startswith(short) and not long[len(short) :].startswith("0")
+
+
+def form_of_pattern(pattern: Value) -> str | None:
+    """Return the form that strftime gives with this pattern, if it is always the same."""
+    if not isinstance(pattern, str) or len(pattern) > _LONGEST_FORM:
+        return None
+    form = re.sub("%(.)", lambda field: _FIELD_FORMS.get(field[1]) or "\0", pattern)
+    return None if "\0" in form else form_of(form)
+
+
+def is_unknown_pattern(pattern: Value) -> bool:
+    return isinstance(pattern, str) and not _FIELD_FORMS.keys() >= set(re.findall("%(.?)", pattern))
+
+
+def is_unknown_modifier(modifier: Value) -> bool:
+    return modifier is not None and not _MODIFIER.fullmatch(str(modifier)[:_LONGEST_FORM])
 
 
 def formats_calendar_only(pattern: Value) -> bool:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from query_runtime.catalog import Catalog
-from query_runtime.guard.tree import Query, Source
+from query_runtime.guard.tree import Node, Query, Source
+from query_runtime.guard.variables import Variable, column_variable
 from snapshot_builder.spec.contract import Contract
 
 
@@ -47,6 +48,32 @@ def holding_column(contract: Contract, table: str, dimension: str) -> str | None
         return contract.tables[table].reach(dimension).column
     held = None if link.to_many else holding_column(contract, link.table, dimension)
     return link.columns[link.other_columns.index(held)] if held in link.other_columns else None
+
+
+def columns_of_one_row(catalog: Catalog, key: Node, other: Node) -> list[tuple[Variable, Variable]]:
+    """Pair the columns of two readings of a table, if these equal values are its key in both.
+
+    The least or greatest key of a group names a row of that group, so it has the group's columns.
+    """
+    source = key.source
+    if not (source and source.table):
+        return []
+    while other.op == "column" and len(other.feeds) == 1 and not (other.source and other.source.recursive):
+        other = other.feeds[0]
+    group = None
+    if other.aggregation and other.aggregation.partition is None and other.name in ("min", "max"):
+        group, other = other.aggregation.select.group, other.args[0]
+    if not other.source or other.source is source or other.label != key.label:
+        return []
+    known = table_keys(catalog, source.table_name)
+    if set(known.key).difference(known.held) != {key.name}:
+        return []
+    names = (
+        source.table.columns
+        if group is None
+        else [each.name for each in group if each.source is other.source]
+    )
+    return [(column_variable(source, name), column_variable(other.source, name)) for name in names]
 
 
 def is_written_out(query: Query) -> bool:

@@ -4,9 +4,9 @@ abs() and sum() raise the error themselves.
 """
 
 from query_runtime.guard.edits import Span
-from query_runtime.guard.facts import INTEGERS, exact_bounds
+from query_runtime.guard.facts import exact_bounds
 from query_runtime.guard.tree import Node, Statement
-from query_runtime.guard.vocabulary import ARITHMETIC, COMPARING
+from query_runtime.guard.vocabulary import ARITHMETIC, COMPARING, INTEGERS
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 

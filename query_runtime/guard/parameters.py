@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from query_runtime.guard.affinity import cast_affinity
 from query_runtime.guard.checked import ListedFilter
-from query_runtime.guard.facts import NUMBERS
 from query_runtime.guard.instants import SERVER_TIMESTAMPS
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.values import alternatives, compared_pairs, passed_on, reach
@@ -21,11 +21,12 @@ _ARGUMENT_TYPES: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("group_concat", "string_agg"), (None, "text")),
     **dict.fromkeys(("printf", "format"), ("text", None)),
     "round": ("real", "integer"),
+    "abs": ("number",),
     "ntile": ("integer",),
     "utc_start": ("date",),
 }
 # Where uses disagree, the first of these wins: it is the one whose values suit the others too.
-_PRECEDENCE = ("timestamp", "date", "integer", "real", "boolean", "text", "blob")
+_PRECEDENCE = ("timestamp_us", "timestamp", "date", "integer", "real", "number", "boolean", "text", "blob")
 
 
 def parameter_types(statement: Statement, names: list[str]) -> dict[str, str | None]:
@@ -33,7 +34,7 @@ def parameter_types(statement: Statement, names: list[str]) -> dict[str, str | N
         return dict.fromkeys(names, "timestamp")
     uses: dict[str, set[str | None]] = {name: set() for name in names}
     for node, wanted in _expectations(statement):
-        for value in reach(statement, [node], _same_type) if node.facts.type is None else ():
+        for value in reach(statement, [node], passed_on) if node.facts.type is None else ():
             if value.op == "parameter":
                 uses[value.name].add(wanted)
     for name in statement.text.frame_parameters:
@@ -42,12 +43,6 @@ def parameter_types(statement: Statement, names: list[str]) -> dict[str, str | N
         name: "timestamp" if name in SERVER_TIMESTAMPS else next((t for t in _PRECEDENCE if t in types), None)
         for name, types in uses.items()
     }
-
-
-def _same_type(node: Node) -> list[Node]:
-    if node.op == "negate" or (node.op in ARITHMETIC and all(each.facts.type is None for each in node.args)):
-        return list(node.args)
-    return list(passed_on(node))
 
 
 def _expectations(statement: Statement) -> Iterator[tuple[Node, str | None]]:
@@ -60,9 +55,10 @@ def _expectations(statement: Statement) -> Iterator[tuple[Node, str | None]]:
         yield node, "integer"
     for node in statement.nodes:
         if node.op in ARITHMETIC or node.op == "%":
-            for one, other in zip(node.args, node.args[::-1], strict=True):
-                if one.facts.type is None and (wanted := _likely_type(statement, other)) in NUMBERS:
-                    yield one, "integer" if wanted == "boolean" else wanted
+            yield from ((each, "integer" if node.op == "%" else "number") for each in node.args)
+        elif node.op == "cast":
+            affinity = cast_affinity(node.name)
+            yield node.args[0], affinity if affinity in ("text", "blob") else "number"
         elif node.op == "||" or node.op in PATTERN_MATCHES:
             yield from ((each, "text") for each in node.args)
         elif node.op in ("and", "or", "not"):
@@ -77,8 +73,8 @@ def _likely_type(statement: Statement, node: Node) -> str | None:
     """Return an expression's type, taking it that its parameters fit the rest."""
     if node.facts.type not in (None, "text"):
         return node.facts.type
-    parts = reach(statement, [node], lambda each: each.args if each.op in ARITHMETIC else passed_on(each))
-    types = {part.facts.type for part in parts}
+    parts = reach(statement, [node], passed_on)
+    types = {part.facts.type or ("number" if part.op in ARITHMETIC else None) for part in parts}
     return "real" if "real" in types else next((each for each in _PRECEDENCE if each in types), None)
 
 

@@ -5,74 +5,66 @@ from collections.abc import Iterator
 from query_runtime.catalog import Catalog
 from query_runtime.guard.checked import Finding
 from query_runtime.guard.keys import holding_column, table_keys
-from query_runtime.guard.tree import Node, Select, Source, Statement, conjuncts, sources_of
-from query_runtime.guard.values import alternatives, item_pairs
+from query_runtime.guard.matches import Loss, matches
+from query_runtime.guard.tree import Source, Statement
+from query_runtime.guard.values import alternatives
+from query_runtime.results import Notice
 from snapshot_builder.spec.grants import EVERYTHING
 from snapshot_builder.spec.tables import Reference
 
-# For a child and a parent source, the pairs of their columns that a join makes equal.
-_Equalities = dict[tuple[Source, Source], set[tuple[str, str]]]
+# For a child and a parent source: the pairs of their columns that must be equal, and what a mismatch costs.
+_Equalities = dict[tuple[Source, Source], dict[tuple[str, str], Loss]]
 
 
 def scope_gap(statement: Statement) -> Iterator[Finding]:
-    """An inner join to a parent that the caller cannot see drops a child that the caller can."""
+    """Matching rows with a parent that the caller cannot see drops children that the caller can."""
     catalog = statement.catalog
     limited = [
         dimension
         for dimension in catalog.contract.scope
         if any(grant[dimension] != EVERYTHING for grant in catalog.access.grants)
     ]
-    for select in statement.selects if limited else ():
-        for (child, parent), pairs in _equalities(statement, select).items():
-            for name, reference in child.table.references.items() if child.table else ():
-                if reference.table != parent.table_name:
-                    continue
-                joined = zip(reference.columns, catalog.contract.parent_columns(reference), strict=True)
-                held = table_keys(catalog, parent.table_name).held
-                if not all(pair in pairs or pair[1] in held for pair in joined):
-                    continue
-                if any(_may_hide(catalog, child, name, reference, pairs, each) for each in limited):
-                    yield (
-                        f"The join of {statement.text.excerpt(child.first, child.first)} to "
-                        f"{statement.text.excerpt(parent.first, parent.first)} drops the rows of "
-                        f"{child.table_name} whose row in {parent.table_name} is outside your grant. "
-                        f"Keep them: FROM {child.table_name} LEFT JOIN {parent.table_name}. "
-                        "If you want only pairs within one scope, join on the scope's column too."
-                    )
+    if not limited or sum(len(select.sources) for select in statement.selects) < 2:
+        return
+    for (child, parent), pairs in _equalities(statement).items():
+        for name, reference in child.table.references.items() if child.table else ():
+            if reference.table != parent.table_name:
+                continue
+            joined = list(zip(reference.columns, catalog.contract.parent_columns(reference), strict=True))
+            held = table_keys(catalog, parent.table_name).held
+            if not all(pair in pairs or pair[1] in held for pair in joined):
+                continue
+            loss = max(pairs.get(pair, Loss.NONE) for pair in joined)
+            if loss and any(_may_hide(catalog, child, name, reference, set(pairs), each) for each in limited):
+                yield _finding(statement, child, parent, loss)
 
 
-def _equalities(statement: Statement, select: Select) -> _Equalities:
-    """Collect the equalities that a child's row must meet to stay in the result."""
+def _finding(statement: Statement, child: Source, parent: Source, loss: Loss) -> Finding:
+    match = (
+        f"Matching {statement.text.excerpt(child.first, child.first)} with "
+        f"{statement.text.excerpt(parent.first, parent.first)}"
+    )
+    rows = f"the rows of {child.table_name} whose row in {parent.table_name} is outside your grant"
+    rewrite = f"FROM {child.table_name} LEFT JOIN {parent.table_name}"
+    if loss is Loss.PERHAPS_MEANT:
+        return Notice(code="scope_gap", message=f"{match} finds no match for {rows}. To see them: {rewrite}.")
+    return (
+        f"{match} drops {rows}. Keep them: {rewrite}, with any condition on {parent.table_name} in ON. "
+        "If you want only pairs within one scope, match on the scope's column too."
+    )
+
+
+def _equalities(statement: Statement) -> _Equalities:
     found: _Equalities = {}
-    if not select.joins:
-        return found
-    places: list[tuple[list[Node], list[Source]]] = [(select.where, [])]
-    for join in select.joins:
-        kept = {"inner": (), "left": (join.left,), "right": (join.right,)}.get(join.kind, (join,))
-        places.append((join.conditions, [source for side in kept for source in sources_of(side)]))
-        statement.budget.spend(len(select.sources))
-    # The rows of a table that a LEFT JOIN adds are optional by the author's choice.
-    optional = {each for join in select.joins if join.kind == "left" for each in sources_of(join.right)}
-    optional |= {each for join in select.joins if join.kind == "right" for each in sources_of(join.left)}
-    for conditions, preserved in places:
-        for condition in conjuncts(conditions):
-            for left, right in item_pairs(statement, *condition.args) if condition.op in ("=", "is") else ():
-                for child, parent in (
-                    (left.unaliased(), right.unaliased()),
-                    (right.unaliased(), left.unaliased()),
-                ):
-                    if child.source not in preserved and not (preserved and child.source in optional):
-                        _note(statement, found, child, parent)
+    for child, parent, loss in matches(statement):
+        parents = alternatives(statement, parent)
+        for one in alternatives(statement, child):
+            statement.budget.spend(len(parents))
+            for other in parents:
+                if one.source and other.source and one.source is not other.source:
+                    pairs = found.setdefault((one.source, other.source), {})
+                    pairs[one.name, other.name] = max(loss, pairs.get((one.name, other.name), loss))
     return found
-
-
-def _note(statement: Statement, found: _Equalities, child: Node, parent: Node) -> None:
-    parents = alternatives(statement, parent)
-    for one in alternatives(statement, child):
-        statement.budget.spend(len(parents))
-        for other in parents:
-            if one.source and other.source and one.source is not other.source:
-                found.setdefault((one.source, other.source), set()).add((one.name, other.name))
 
 
 def _may_hide(

@@ -28,6 +28,8 @@ class Facts(NamedTuple):
     utc_shift: int | None = None
     # Whether it may compare by a collation under which different values are equal.
     collated: bool = False
+    # For text that shows a time or a part of one: that text with each digit as 0.
+    form: str | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -178,6 +180,8 @@ class Statement:
     reads: dict[str, set[str]] = field(default_factory=dict)
     # By first and last token, text to run instead.
     replacements: dict[tuple[int, int], str] = field(default_factory=dict)
+    # The timestamps that get six decimals before they are compared.
+    widened: set[Node] = field(default_factory=set)
 
     def add(self, node: Node) -> Node:
         self.budget.spend(15)

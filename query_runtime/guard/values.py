@@ -7,6 +7,7 @@ from query_runtime.guard.tokens import fold
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.vocabulary import COMPARING
 
+_REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _RETURN_ANY_ARGUMENT = words("coalesce ifnull min max")
 _RETURN_FIRST_ARGUMENT = words("nullif likely unlikely likelihood first_value last_value nth_value")
 
@@ -78,6 +79,17 @@ def compared_pairs(statement: Statement) -> Iterator[tuple[Node, Node, Node]]:
             for other in node.args[1:]:
                 for left, right in item_pairs(statement, node.args[0], other):
                     yield node, left, right
+
+
+def ordering(comparison: Node, one: Node, other: Node) -> str:
+    """Say by which of <, <=, > and >= a comparison tests one of its values against another, if by any."""
+    op, args = comparison.op, comparison.args
+    if op in ("between", "not between"):
+        is_low = args[1] in (one, other)
+        op = {"between": ("<=", ">="), "not between": (">", "<")}[op][is_low]
+    if op not in _REVERSED or args[0] not in (one, other):
+        return ""
+    return op if one is args[0] else _REVERSED[op]
 
 
 def item_pairs(statement: Statement, left: Node, right: Node) -> Iterator[tuple[Node, Node]]:

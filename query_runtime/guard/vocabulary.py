@@ -1,4 +1,4 @@
-"""The groups of SQLite's operators and functions that several rules share."""
+"""The groups of SQLite's operators, types and functions that several rules share."""
 
 from query_runtime.guard.keywords import words
 
@@ -10,6 +10,11 @@ PATTERN_MATCHES = frozenset(
 )
 PREDICATES = COMPARING | PATTERN_MATCHES | words("and or not exists escape")
 ARITHMETIC = words("+ - * / negate")
+
+INTEGERS = ("integer", "boolean")
+NUMBERS = (*INTEGERS, "real")
+TIMESTAMPS = ("timestamp", "timestamp_us")
+TEXTS = ("text", "date", *TIMESTAMPS)
 
 SUMS = words("sum total avg")
 _AGGREGATES = SUMS | words(

@@ -22,7 +22,7 @@ class BusinessCalendar:
         return None if timestamp is None else self._local(timestamp, "local_year").year
 
     def local_time(self, timestamp: object) -> str | None:
-        return None if timestamp is None else self._local(timestamp, "local_time").time().isoformat()
+        return None if timestamp is None else self._local(timestamp, "local_time").time().isoformat()[:8]
 
     def local_datetime(self, timestamp: object) -> str | None:
         return None if timestamp is None else self._local(timestamp, "local_datetime").isoformat(" ")[:19]
@@ -57,7 +57,10 @@ class BusinessCalendar:
     def _local(self, timestamp: object, function: str) -> datetime:
         try:
             # fromisoformat reads many other forms. In ours, every third character from the fifth is fixed.
-            if type(timestamp) is str and len(timestamp) == 20 and timestamp[4::3] == "--T::Z":
+            if type(timestamp) is str and (
+                (len(timestamp) == 20 and timestamp[4::3] == "--T::Z")
+                or (len(timestamp) == 27 and timestamp[4:20:3] == "--T::." and timestamp[26] == "Z")
+            ):
                 return datetime.fromisoformat(timestamp).astimezone(self._zone)
         except OverflowError:
             raise _out_of_range(function, timestamp) from None
@@ -66,7 +69,7 @@ class BusinessCalendar:
         raise Failure(
             "bad_timestamp",
             f"{function}() needs a UTC timestamp such as '2026-09-08T01:00:00Z', but got {timestamp!r:.60}. "
-            "Pass a timestamp column as it is.",
+            "Pass a timestamp column as it is, and a date as utc_start(date).",
         )
 
 

@@ -1,5 +1,5 @@
 # A second contract, with what the example lacks: parents in another scope, siblings, a table without a key,
-# a one-to-one reference, and a number whose NULL means unknown.
+# a one-to-one reference, a number whose NULL means unknown, microseconds, and a column of any type.
 time_zone: America/New_York
 scope: [store_id]
 tables:
@@ -47,6 +47,8 @@ tables:
       payment_id: integer
       rental_id: integer
       receipt: text
+      paid_at: timestamp_us
+      memo: any
       amount: {type: integer, unit: cents, measure: true}
   returns:
     grain: one return

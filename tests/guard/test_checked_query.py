@@ -4,7 +4,9 @@ import pickle
 
 import pytest
 
+from query_runtime.binding import bind, typed_value
 from query_runtime.guard.check import check_query
+from query_runtime.request import UntypedText
 from snapshot_builder.spec.errors import Invalid, Rejected, StillframeError
 from tests.guard.catalogs import catalog_for, catalog_of, contract_of, example_contract
 
@@ -59,7 +61,13 @@ def test_type_and_unit(expression, column_type, unit):
     [
         ("WHERE status IN ('open', :p)", "text"),
         ("WHERE :p IS NULL OR total_amount_cents >= :p", "integer"),
-        ("WHERE total_amount_cents > :p * 100", "integer"),
+        ("WHERE total_amount_cents > :p * 100", "number"),
+        ("WHERE total_amount_cents * :p > 5", "number"),
+        ("WHERE total_amount_cents * :rate > :p", "number"),
+        ("WHERE total_amount_cents * :p > 5 LIMIT :p", "integer"),
+        ("WHERE total_amount_cents % :p = 0", "integer"),
+        ("ORDER BY CAST(:p AS INTEGER)", "number"),
+        ("ORDER BY CAST(:p AS TEXT)", "text"),
         ("WHERE created_at BETWEEN :p AND :cutoff_utc", "timestamp"),
         ("WHERE created_at > coalesce(:p, :cutoff_utc)", "timestamp"),
         ("WHERE created_at >= utc_start(:p)", "date"),
@@ -77,6 +85,19 @@ def test_parameter_type(clause, wanted):
     assert check(f"SELECT 1 FROM orders {clause}").parameters["p"] == wanted
 
 
+@pytest.mark.parametrize(("text", "value"), [("0.5", 0.5), ("2", 2), ("2.0", 2.0), ("-1e3", -1000.0)])
+def test_a_factor_is_the_number_that_was_written(text, value):
+    expected = check("SELECT total_amount_cents * :rate FROM orders").parameters
+    bound = bind(expected, {"rate": UntypedText(text)}, catalog_for("support-t1"), None, "")
+    assert repr(bound["rate"]) == repr(value)
+
+
+@pytest.mark.parametrize("text", ["half", "9223372036854775808", "1" * 40])
+def test_a_factor_that_is_no_exact_number_is_invalid(text):
+    with pytest.raises(Invalid, match=":rate"):
+        typed_value("rate", UntypedText(text), "number")
+
+
 def test_only_the_outermost_order_counts():
     assert check("SELECT 1 UNION SELECT 2 ORDER BY 1").ordered
     assert not check("SELECT rank() OVER (ORDER BY n) FROM (SELECT 1 n ORDER BY 1)").ordered
@@ -91,6 +112,8 @@ def test_only_the_outermost_order_counts():
             "2026-09-07",
             "timestamp_format",
         ),
+        ("SELECT 1 FROM orders WHERE local_month(created_at) = :p", "2026-09", "2026-9", "timestamp_format"),
+        ("SELECT date(local_date(created_at), :p) FROM orders", "-7 days", "-1 week", "timestamp_format"),
         ("SELECT date(:p)", "2026-09-07", "NOW", "clock"),
         ("SELECT date(:p)", "2026-09-07", b"now\0", "clock"),
         ("SELECT datetime(created_at, :p) FROM orders", "+1 day", "localtime", "clock"),

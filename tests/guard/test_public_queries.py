@@ -12,8 +12,7 @@ from tests.guard.catalogs import catalog_of, contract_of
 from tests.guard.databases import as_multiset, connect, database_of, run
 from tests.places import public_data
 
-# Made without validation, so that it stands for any type that the guard does not know.
-MIXED = Column.model_construct(type="any", nullable=True)
+MIXED = Column(type="any", nullable=True)
 
 
 def gold_queries(folder, field):

@@ -40,6 +40,8 @@ def check_against_pendulum(zone, instant, week_starts):
     assert ours.local_year(timestamp) == local.year
     first_day = local.date().add(days=1).previous(pendulum.WeekDay(week_starts))
     assert ours.local_week(timestamp) == first_day.isoformat()
+    for name in CALENDAR_FUNCTIONS - {"utc_start"}:
+        assert getattr(ours, name)(f"{timestamp[:-1]}.999999Z") == getattr(ours, name)(timestamp)
     assert ours.utc_start(instant.date().isoformat()) == utc_text(start_of_day(instant.date(), zone))
 
 
@@ -63,6 +65,7 @@ def test_null_gives_null_and_anything_else_unfit_fails(name):
     for value in (
         *(20260901, 1.5, b"2026-09-01", "", "now", "2026-02-30", "2026-W36-2", "0001-01-01"),
         *("2026-09-01 00:00:00", "2026-09-01T00:00:00+08:00", "2026-02-30T00:00:00Z", "9999-12-31T23:59:59Z"),
+        *("2026-09-01T00:00:00.500Z", "2026-09-01T00:00:00.5+08:00", "2026-09-01T00:00:00.5000000"),
     ):
         with pytest.raises(Failure, match=name):
             function(value)

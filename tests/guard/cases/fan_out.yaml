@@ -44,6 +44,11 @@ accepted:
   one to one @owner: SELECT sum(days), sum(fee) FROM rentals LEFT JOIN returns USING (rental_id)
   counting children per parent: SELECT order_id, count(*) FROM orders JOIN order_lines USING (order_id) GROUP BY 1
   counting distinct parents: SELECT count(DISTINCT order_id), max(total_amount_cents) FROM orders JOIN order_lines USING (order_id)
+  the least key of each group @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY rental_id)
+  joined to the greatest keys @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) JOIN (SELECT max(payment_id) id FROM payments GROUP BY rental_id) ON id = payment_id
+  keys picked by row number @owner: >-
+    SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT payment_id FROM (
+      SELECT payment_id, row_number() OVER (PARTITION BY rental_id ORDER BY paid_at) n FROM payments) WHERE n = 1)
 rejected fan_out:
   an average: SELECT avg(total_amount_cents) FROM orders JOIN order_lines USING (order_id)
   a left join: SELECT total(total_amount_cents) FROM orders LEFT JOIN order_lines USING (order_id)
@@ -86,6 +91,9 @@ rejected fan_out:
   VALUES with a repeat: WITH v(s) AS (VALUES ('open'), ('open')) SELECT sum(total_amount_cents) FROM orders JOIN v ON s = status
   UNION ALL of keys: >-
     SELECT sum(total_amount_cents) FROM orders JOIN (SELECT order_id FROM orders UNION ALL SELECT order_id FROM orders) USING (order_id)
+  the least key of finer groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY rental_id, receipt)
+  the least key of other groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY receipt)
+  the least of a column that is no key @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.amount IN (SELECT min(amount) FROM payments GROUP BY rental_id)
 notice aggregated_row:
   a count of the join: SELECT count(*) FROM orders JOIN order_lines USING (order_id)
   a count of a parent's column: SELECT count(customer_id) FROM orders JOIN order_lines USING (order_id)

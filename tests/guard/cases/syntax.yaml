@@ -1,6 +1,6 @@
 # Each accepted case is also run, and must give SQLite's own rows and column names.
 accepted:
-  functions that sqlglot would rewrite: SELECT mod(7.5, 2), CAST('1.5' AS DECIMAL(5, 2)), CAST('2026-09-01' AS DATE), log(100)
+  functions that sqlglot would rewrite: SELECT mod(7.5, 2), CAST('1.5' AS DECIMAL(5, 2)), CAST('2026-09' AS DATE), log(100)
   cast types of several words, or none: SELECT CAST(1 AS UNSIGNED BIG INT), CAST('2' AS DOUBLE PRECISION), CAST('3' AS)
   every kind of number: SELECT 1_000, 0x1F, .5, 5., 1e3, 1E-2, -9223372036854775808, 0xffffffffffffffff, x'00ff'
   a comment belongs to the column's name: "SELECT total_amount_cents + 1 /* plus one */ , total_amount_cents * 2 -- twice\n FROM orders"

@@ -4,10 +4,19 @@ accepted:
   a label: SELECT coalesce(promised_at, 'unconfirmed') FROM orders
   a flag @owner: SELECT CASE WHEN credit IS NULL THEN 0 ELSE 1 END FROM customers
   a count @owner: SELECT coalesce(count(credit), 0) FROM customers
+  total where NULL is zero @owner: SELECT total(bonus) FROM customers
+  total of known values @owner: SELECT total(credit), sum(credit) / count(*) FROM customers WHERE credit IS NOT NULL
+  total under a filter @owner: SELECT total(credit) FILTER (WHERE credit > 0) FROM customers
+  an average of known values @owner: SELECT sum(credit) * 1.0 / count(credit) FROM customers
 rejected unknown_as_zero:
   coalesce @owner: SELECT avg(coalesce(credit, 0)) FROM customers
   ifnull through a CTE @owner: WITH c AS (SELECT credit * 2 AS doubled FROM customers) SELECT ifnull(doubled, 0.0) FROM c
   CASE @owner: SELECT CASE WHEN credit IS NULL THEN 0 ELSE credit END FROM customers
   iif @owner: SELECT iif(credit NOTNULL, credit, 0) FROM customers
+  total @owner: SELECT total(credit) FROM customers
+  total of sums @owner: SELECT total(c / 100.0) FROM (SELECT sum(credit) c FROM customers GROUP BY store_id)
+  CASE around arithmetic @owner: SELECT CASE WHEN credit IS NULL THEN 0 ELSE credit / 100.0 END FROM customers
 notice unknown_as_zero:
   a total @owner: SELECT coalesce(sum(credit), 0) FROM customers
+  an average over all rows @owner: SELECT sum(credit) * 1.0 / count(*) FROM customers
+  an ELSE that takes NULL too @owner: SELECT avg(iif(credit > 0, credit, 0)) FROM customers

@@ -8,10 +8,25 @@ accepted:
       SELECT date(day, '+1 day') FROM d WHERE date(day, '+1 day') < local_date(:end_utc))
     SELECT day, order_id FROM d LEFT JOIN orders ON local_date(created_at) = day
   no table at all: SELECT :start_utc, :end_utc
+  up to the last day: SELECT 1 FROM orders WHERE local_date(created_at) BETWEEN local_date(:start_utc) AND date(local_date(:end_utc), '-1 day')
+  periods that overlap it: SELECT 1 FROM orders WHERE created_at < :end_utc AND promised_at > :start_utc
+  whether it is over: SELECT :end_utc <= :cutoff_utc FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc
+  microseconds @owner: SELECT 1 FROM payments WHERE paid_at >= :start_utc AND paid_at < :end_utc
 rejected window_unused:
   one end only: SELECT 1 FROM orders WHERE created_at >= :start_utc
   only shown: SELECT :start_utc, :end_utc, count(*) FROM orders
   only in a comment: SELECT 1 FROM orders -- created_at >= :start_utc AND created_at < :end_utc
   only in an unused CTE: WITH w AS (SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc) SELECT 1 FROM orders
-notice window_end_included:
   BETWEEN: SELECT 1 FROM orders WHERE created_at BETWEEN :start_utc AND :end_utc
+  BETWEEN its days: SELECT 1 FROM orders WHERE local_date(created_at) BETWEEN local_date(:start_utc) AND local_date(:end_utc)
+  the end on the left: SELECT 1 FROM orders WHERE created_at >= :start_utc AND julianday(:end_utc) >= julianday(created_at)
+  the end's day through a CTE: WITH w AS (SELECT local_date(:start_utc) s, local_date(:end_utc) e) SELECT 1 FROM orders, w WHERE local_date(created_at) BETWEEN s AND e
+  the end's day by an offset: SELECT 1 FROM orders WHERE date(created_at, '+8 hours') BETWEEN date(:start_utc, '+8 hours') AND date(:end_utc, '+8 hours')
+  without the first day: SELECT 1 FROM orders WHERE local_date(created_at) > local_date(:start_utc) AND created_at < :end_utc
+  a calendar with a day too many: >-
+    WITH RECURSIVE d(day) AS (SELECT local_date(:start_utc) UNION ALL
+      SELECT date(day, '+1 day') FROM d WHERE day < local_date(:end_utc))
+    SELECT day, order_id FROM d LEFT JOIN orders ON local_date(created_at) = day
+  microseconds up to the end @owner: SELECT 1 FROM payments WHERE paid_at >= :start_utc AND paid_at <= :end_utc
+notice window_end_included:
+  after the end: SELECT 1 FROM orders WHERE created_at >= :start_utc AND promised_at > :end_utc

@@ -1,0 +1,35 @@
+"""When SQLite converts between numbers and text to compare them."""
+
+from query_runtime.guard.tree import Node
+from query_runtime.guard.vocabulary import ARITHMETIC, NUMBERS, TEXTS
+
+
+def cast_affinity(type_name: str) -> str:
+    """Apply SQLite's rules for the name of a type, under which DATE and DECIMAL are both "numeric"."""
+    rules = (("integer", "int"), ("text", "char clob text"), ("blob", "blob"), ("real", "real floa doub"))
+    matches = (name for name, parts in rules if any(part in type_name for part in parts.split()))
+    return next(matches, "numeric")
+
+
+def is_number(node: Node) -> bool:
+    if node.op == "cast":
+        return cast_affinity(node.name) not in ("text", "blob")
+    return node.facts.type in NUMBERS or node.op in ARITHMETIC
+
+
+def meets_text_unconverted(comparison: Node, left: Node, right: Node) -> bool:
+    """Whether a number is compared with text, and neither is converted to the other's type."""
+    is_mixed = (is_number(left) and right.facts.type in TEXTS) or (
+        left.facts.type in TEXTS and is_number(right)
+    )
+    if not is_mixed or comparison.op == "call":
+        return is_mixed
+    is_listed = comparison.op in ("in", "not in") and not comparison.args[1].query
+    return not (_has_affinity(left) or (_has_affinity(right) and not is_listed))
+
+
+def _has_affinity(node: Node) -> bool:
+    """Only a table's column and a CAST have one, and they keep it through subqueries."""
+    while node.feeds or node.op == "collate":
+        node = (node.feeds or node.args)[0]
+    return node.op == "cast" or node.column is not None

@@ -1,0 +1,99 @@
+"""The wrong-answer rule about the request's window."""
+
+from collections.abc import Iterator, Sequence
+
+from query_runtime.guard.checked import Finding
+from query_runtime.guard.instants import seconds_added, time_arguments
+from query_runtime.guard.tokens import fold
+from query_runtime.guard.tree import Node, Statement
+from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
+from query_runtime.guard.vocabulary import DATE_FUNCTIONS
+from query_runtime.results import Notice
+from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+
+_REWRITE = (
+    "Write `timestamp >= :start_utc AND timestamp < :end_utc`, or for dates "
+    "`day >= local_date(:start_utc) AND day < local_date(:end_utc)`."
+)
+
+
+def window_unused(statement: Statement) -> Iterator[Finding]:
+    """A result shows its window, so the SQL must apply both ends of it, and no more."""
+    if not statement.has_window:
+        return
+    pairs = list(compared_pairs(statement))
+    compared = [node for _, *sides in pairs for node in sides] if statement.reads else statement.nodes
+    applied = {node.name for node in everything_in(statement, compared) if node.op == "parameter"}
+    if missing := [f":{name}" for name in ("start_utc", "end_utc") if name not in applied]:
+        yield (
+            f"A window was given, but the SQL compares nothing with {' or '.join(missing)}, so the result "
+            "would not be for that window. Add `timestamp >= :start_utc AND timestamp < :end_utc`, "
+            "or leave the window out."
+        )
+    tests = [
+        (comparison, subject, order, edge)
+        for comparison, left, right in pairs
+        for subject, bound in ((left, right), (right, left))
+        if (order := ordering(comparison, subject, bound))
+        for edge in _edges(statement, bound)
+    ]
+    ended = {
+        each.label
+        for _, subject, _, edge in tests
+        if edge == "end_utc"
+        for each in _columns(statement, subject)
+    }
+    for comparison, subject, order, edge in tests:
+        columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
+        if edge == "start_utc":
+            # Where another column meets the end, this is the test for a period that overlaps the window.
+            if order == ">" and any(each.label in ended for each in columns):
+                yield f"{excerpt} leaves out the window's start, which belongs to it. {_REWRITE}"
+        elif order == "<=" and columns:
+            yield f"{excerpt} takes in the second or day of :end_utc, which is after the window. {_REWRITE}"
+        elif order == ">" and columns:
+            message = (
+                f"{excerpt} treats :end_utc as within the window, but it is the first moment after. Use >=."
+            )
+            yield Notice(code="window_end_included", message=message)
+        elif order == "<" and _steps_a_day_on(subject):
+            yield (
+                f"{excerpt} lets the list of days run to the day of :end_utc, which is after the window. "
+                "Test the next day: date(day, '+1 day') < local_date(:end_utc)."
+            )
+
+
+def _same_moment(node: Node) -> Sequence[Node]:
+    """List the expressions whose time this one gives, perhaps in another form, without moving it."""
+    if node.op == "cast" or (node.op == "call" and node.name in CALENDAR_FUNCTIONS | {"substr", "substring"}):
+        return node.args[:1]
+    if node.op == "call" and node.name in DATE_FUNCTIONS:
+        times = time_arguments(node)
+        # A few hours forward are a shift to the business zone, which gives the same moment's local date.
+        is_zone_shift = node.name == "date" and len(times) == 2 and seconds_added(times[1:]) > 0
+        return times[:1] if len(times) == 1 or is_zone_shift else ()
+    return passed_on(node)
+
+
+def _edges(statement: Statement, bound: Node) -> list[str]:
+    found = reach(statement, [bound], _same_moment)
+    return [node.name for node in found if node.op == "parameter" and node.name in ("start_utc", "end_utc")]
+
+
+def _columns(statement: Statement, subject: Node) -> list[Node]:
+    found = reach(statement, [subject], _same_moment)
+    return [node for node in found if node.source and (node.source.table or node.source.recursive)]
+
+
+def _steps_a_day_on(subject: Node) -> bool:
+    """Whether this is the last day of a recursive CTE, to which the next step adds one."""
+    source = subject.source
+    if not (source and source.recursive and source.query):
+        return False
+    steps = source.query.feeds(source.columns[fold(subject.name)][1])
+    return any(
+        (step.op, step.name, len(step.args)) == ("call", "date", 2)
+        and step.args[0].source is source
+        and str(step.args[1].value).lower().strip("+s") == "1 day"
+        for step in steps
+    )
