@@ -12,6 +12,8 @@ def cast_affinity(type_name: str) -> str:
 
 
 def is_number(node: Node) -> bool:
+    while len(node.feeds) == 1:
+        node = node.feeds[0]
     if node.op == "cast":
         return cast_affinity(node.name) not in ("text", "blob")
     return node.facts.type in NUMBERS or node.op in ARITHMETIC

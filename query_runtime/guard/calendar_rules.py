@@ -1,7 +1,7 @@
 """The wrong-answer rule about the business's calendar."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -9,10 +9,11 @@ from query_runtime.guard import instants
 from query_runtime.guard.affinity import cast_affinity
 from query_runtime.guard.checked import Finding, ValueCheck
 from query_runtime.guard.tree import Node, Statement
-from query_runtime.guard.values import alternatives, constant_text
+from query_runtime.guard.values import alternatives, compared_pairs, constant_text, passed_on, reach
 from query_runtime.guard.vocabulary import (
     COMPARING,
     DATE_FUNCTIONS,
+    LOCAL_FUNCTIONS,
     PATTERN_MATCHES,
     TEXTS,
     TIMESTAMPS,
@@ -41,6 +42,12 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
         else:
             is_wrong = instants.formats_calendar_only if node.name == "strftime" else _matches_calendar
             yield ValueCheck(pattern.name, is_wrong, f"With this :{pattern.name}, {message}")
+    for node, shift in _local_against_utc(statement):
+        if {shift % _DAY_SECONDS} != _offsets(zone):
+            yield (
+                f"{statement.excerpt(node)} sets a time in {zone} against one in UTC, so it is off by hours. "
+                "Use local_datetime or local_date on both sides, or on neither."
+            )
     for node in statement.calls(frozenset({"time", "strftime"})):
         times = instants.time_arguments(node)
         if not times or (start := times[0].facts.utc_shift) is None or node.facts.type in TIMESTAMPS:
@@ -52,6 +59,25 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
                 message=f"{statement.excerpt(node)} is not the time of day in {zone}. For that, use "
                 "local_time(timestamp) or local_datetime(timestamp).",
             )
+
+
+def _local_against_utc(statement: Statement) -> Iterator[tuple[Node, int]]:
+    """Yield each difference or comparison of a local time and a UTC one, with the latter's shift."""
+    differences = ((node, node.args[0], node.args[1]) for node in statement.nodes if node.op == "-")
+    for node, left, right in (*differences, *compared_pairs(statement)):
+        for one, other in ((left, right), (right, left)):
+            if one.facts.utc_shift is not None and other.facts.utc_shift is None:
+                origins = reach(statement, [other], _time_read)
+                if any(each.op == "call" and each.name in LOCAL_FUNCTIONS for each in origins):
+                    yield node, one.facts.utc_shift
+
+
+def _time_read(node: Node) -> Sequence[Node]:
+    if node.op == "call" and node.name in DATE_FUNCTIONS:
+        times = instants.time_arguments(node)
+        # A shift by hours may lead back to UTC.
+        return () if instants.seconds_added(times[1:]) else times[:1]
+    return passed_on(node)
 
 
 @lru_cache(maxsize=32)

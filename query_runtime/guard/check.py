@@ -4,6 +4,12 @@ from collections.abc import Callable, Iterator
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.calendar_rules import utc_calendar
+from query_runtime.guard.cautions import (
+    day_start_included,
+    integer_division,
+    mixed_precision,
+    null_comparison,
+)
 from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
 from query_runtime.guard.edits import edited_sql
 from query_runtime.guard.facts import derive_facts, merged_facts
@@ -38,6 +44,8 @@ WRONG_ANSWER_RULES: tuple[Rule, ...] = (
     scope_gap,
     window_unused,
 )
+# These only give notices.
+CAUTIONS: tuple[Rule, ...] = (integer_division, null_comparison, day_start_included, mixed_precision)
 ALLOWABLE_RULES = tuple(rule.__name__ for rule in WRONG_ANSWER_RULES)
 _MOST_NOTICES_PER_RULE = 5
 
@@ -98,7 +106,7 @@ def _apply_rules(
 ) -> tuple[tuple[Notice, ...], tuple[ValueCheck, ...]]:
     notices: list[Notice] = []
     value_checks: dict[tuple[object, ...], ValueCheck] = {}
-    for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES):
+    for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES, *CAUTIONS):
         name = rule.__name__
         overrides, remarks = [], []
         for finding in rule(statement):

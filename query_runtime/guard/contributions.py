@@ -127,6 +127,11 @@ def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
     node = step.node
     if query.recursive:
         step = replace(step, through_recursion=True)
+    if node.query:
+        # A subquery is asked anew for each group, so GROUP BY drops none of its amounts.
+        step = replace(
+            step, deduplications=frozenset(each for each in step.deduplications if not each.by_group)
+        )
     arms = query.contributing_arms()
     # Every operator but UNION ALL drops the duplicates among all the rows before it.
     last_distinct = max((at for at, op in enumerate(query.operators, 1) if op != "union all"), default=-1)

@@ -20,7 +20,7 @@ _TAKE_NUMBERS = SUMS | words("abs round floor ceil ceiling trunc median percenti
 
 def timestamp_format(statement: Statement) -> Iterator[Finding]:
     """Times are text, so another form, or a use as a number, gives a wrong answer without an error."""
-    for faults in (_comparisons, _uses_as_numbers, _unreadable_arguments):
+    for faults in (_comparisons, _uses_as_numbers, _ranges_over_text, _unreadable_arguments):
         for node, fault in faults(statement):
             # Of plain text and numbers the contract says too little to refuse.
             if any(map(_is_declared_time, everything_in(statement, [node]))):
@@ -162,6 +162,17 @@ def _uses_as_numbers(statement: Statement) -> Iterator[tuple[Node, Finding]]:
                 "timestamp's day, write local_date(timestamp)."
             )
             yield node, message
+
+
+def _ranges_over_text(statement: Statement) -> Iterator[tuple[Node, Finding]]:
+    for node in statement.nodes:
+        for term in node.aggregation.order if node.aggregation else ():
+            if term.facts.form and statement.text.opener[term.first] in statement.text.ranges_by_distance:
+                message = (
+                    f"{statement.excerpt(term)} is text, over which RANGE measures no distance: the frame holds "
+                    "only equal values. Order the window by julianday(...)."
+                )
+                yield term, message
 
 
 def _is_more_than_a_number(node: Node) -> bool:

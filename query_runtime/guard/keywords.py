@@ -198,7 +198,12 @@ class _Classifier:
 
     def _absorb_frame(self, token: Token) -> None:
         self.text.has_frames = True
+        start, is_range = self.position, token.key == "range"
         self._absorb_constants(token, 0, _FRAME_WORDS)
+        if is_range and any(
+            each.kind in ("number", "parameter") for each in self.scanned[start : self.position + 1]
+        ):
+            self.text.ranges_by_distance.add(self.levels[-1].opener)
 
     def _absorb_constants(self, token: Token, skipped: int, allowed_words: frozenset[str]) -> None:
         """Make one inert token of everything up to the closing bracket."""

@@ -58,6 +58,8 @@ class SqlText:
     cast_types: dict[int, str] = field(default_factory=dict)
 
     has_frames: bool = False
+    # The brackets of the windows that have a frame such as RANGE 6 PRECEDING.
+    ranges_by_distance: set[int] = field(default_factory=set)
     frame_parameters: list[str] = field(default_factory=list)
 
     def between(self, first: int, last: int) -> str:

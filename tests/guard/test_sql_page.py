@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from query_runtime.guard.check import SAFETY_RULES, WRONG_ANSWER_RULES, check_query
+from query_runtime.guard.check import CAUTIONS, SAFETY_RULES, WRONG_ANSWER_RULES, check_query
 from snapshot_builder.spec.errors import Rejected
 from tests.guard.catalogs import catalog_for
 from tests.places import REPOSITORY
@@ -25,5 +25,5 @@ def test_example(sql):
 
 
 def test_every_rule_is_described():
-    assert [rule for rule in SAFETY_RULES if f"| `{rule.__name__}` |" not in PAGE] == []
+    assert [rule for rule in (*SAFETY_RULES, *CAUTIONS) if f"| `{rule.__name__}` |" not in PAGE] == []
     assert [rule for rule in WRONG_ANSWER_RULES if f"-- rejected: {rule.__name__}" not in PAGE] == []

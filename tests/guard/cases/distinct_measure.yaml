@@ -10,6 +10,7 @@ accepted:
   the latest of each group: SELECT sum(t) FROM (SELECT total_amount_cents t, max(created_at) FROM orders GROUP BY customer_id)
   a running total of groups: SELECT sum(sum(total_amount_cents)) OVER (ORDER BY status) FROM orders GROUP BY status
   a parent's amount beside its children's: SELECT total_amount_cents, sum(ordered_qty) FROM orders LEFT JOIN order_lines USING (order_id) GROUP BY order_id
+  a subquery for each group: SELECT avg(t) FROM (SELECT (SELECT sum(ordered_qty) FROM order_lines l WHERE l.order_id = o.order_id) t FROM orders o GROUP BY order_id)
 rejected distinct_measure:
   an average: SELECT avg(DISTINCT total_amount_cents) FROM orders
   a product: SELECT sum(DISTINCT ordered_qty * unit_price_cents) FROM order_lines

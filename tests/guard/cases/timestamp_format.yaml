@@ -22,6 +22,8 @@ accepted:
   microseconds against whole seconds @owner: SELECT max(paid_at, rented_at) FROM payments JOIN rentals USING (rental_id) WHERE paid_at BETWEEN rented_at AND :cutoff_utc
   microseconds in a list, widened by hand @owner: SELECT 1 FROM payments WHERE paid_at IN (SELECT replace(rented_at, 'Z', '.000000Z') FROM rentals)
   a column of any type @owner: SELECT memo + 1 FROM payments WHERE memo = 'open' OR memo > 1
+  a range of days over numbers: SELECT count(*) OVER (ORDER BY julianday(local_date(created_at)) RANGE 6 PRECEDING) FROM orders
+  other frames over text: SELECT count(*) OVER (ORDER BY created_at RANGE UNBOUNDED PRECEDING), count(*) OVER (ORDER BY created_at ROWS 6 PRECEDING) FROM orders
 rejected timestamp_format:
   a space for the T: SELECT 1 FROM orders WHERE '2026-09-01 08:00:00' < created_at
   an offset: SELECT 1 FROM orders WHERE created_at > '2026-09-01T00:00:00+08:00'
@@ -67,6 +69,9 @@ rejected timestamp_format:
   microseconds in a list of whole seconds @owner: SELECT 1 FROM payments WHERE paid_at IN (SELECT rented_at FROM rentals)
   microseconds merged by USING @owner: SELECT 1 FROM payments JOIN (SELECT rented_at AS paid_at FROM rentals) USING (paid_at)
   microseconds subtracted @owner: SELECT max(paid_at) - min(paid_at) FROM payments
+  a computed quarter against text: SELECT (strftime('%m', local_datetime(created_at)) + 2) / 3 AS q FROM orders WHERE q = '1'
+  a range of days over text: SELECT count(*) OVER (ORDER BY local_date(created_at) RANGE BETWEEN 6 PRECEDING AND CURRENT ROW) FROM orders
+  a named range over text: SELECT count(*) OVER w FROM orders WINDOW w AS (ORDER BY created_at DESC RANGE :n PRECEDING)
 notice mixed_forms:
   a count against text: SELECT status FROM orders GROUP BY 1 HAVING count(*) > '5'
   part of a text against a number: SELECT 1 FROM orders WHERE substr(order_id, 2) = 1

@@ -5,7 +5,7 @@ accepted:
   a flag @owner: SELECT CASE WHEN credit IS NULL THEN 0 ELSE 1 END FROM customers
   a count @owner: SELECT coalesce(count(credit), 0) FROM customers
   total where NULL is zero @owner: SELECT total(bonus) FROM customers
-  total of known values @owner: SELECT total(credit), sum(credit) / count(*) FROM customers WHERE credit IS NOT NULL
+  total of known values @owner: SELECT total(credit), sum(credit) * 1.0 / count(*) FROM customers WHERE credit IS NOT NULL
   total under a filter @owner: SELECT total(credit) FILTER (WHERE credit > 0) FROM customers
   an average of known values @owner: SELECT sum(credit) * 1.0 / count(credit) FROM customers
 rejected unknown_as_zero:

@@ -5,6 +5,8 @@ accepted:
   a date column @owner: SELECT strftime('%Y', born_on) FROM customers
   whole days between two times: SELECT CAST(julianday(promised_at) - julianday(created_at) AS INTEGER) FROM orders
   whole seconds: SELECT CAST(unixepoch(created_at) AS INTEGER) FROM orders
+  local days subtracted: SELECT julianday(local_date(:cutoff_utc)) - julianday(local_date(created_at)) FROM orders
+  a shifted time against a local one: SELECT 1 FROM orders WHERE datetime(created_at, '+8 hours') >= local_datetime(:cutoff_utc)
 rejected utc_calendar:
   a month: SELECT strftime('%Y-%m', created_at) FROM orders
   a weekday: SELECT strftime('%w', promised_at) FROM orders
@@ -23,5 +25,7 @@ rejected utc_calendar:
   a prefix of microseconds @owner: SELECT substr(paid_at, 1, 7) FROM payments
   midnight glued to a local date: SELECT 1 FROM orders WHERE created_at >= local_date(:cutoff_utc) || 'T00:00:00Z'
   whole Julian days: SELECT CAST(julianday(created_at) AS INTEGER), count(*) FROM orders GROUP BY 1
+  a local day less a UTC time: SELECT julianday(local_date(:cutoff_utc)) - julianday(created_at) FROM orders
+  a UTC time against a local one: SELECT 1 FROM orders WHERE datetime(created_at) >= datetime(local_date(:cutoff_utc), '-7 days')
 notice utc_time_of_day:
   an hour: SELECT strftime('%H', created_at) FROM orders
