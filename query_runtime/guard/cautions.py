@@ -58,6 +58,18 @@ def day_start_included(statement: Statement) -> Iterator[Notice]:
                 )
 
 
+def last_second_cut(statement: Statement) -> Iterator[Notice]:
+    """23:59:59 ends a day of whole seconds, but not one of microseconds."""
+    for comparison, left, right in compared_pairs(statement):
+        is_last_second = left.facts.type == "timestamp_us" and str(right.value).endswith(":59:59Z")
+        if is_last_second and ordering(comparison, left, right) == "<=":
+            yield Notice(
+                code="last_second_cut",
+                message=f"{statement.excerpt(comparison)} leaves out the rest of its last second. Compare "
+                "with `<` and the next second.",
+            )
+
+
 def mixed_precision(statement: Statement) -> Iterator[Notice]:
     """Only comparisons are widened. Sorting, grouping and UNION see the two forms as other text."""
     for select in statement.selects:

@@ -7,6 +7,7 @@ from query_runtime.guard.calendar_rules import utc_calendar
 from query_runtime.guard.cautions import (
     day_start_included,
     integer_division,
+    last_second_cut,
     mixed_precision,
     null_comparison,
 )
@@ -45,7 +46,13 @@ WRONG_ANSWER_RULES: tuple[Rule, ...] = (
     window_unused,
 )
 # These only give notices.
-CAUTIONS: tuple[Rule, ...] = (integer_division, null_comparison, day_start_included, mixed_precision)
+CAUTIONS: tuple[Rule, ...] = (
+    integer_division,
+    null_comparison,
+    day_start_included,
+    last_second_cut,
+    mixed_precision,
+)
 ALLOWABLE_RULES = tuple(rule.__name__ for rule in WRONG_ANSWER_RULES)
 _MOST_NOTICES_PER_RULE = 5
 

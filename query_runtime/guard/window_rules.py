@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from query_runtime.guard.checked import Finding
 from query_runtime.guard.instants import seconds_added, time_arguments
 from query_runtime.guard.tokens import fold
-from query_runtime.guard.tree import Node, Statement
+from query_runtime.guard.tree import Node, Query, Statement
 from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
 from query_runtime.guard.vocabulary import DATE_FUNCTIONS
 from query_runtime.results import Notice
@@ -43,6 +43,11 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
         if edge == "end_utc"
         for each in _columns(statement, subject)
     }
+    trimmed = {
+        subject.source.query
+        for _, subject, order, edge in tests
+        if (order, edge) == ("<", "end_utc") and subject.source and not subject.source.recursive
+    }
     for comparison, subject, order, edge in tests:
         columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
         if edge == "start_utc":
@@ -56,7 +61,7 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
                 f"{excerpt} treats :end_utc as within the window, but it is the first moment after. Use >=."
             )
             yield Notice(code="window_end_included", message=message)
-        elif order == "<" and _steps_a_day_on(subject):
+        elif (days := _overrun_days(subject, order)) and days not in trimmed:
             yield (
                 f"{excerpt} lets the list of days run to the day of :end_utc, which is after the window. "
                 "Test the next day: date(day, '+1 day') < local_date(:end_utc)."
@@ -85,15 +90,16 @@ def _columns(statement: Statement, subject: Node) -> list[Node]:
     return [node for node in found if node.source and (node.source.table or node.source.recursive)]
 
 
-def _steps_a_day_on(subject: Node) -> bool:
-    """Whether this is the last day of a recursive CTE, to which the next step adds one."""
-    source = subject.source
-    if not (source and source.recursive and source.query):
-        return False
-    steps = source.query.feeds(source.columns[fold(subject.name)][1])
-    return any(
-        (step.op, step.name, len(step.args)) == ("call", "date", 2)
-        and step.args[0].source is source
-        and str(step.args[1].value).lower().strip("+s") == "1 day"
-        for step in steps
-    )
+def _overrun_days(subject: Node, order: str) -> Query | None:
+    """Return the recursive CTE of days that this test against the window's end lets reach that end."""
+    last = subject if order == "<" else _day_before(subject) if order == "<=" else None
+    if not (last and (source := last.source) and source.recursive and source.query):
+        return None
+    steps = map(_day_before, source.query.feeds(source.columns[fold(last.name)][1]))
+    return source.query if any(step and step.source is source for step in steps) else None
+
+
+def _day_before(node: Node) -> Node | None:
+    """Return the x of date(x, '+1 day')."""
+    is_date = (node.op, node.name, len(node.args)) == ("call", "date", 2)
+    return node.args[0] if is_date and str(node.args[1].value).lower().strip("+s") == "1 day" else None

@@ -12,6 +12,10 @@ accepted:
   periods that overlap it: SELECT 1 FROM orders WHERE created_at < :end_utc AND promised_at > :start_utc
   whether it is over: SELECT :end_utc <= :cutoff_utc FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc
   microseconds @owner: SELECT 1 FROM payments WHERE paid_at >= :start_utc AND paid_at < :end_utc
+  a calendar cut back afterwards: >-
+    WITH RECURSIVE d(day) AS (SELECT local_date(:start_utc) UNION ALL
+      SELECT date(day, '+1 day') FROM d WHERE day < local_date(:end_utc))
+    SELECT day FROM d WHERE day < local_date(:end_utc)
 rejected window_unused:
   one end only: SELECT 1 FROM orders WHERE created_at >= :start_utc
   only shown: SELECT :start_utc, :end_utc, count(*) FROM orders
@@ -28,5 +32,9 @@ rejected window_unused:
       SELECT date(day, '+1 day') FROM d WHERE day < local_date(:end_utc))
     SELECT day, order_id FROM d LEFT JOIN orders ON local_date(created_at) = day
   microseconds up to the end @owner: SELECT 1 FROM payments WHERE paid_at >= :start_utc AND paid_at <= :end_utc
+  a calendar whose next day may be the end: >-
+    WITH RECURSIVE d(day) AS (SELECT local_date(:start_utc) UNION ALL
+      SELECT date(day, '+1 day') FROM d WHERE date(day, '+1 day') <= local_date(:end_utc))
+    SELECT day FROM d
 notice window_end_included:
   after the end: SELECT 1 FROM orders WHERE created_at >= :start_utc AND promised_at > :end_utc
