@@ -39,7 +39,11 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
                 yield dg.AssetCheckResult(
                     check_name=specs[finding.rule].name,
                     passed=not finding.offending,
-                    metadata={"offending count": finding.offending, **(shown if finding.offending else {})},
+                    metadata={
+                        "offending count": finding.offending,
+                        "waived count": len(finding.waived),
+                        **(shown if finding.offending else {}),
+                    },
                 )
 
     # The checks report on the gate inside publish. They are not the gate: that would hold within one run only.

@@ -7,6 +7,7 @@ from snapshot_builder.spec.errors import Denied, Invalid, listing
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant, Values, covers
 from snapshot_builder.spec.manifest import ScopeValue
 from snapshot_builder.spec.policy import Policy, Role, User, is_integer
+from snapshot_builder.spec.visibility import tables_showing
 
 Narrowing = Mapping[str, Sequence[ScopeValue]]
 
@@ -25,9 +26,20 @@ def resolve_access(
     grants = resolve_grants(user, built_with)
     if not grants:
         raise Denied("no_grant", f"The user {name!r} has no grant on this snapshot.")
-    if narrow:
-        grants = _narrowed(grants, narrow, built_with)
-    return Access(tuple(grants), _columns(policy.roles[user.role], grants, today, built_with))
+    role = policy.roles[user.role]
+    access = Access(tuple(grants), _columns(role, grants, today, built_with))
+    if not narrow:
+        return access
+    narrowed = _narrowed(grants, narrow, built_with)
+    for dimension in narrow:
+        # Trying one value after another would read a column that the role lacks.
+        if any(grant[dimension] == EVERYTHING for grant in grants) and not tables_showing(
+            built_with, access, [dimension]
+        ):
+            raise Denied(
+                "column_not_granted", f"This role cannot read {dimension}, so it cannot narrow by it."
+            )
+    return Access(tuple(narrowed), _columns(role, narrowed, today, built_with))
 
 
 def resolve_grants(user: User, contract: Contract) -> list[Grant]:

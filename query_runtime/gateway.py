@@ -14,7 +14,7 @@ from query_runtime.catalog import Catalog
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
-from query_runtime.notices import coverage_notices, cut_short, described_columns
+from query_runtime.notices import coverage_notices, cut_short, described_columns, waiver_notices
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
 from query_runtime.reports import Report, ReportColumn
 from query_runtime.request import Request
@@ -81,11 +81,11 @@ class Gateway:
         """Run a recorded request again, under its recorded grant, and say whether the rows are the same."""
         record = None
         with self._audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
-            deadline = Deadline(self._limits.timeout_seconds)
             record = review.replayable(
                 self._audit.find(query_id), query_id, self._policy(), user, self._governance.contract()
             )
-            trail.snapshot = snapshot = self._snapshots.find(name=record.snapshot)
+            trail.snapshot = snapshot = self._snapshots.restored(str(record.snapshot))
+            deadline = Deadline(self._limits.timeout_seconds)
             catalog = _catalog(snapshot, review.recorded_access(record, snapshot))
             # A wrong-answer rule that was added since must not stand between an auditor and the answer.
             checked = check_query(
@@ -125,6 +125,7 @@ class Gateway:
                 trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
                 trail.tables = list(trail.extract_columns)
                 trail.notices += coverage_notices(trail.snapshot, None)
+                trail.notices += waiver_notices(trail.snapshot, catalog.access, trail.extract_columns)
                 extract = self._extracts.open(trail.snapshot, catalog.access, trail.extract_columns, None)
             if extract and trail.outcome is Outcome.OK:
                 deliver(extract)
@@ -232,6 +233,7 @@ class Gateway:
         trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
         trail.notices += [*checked.notices, *checked.check_values(trail.parameters)]
         trail.notices += coverage_notices(snapshot, trail.window)
+        trail.notices += waiver_notices(snapshot, access, checked.reads)
         job = Job(
             sql=checked.sql,
             parameters=trail.parameters,

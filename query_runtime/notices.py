@@ -1,11 +1,12 @@
 """What a reader should know about the snapshot, the window and the rows of an answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from query_runtime.reports import ReportColumn
 from query_runtime.results import Notice, ResultColumn, Value
-from snapshot_builder.spec.errors import counted
-from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.errors import counted, listing
+from snapshot_builder.spec.grants import EVERYTHING, Access, holds
+from snapshot_builder.spec.manifest import Snapshot, WaivedRow
 from snapshot_builder.spec.time import Window, utc_text
 
 _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
@@ -21,11 +22,40 @@ def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Noti
             else "Deliveries or corrections that affect this cutoff came after it was built. "
             "A new build may give other numbers.",
         )
+    for source, known in snapshot.manifest.completeness.items():
+        if known.basis == "carried_forward":
+            message = f"{source} is as it stood at {utc_text(known.through)}, carried forward to the cutoff."
+            yield Notice(code="carried_forward", message=message)
     if window and window.end_utc > cutoff:
         yield Notice(
             code="window_past_cutoff",
             message=f"The window ends at {window.end_utc}, but the snapshot holds only events before {cutoff}.",
         )
+
+
+def waiver_notices(snapshot: Snapshot, access: Access, tables: Collection[str]) -> Iterator[Notice]:
+    """Tell of the waived rows that a caller can see in the tables read. Reasons are for auditors."""
+    seen: dict[tuple[str, str], list[WaivedRow]] = {}
+    for row in snapshot.manifest.waived:
+        if row.table in tables and _is_granted(row, snapshot, access):
+            seen.setdefault((row.rule, row.table), []).append(row)
+    for (rule, table), rows in seen.items():
+        keys = listing(" ".join(f"{name}={value}" for name, value in row.key.items()) for row in rows)
+        which = f": {keys}" if holds(access.columns, {table: tuple(rows[0].key)}) else ""
+        yield Notice(
+            code="waived",
+            message=f"The rule {rule} was waived for {counted(len(rows), 'row')} of {table}{which}.",
+        )
+
+
+def _is_granted(row: WaivedRow, snapshot: Snapshot, access: Access) -> bool:
+    table = snapshot.contract.tables[row.table]
+    limiting = [dimension for dimension in snapshot.contract.scope if not table.reach(dimension).public]
+    return any(
+        all(grant[each] == EVERYTHING or scope.get(each) in tuple(grant[each]) for each in limiting)
+        for scope in row.scopes or ({},)
+        for grant in access.grants
+    )
 
 
 def cut_short(limit: str, row_count: int) -> Notice:

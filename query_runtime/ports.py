@@ -28,6 +28,8 @@ class SnapshotFinder(Protocol):
         self, *, name: str | None = None, cutoff: datetime | None = None, known_at: datetime | None = None
     ) -> Snapshot: ...
 
+    def restored(self, name: str) -> Snapshot: ...
+
 
 class ExtractSource(Protocol):
     def open(

@@ -42,7 +42,8 @@ def write_csv(result: Result, output: IO[bytes]) -> None:
         ]
         for name in COVERAGE
     ]
-    rows = [*preamble, [column.name for column in result.columns], *(result.rows or ())]
+    header: list[Value] = [column.name for column in result.columns]
+    rows = [*preamble, header, *(result.rows or [])]
     # The mark makes spreadsheets read UTF-8.
     output.write("".join(",".join(map(_cell, row)) + "\r\n" for row in rows).encode("utf-8-sig"))
 

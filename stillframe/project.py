@@ -5,7 +5,8 @@ Each half is imported when it is first used, so a query on a warm extract loads 
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -13,11 +14,11 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from query_runtime.audit.log import AuditLog
 from query_runtime.sandbox.pool import SandboxPool
 from snapshot_builder.extracts.cache import ExtractCache, copy_to
-from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
 from snapshot_builder.spec.errors import Invalid
-from snapshot_builder.spec.settings import MIB, load_settings
+from snapshot_builder.spec.model import RESERVED_PREFIX
+from snapshot_builder.spec.settings import MIB, Retention, load_settings
 from snapshot_builder.store.disk import make_private_folder
 from snapshot_builder.store.snapshots import Snapshots
 from snapshot_builder.store.store import Store
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
     from query_runtime.results import ExtractResult, Replay, Result
     from snapshot_builder.build.publish import Built
     from snapshot_builder.ingest.receipts import Receipt
+    from snapshot_builder.review.diff import Diff
+    from snapshot_builder.review.provenance import Provenance
+    from snapshot_builder.review.prune import Pruned
+    from snapshot_builder.review.verify import Verification
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -65,7 +70,7 @@ class Project:
         self.state = make_private_folder(self.folder / ".stillframe")
         self.files = ProjectFiles(self.folder)
         self.store = Store(self._store_address())
-        self.snapshots = Snapshots(self.store)
+        self.snapshots = Snapshots(self.store, self.restore)
         self.audit = AuditLog(self.state / "audit")
         limits = self.settings.limits
         self._sandbox = SandboxPool(
@@ -93,22 +98,32 @@ class Project:
         *paths: PathLike,
         source: str | None = None,
         complete_through: Time | None = None,
-        replaces: str | None = None,
+        as_of: Time | None = None,
+        replaces: str | Iterable[str] | None = None,
+        reread: bool = False,
         adds: bool = False,
         reason: str | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> list["Receipt"]:
-        """Ingest files, folders or patterns. If any file is refused, raise once the others are recorded."""
-        from snapshot_builder.ingest.ingest import Intent, ingest
+        """Ingest files, folders, patterns or databases. If a file is refused, raise once all are recorded."""
+        from snapshot_builder.ingest.ingest import ingest
+        from snapshot_builder.ingest.intent import Intent
         from snapshot_builder.ingest.receipts import require_accepted
 
         contract = self.contract()
-        through = (
-            None if complete_through is None else contract.parse_cutoff(complete_through, "complete-through")
+        intent = Intent(
+            source=source,
+            complete_through=contract.parse_cutoff(complete_through, "complete-through")
+            if complete_through
+            else None,
+            as_of=contract.parse_cutoff(as_of, "as-of") if as_of else None,
+            replaces=(replaces,) if isinstance(replaces, str) else tuple(replaces or ()),
+            reread=reread,
+            adds=adds,
+            reason=reason,
         )
-        intent = Intent(source=source, complete_through=through, replaces=replaces, adds=adds, reason=reason)
-        receipts = ingest(self.store, contract, map(Path, paths), intent, self.state / "rejected", progress)
-        return require_accepted(receipts)
+        addresses = [os.fspath(path) for path in paths]
+        return require_accepted(ingest(self.store, contract, addresses, intent, self.state, progress))
 
     def dismiss(self, file: PathLike, *, reason: str) -> list[str]:
         """Stop waiting for a rejected file, named by its name or id. Return the ids dismissed."""
@@ -131,16 +146,59 @@ class Project:
 
         corrections.declare_empty(self.store, self.contract(), source, str(days), reason)
 
+    def waive(self, rule: str, key: Mapping[str, str | int], *, reason: str) -> None:
+        """Let the row with this key break a business rule."""
+        from snapshot_builder.ingest import corrections
+
+        corrections.waive(
+            self.store, self.contract(), rule, {name: str(v) for name, v in key.items()}, reason
+        )
+
     def build(self, cutoff: Time) -> "Built":
-        """Publish the snapshot of a cutoff, or return the one that is already up to date."""
+        """Publish a cutoff, or return its snapshot that is up to date. "latest" is the last complete one."""
         from snapshot_builder.build.publish import build
+        from snapshot_builder.store.readiness import latest_cutoff
 
         contract = self.contract()
-        return build(self.store, contract, contract.parse_cutoff(cutoff), self.state / "offending")
+        latest = latest_cutoff(contract, self.store.journal.history()) if cutoff == "latest" else None
+        return build(self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending")
 
-    def build_stale(self) -> list["Built"]:
-        """Build again each published cutoff that later deliveries or corrections affect."""
-        return [self.build(time.utc_text(cutoff)) for cutoff in self.snapshots.stale_cutoffs()]
+    def build_stale(self, *, outdated: bool = False) -> list["Built"]:
+        """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts."""
+        cutoffs = self.snapshots.stale_cutoffs(self.contract().digest if outdated else None)
+        return [self.build(cutoff) for cutoff in cutoffs]
+
+    def describe(self, name: str) -> "Provenance":
+        """Say what went into a snapshot."""
+        from snapshot_builder.review.provenance import describe
+
+        return describe(self.store, name)
+
+    def diff(self, before: str, after: str, *, tables: Collection[str] = (), limit: int = 100) -> "Diff":
+        """Compare two snapshots, unscoped. All changes are counted, and `limit` rows listed per table."""
+        from snapshot_builder.review.diff import diff
+
+        return diff(
+            self.store, self.snapshots.find(name=before), self.snapshots.find(name=after), tables, int(limit)
+        )
+
+    def verify(self, name: str | None = None, *, rebuild: bool = False) -> "Verification":
+        from snapshot_builder.review.verify import verify
+
+        return verify(self.store, name, rebuild=rebuild)
+
+    def prune(self, *, apply: bool = False, **keep: int | None) -> "Pruned":
+        """Show or free what lies beyond the retention. `keep` takes the place of the retention setting."""
+        from snapshot_builder.review.prune import prune
+
+        given = {name: value for name, value in keep.items() if value is not None}
+        return prune(self.store, Retention(**given) if given else self.settings.retention, apply=apply)
+
+    def restore(self, name: str) -> bool:
+        """Bring a pruned snapshot back. Return False if it was not pruned."""
+        from snapshot_builder.build.rebuild import restore
+
+        return restore(self.store, name)
 
     def query(self, sql: str, *, user: str, **options: Unpack[RequestOptions]) -> "Result":
         return self.gateway().query(sql, user, dict(options))
@@ -155,6 +213,8 @@ class Project:
         self, *, user: str, out: PathLike | None = None, **selection: Unpack[Selection]
     ) -> "ExtractResult":
         """Cut all that a user may see into the cache and, with `out`, into a SQLite file."""
+        if out is not None:
+            _require_replaceable(Path(out))
         return self.gateway(warm=False).extract(
             user, dict(selection), lambda extract: copy_to(extract, Path(out)) if out is not None else None
         )
@@ -188,3 +248,16 @@ class Project:
                 "bad_settings", f"The store's address must be a folder, not {address.split('://')[0]}://."
             )
         return ((Path.cwd() if override else self.folder) / Path(address).expanduser()).resolve()
+
+
+def _require_replaceable(path: Path) -> None:
+    """An export may replace an earlier export, but not the user's own file or database."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    import apsw
+
+    try:
+        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as database:
+            database.execute(f"SELECT snapshot FROM {RESERVED_PREFIX}").fetchall()
+    except apsw.Error:
+        raise Invalid("cannot_write", f"{path} exists and is not an extract. Name another file.") from None

@@ -71,8 +71,8 @@ def as_csv(rows, fields, **dialect):
     return text.getvalue()
 
 
-def example_events():
-    return list(csv.DictReader(io.StringIO(EVENTS.read_text())))
+def example_events(path=EVENTS):
+    return list(csv.DictReader(io.StringIO(path.read_text())))
 
 
 def rows_of(project, sql, user="owner", **options):

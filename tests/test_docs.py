@@ -74,7 +74,7 @@ def keys_of(annotation):
 @pytest.mark.parametrize(
     ("model", "page"),
     [
-        (Contract, "contract"),
+        (Contract, "contract formats"),
         (Policy, "policy"),
         (Report, "requests"),
         (Settings, "requests"),
@@ -82,7 +82,8 @@ def keys_of(annotation):
     ],
 )
 def test_every_key_is_documented(model, page):
-    quoted = " ".join(re.findall(r"`([^`\n]+)`", (REPOSITORY / "docs" / f"{page}.md").read_text()))
+    text = "".join((REPOSITORY / "docs" / f"{name}.md").read_text() for name in page.split())
+    quoted = " ".join(re.findall(r"`([^`\n]+)`", text))
     assert set(keys_of(model)) - set(re.findall(r"\w+", quoted)) == set()
 
 

@@ -11,9 +11,10 @@ import pyarrow as pa
 from snapshot_builder.build.checks import Check
 from snapshot_builder.build.column_types import explanation
 from snapshot_builder.build.syntax import bad_sql
+from snapshot_builder.build.waivers import Key, has_key, key_as_text
 from snapshot_builder.engine.database import Database, one_row
 from snapshot_builder.engine.offenders import shown, write_csv
-from snapshot_builder.spec.errors import Rejected, counted
+from snapshot_builder.spec.errors import Rejected, command, counted
 from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen
 
 _SAMPLE_ROWS = 10
@@ -29,14 +30,36 @@ class Finding(Frozen):
     offending: int = 0
     sample: list[dict[str, Any]] = []
     offending_rows: str | None = None
+    # The command that would waive the first offending row, and the keys of those that are waived.
+    waive_first: str | None = None
+    waived: list[Key] = []
 
 
-def run_check(database: Database, check: Check, sql: str, folder: Path) -> Finding:
-    """Run one check. If rows offend, all of them go into a file in `folder`."""
+def run_check(
+    database: Database,
+    check: Check,
+    sql: str,
+    folder: Path,
+    key: Sequence[str] = (),
+    waived: Sequence[Key] = (),
+) -> Finding:
+    """Run one check. If rows offend and are not waived by `key`, all of them go into a file in `folder`."""
     run_contract_sql(database, f"CREATE OR REPLACE TABLE {_OFFENDERS} AS {sql}", f"the rule {check.name}")
     (count,) = one_row(database, f"SELECT count(*) FROM {_OFFENDERS}")
+    finding = Finding(rule=check.name, description=check.description)
     if not count:
-        return Finding(rule=check.name, description=check.description)
+        return finding
+    returned = {name.lower() for name in database.table(_OFFENDERS).columns}
+    key = key if returned >= {name.lower() for name in key} else ()
+    if key and waived:
+        gone = database.execute(
+            f"DELETE FROM {_OFFENDERS} WHERE {has_key(database, waived)} RETURNING {key_as_text(key)}"
+        ).fetchall()
+        finding = finding.model_copy(
+            update={"waived": [dict(zip(key, row, strict=True)) for row in sorted(set(gone))]}
+        )
+        if not (count := count - len(gone)):
+            return finding
     path = folder / f"{re.sub(r'[^A-Za-z0-9_.-]', '_', check.name)[:200]}.csv"
     reader = database.sql(
         f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {_OFFENDERS} ORDER BY ALL)"
@@ -45,13 +68,11 @@ def run_check(database: Database, check: Check, sql: str, folder: Path) -> Findi
     first = database.execute(f"FROM {_OFFENDERS} ORDER BY ALL LIMIT {_SAMPLE_ROWS}")
     names = [column[0] for column in first.description]
     sample = [dict(zip(names, map(shown, row), strict=True)) for row in first.fetchall()]
-    return Finding(
-        rule=check.name,
-        description=check.description,
-        offending=count,
-        sample=sample,
-        offending_rows=str(path),
-    )
+    found = {"offending": count, "sample": sample, "offending_rows": str(path)}
+    if key:
+        values = one_row(database, f"SELECT {key_as_text(key)} FROM (FROM {_OFFENDERS} ORDER BY ALL LIMIT 1)")
+        found["waive_first"] = command("waive", check.name, *map("{}={}".format, key, values))
+    return finding.model_copy(update=found)
 
 
 def run_contract_sql(database: Database, sql: str, subject: str) -> None:
@@ -76,6 +97,8 @@ def refusal(findings: Sequence[Finding]) -> Rejected:
             cells = (str(value) if name == "_problem" else f"{name}={value}" for name, value in row.items())
             lines.append("  " + ", ".join(cell[:100] for cell in cells)[:600])
         lines.append(f"  All offending rows: {finding.offending_rows}")
+        if finding.waive_first:
+            lines.append(f"  If the first row is true, run: {finding.waive_first}")
     lines.append(
         'Deliver the missing events, or take back a wrong one: stillframe retract EVENT_ID --reason "WHY"'
     )

@@ -13,15 +13,17 @@ from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
-from snapshot_builder.build.touched import find_touched, is_touched
+from snapshot_builder.build.touched import find_touched, is_touched, touch
+from snapshot_builder.build.waivers import waived_keys, with_scopes
 from snapshot_builder.engine.database import Database, connect, timestamp
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected
-from snapshot_builder.spec.manifest import Manifest, StoredTable
+from snapshot_builder.spec.manifest import Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.store.history import History
+from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.store import Store
 
 
@@ -30,14 +32,17 @@ class Fold:
     """One run over one state of the journal. With a `base`, only the entities that differ from it are folded."""
 
     store: Store
+    # Where the tables are written.
+    output: Objects
     contract: Contract
     history: History
     cutoff: datetime
-    base: Manifest | None
     # Where the rows that break a rule are written.
     offenders_folder: Path
+    base: Manifest | None = None
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    waived: list[WaivedRow] = field(default_factory=list)
 
     def run(self) -> None:
         """Fill `tables` and `findings`, or raise if any check fails."""
@@ -47,6 +52,11 @@ class Fold:
             if stage.tables or stage.checks:
                 with self._workspace() as (database, scratch):
                     self._run_stage(stage, database, scratch)
+        for finding in self.findings:
+            if finding.waived:
+                with self._workspace() as (database, _):
+                    files = self._files_of(str(self.contract.rules[finding.rule].table))
+                    self.waived += with_scopes(database, self.contract, finding.rule, finding.waived, files)
 
     def rehearse(self) -> Recipe:
         """Run every table and rule on no events, to find faults in the SQL. Nothing is stored."""
@@ -74,10 +84,7 @@ class Fold:
         return SourceRelations(database, self.store, self.contract, self.history, self.cutoff)
 
     def _run_stage(self, stage: Stage, database: Database, scratch: Path) -> None:
-        logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
-        base = self.base
-        if not (base and stage.entity and find_touched(database, logs, self.history, base, self.cutoff)):
-            base = None
+        base = self.base if self.base and self._find_touched(database, stage, self.base) else None
         reads = {
             name
             for select in [*stage.tables.values(), *(s for _, s in stage.checks)]
@@ -86,23 +93,39 @@ class Fold:
         for name in stage.sources:
             if any(read.partition(".")[0] == self.contract.relation_of(name) for read in reads):
                 self._sources(database).expose(name, only_touched=base is not None)
-        for name, stored in self.tables.items() if not stage.entity else ():
-            rows = TableFiles(self.store.objects, self.contract, name, stored).rows()
-            database.execute(f"CREATE VIEW {quote(name)} AS {rows}")
+        for name in reads.intersection(self.tables):
+            database.execute(f"CREATE VIEW {quote(name)} AS {self._files_of(name).rows()}")
         for name, select in stage.tables.items():
             self._create_table(database, name, select)
-        self.findings += [
-            run_check(database, check, s.sql, self.offenders_folder) for check, s in stage.checks
-        ]
+        for check, select in stage.checks:
+            key = self.contract.tables[check.waivable_on].key if check.waivable_on else ()
+            waived = waived_keys(self.contract, self.history, check.name)
+            self.findings.append(run_check(database, check, select.sql, self.offenders_folder, key, waived))
         if any(finding.offending for finding in self.findings):
             raise refusal(self.findings)
         for name in stage.tables:
-            writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
+            writer = LayerWriter(self.output, self.contract, name, database, scratch)
             if base is None:
                 self.tables[name] = writer.write_whole()
             else:
                 old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
                 self.tables[name] = writer.write_changes(old, is_touched(stage.entity_columns[name]))
+
+    def _find_touched(self, database: Database, stage: Stage, base: Manifest) -> bool:
+        logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
+        if not stage.entity or not find_touched(database, logs, self.history, base, self.cutoff):
+            return False
+        # Rows that were waived are folded again, so that the manifest lists all that still offend.
+        for row in base.waived:
+            if any(check.name == row.rule for check, _ in stage.checks):
+                columns = stage.entity_columns.get(row.table)
+                if not columns or not row.key.keys() >= set(columns):
+                    return False
+                touch(database, [row.key[name] for name in columns])
+        return True
+
+    def _files_of(self, table: str) -> TableFiles:
+        return TableFiles(self.output, self.contract, table, self.tables[table])
 
     def _create_table(self, database: Database, name: str, select: Select) -> None:
         table = self.contract.tables[name]

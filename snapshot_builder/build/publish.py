@@ -1,5 +1,6 @@
 """Building and publishing a snapshot. Every gate is in here, so no caller can skip one."""
 
+from contextlib import suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from snapshot_builder.build.checks import checks_of
 from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.fold import Fold
+from snapshot_builder.build.rebuild import restore
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import MissingData, NotCompleted
@@ -30,14 +32,16 @@ class Built(Frozen):
 
 def build(store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path) -> Built:
     """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
-    for _ in range(_MOST_ATTEMPTS):
-        history = store.journal.history()
-        completeness = require_ready(contract, history, cutoff)
-        if current := _up_to_date(contract, history, cutoff):
-            return _existing(store, contract, current)
-        fold = _fold(store, contract, history, cutoff, offenders_folder / name_stem(contract, cutoff))
-        if built := _publish(fold, completeness):
-            return built
+    with store.writing():
+        for _ in range(_MOST_ATTEMPTS):
+            history = store.journal.history()
+            completeness = require_ready(contract, history, cutoff)
+            if current := _up_to_date(contract, history, cutoff):
+                restore(store, current.snapshot)
+                return _existing(store, contract, current)
+            fold = _fold(store, contract, history, cutoff, offenders_folder / name_stem(contract, cutoff))
+            if built := _publish(fold, completeness):
+                return built
     raise NotCompleted(
         "busy", "Late events kept arriving during the build. Build again when they have stopped."
     )
@@ -52,40 +56,44 @@ def name_stem(contract: Contract, cutoff: datetime) -> str:
 
 
 def _up_to_date(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
-    for latest in history.versions_of(cutoff)[-1:]:
-        if latest.contract == contract.digest and not history.is_stale(latest):
-            return latest
-    return None
+    latest = history.newest.get(cutoff)
+    return latest if latest and latest.contract == contract.digest and not history.is_stale(latest) else None
 
 
 def _existing(store: Store, contract: Contract, publication: Publication) -> Built:
-    passed = [Finding(rule=check.name, description=check.description) for check in checks_of(contract)]
     manifest = store.manifest(publication.manifest)
+    passed = [
+        Finding(
+            rule=name,
+            description=description,
+            waived=[row.key for row in manifest.waived if row.rule == name],
+        )
+        for name, description, *_ in checks_of(contract)
+    ]
     return Built(manifest=manifest, manifest_sha256=publication.manifest, new=False, rules=passed)
 
 
 def _fold(store: Store, contract: Contract, history: History, cutoff: datetime, offenders: Path) -> Fold:
-    alike = [p for p in history.publications.values() if p.contract == contract.digest]
-    nearest = min(reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None)
-    try:
-        base = store.manifest(nearest.manifest) if nearest else None
-        # Another release might fold differently, and one snapshot must not mix the two.
-        fold = Fold(
-            store,
-            contract,
-            history,
-            cutoff,
-            base if base and base.libraries == _libraries() else None,
-            offenders,
-        )
+    def folded(base: Manifest | None) -> Fold:
+        fold = Fold(store, store.objects, contract, history, cutoff, offenders, base)
         fold.run()
-    except MissingData:
-        if nearest is None:
-            raise
-        # The earlier snapshot is damaged, but the event log may be whole.
-        fold = Fold(store, contract, history, cutoff, None, offenders)
-        fold.run()
-    return fold
+        return fold
+
+    alike = [
+        p
+        for p in history.publications.values()
+        if p.contract == contract.digest and p.snapshot not in history.pruned
+    ]
+    if nearest := min(
+        reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None
+    ):
+        # If the earlier snapshot is damaged, the event log may still be whole.
+        with suppress(MissingData):
+            base = store.manifest(history.layout_of(nearest))
+            # Another release might fold differently, and one snapshot must not mix the two.
+            if base.libraries == _libraries():
+                return folded(base)
+    return folded(None)
 
 
 def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
@@ -121,6 +129,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             corrections=tuple(seen.corrections),
             completeness=completeness,
             rules=tuple(finding.rule for finding in fold.findings),
+            waived=tuple(fold.waived),
             libraries=_libraries(),
             tables={name: fold.tables[name] for name in contract.tables},
         )

@@ -24,6 +24,7 @@ _ORDER_DEPENDENT = {
     "first",
     "last",
     "arbitrary",
+    "any_value",
     "list",
     "array_agg",
     "string_agg",
@@ -114,6 +115,8 @@ def _unrepeatable(node: Node) -> str | None:
             return f"reads {name}() where only sources and tables may be read"
     elif node.get("type") == "SHOW_REF" or node.get("sample"):
         return "uses DESCRIBE, SUMMARIZE or a sample"
+    elif _picks_rows_without_order(node.get("modifiers", [])):
+        return "has a LIMIT or DISTINCT ON without an ORDER BY"
     elif len(words) == 1 and words[0] in _CLOCK_WORDS | _SESSION_WORDS:
         return f"uses {words[0]} where cutoff() gives the snapshot's time"
     elif (
@@ -130,8 +133,22 @@ def _unrepeatable(node: Node) -> str | None:
     return None
 
 
+def _picks_rows_without_order(modifiers: list[Node]) -> bool:
+    picks = any(each["type"].startswith("LIMIT") or each.get("distinct_on_targets") for each in modifiers)
+    return picks and not any(each["type"] == "ORDER_MODIFIER" for each in modifiers)
+
+
 def _needs_order(window: Node) -> bool:
-    positional = {"lag", "lead", "first_value", "last_value", "nth_value", "ntile", *_ORDER_DEPENDENT}
+    positional = {
+        "row_number",
+        "lag",
+        "lead",
+        "first_value",
+        "last_value",
+        "nth_value",
+        "ntile",
+        *_ORDER_DEPENDENT,
+    }
     return window["function_name"].lower() in positional and not (
         window["orders"] or window.get("arg_orders")
     )

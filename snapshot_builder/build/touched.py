@@ -42,6 +42,10 @@ def find_touched(
     return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * _MOST_CHANGED)
 
 
+def touch(database: Database, entity: Sequence[str]) -> None:
+    database.execute(f"INSERT INTO {_TOUCHED} VALUES ({', '.join('?' * len(entity))})", entity)
+
+
 def is_touched(entity_columns: Sequence[str]) -> str:
     """Return a condition that holds for the rows of touched entities."""
     return f"({column_list(entity_columns)}) IN (SELECT * FROM {_TOUCHED})"

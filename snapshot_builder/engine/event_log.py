@@ -1,14 +1,15 @@
 """SQL over the stored events of one source."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from snapshot_builder.engine.database import SQL_TYPES, in_parallel, read_parquet
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import Rejected
+from snapshot_builder.spec.errors import Rejected, command
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.spec.sources import Source
 from snapshot_builder.store.records import Arrival, Delivery
 from snapshot_builder.store.store import Store
 
@@ -88,20 +89,22 @@ class EventLog:
             )
         return sql
 
-    def _stored_fields(self, file: EventFile) -> Iterable[str]:
+    def fields_of(self, file: EventFile) -> list[str]:
+        """List the fields of today's contract that a file was stored with."""
+        stored = self._stored_fields(file)
+        return [name for name in self.source.fields if name in stored]
+
+    def _stored_fields(self, file: EventFile) -> Collection[str]:
         if file.contract == self.contract.digest:
             return self.source.fields
-        stored = self.store.contract(file.contract).sources[self.name].as_stored.fields
-        for name, field in self.source.fields.items():
-            was = stored[name].stored_as if name in stored else "absent"
-            if was != field.stored_as and (name in stored or self.source.always_required(name)):
-                raise Rejected(
-                    "field_changed",
-                    f"In {file.label}, the field {name} is {was}, but the contract now makes it "
-                    f"{'required' if name not in stored else field.stored_as}. Keep old fields as they were "
-                    "and make new ones optional, or retract the delivery and ingest the file again.",
-                )
-        return stored
+        stored = self.store.contract(file.contract).sources[self.name].as_stored
+        if difference := next(_differences(stored, self.source), None):
+            raise Rejected(
+                "field_changed",
+                f"{file.label} was stored under another contract: {difference}. Undo that change, or ingest the "
+                f"source's files again, all at once: {command('ingest', 'FILES', '--reread')}",
+            )
+        return stored.fields
 
     def _null(self, name: str) -> str:
         return f"NULL::{SQL_TYPES[self.source.fields[name].type]} AS {quote(name)}"
@@ -113,3 +116,21 @@ class EventLog:
 
     def _read(self, files: Iterable[StoredFile]) -> str:
         return read_parquet(self._checked[file.sha256] for file in files)
+
+
+def _differences(old: Source, new: Source) -> Iterator[str]:
+    """Yield the changes to a source that its stored events cannot follow."""
+    for role in ("id", "time"):
+        if getattr(old, role) != getattr(new, role):
+            yield f"its `{role}` was {getattr(old, role) or 'not set'}"
+    gone = {
+        (field.header or name).lower(): name for name, field in old.fields.items() if name not in new.fields
+    }
+    for name, field in new.fields.items():
+        if name in old.fields:
+            if old.fields[name].stored_as != field.stored_as:
+                yield f"the field {name} was {old.fields[name].stored_as}, not {field.stored_as}"
+        elif former := gone.get((field.header or name).lower()):
+            yield f"the field {name} was named {former}"
+        elif new.always_required(name):
+            yield f"it had no field {name}, which is not `optional`"

@@ -1,6 +1,7 @@
 """Files and samples of offending rows, for people to read."""
 
 import io
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +19,14 @@ def shown(value: Any) -> Any:
     """Return a value as messages and JSON show it."""
     if isinstance(value, datetime):
         return value.replace(tzinfo=None).isoformat() + "Z"
-    return value if value is None or isinstance(value, int | str) else str(value)
+    if isinstance(value, dict):
+        return next((shown(typed) for typed in value.values() if typed is not None), None)
+    if isinstance(value, bytes):
+        return f"x'{value.hex()}'"
+    plain = (
+        value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+    )
+    return value if plain else str(value)
 
 
 def write_csv(path: Path, tables: Iterable[pa.Table]) -> None:

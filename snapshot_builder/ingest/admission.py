@@ -1,11 +1,8 @@
-"""Deciding, against the journal, what becomes of each checked file of one source."""
+"""Deciding, against the journal, what becomes of each checked file of one source of events or changes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,88 +13,129 @@ from snapshot_builder.engine.event_log import LINE, OFFENDS, EventLog
 from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.event_ids import Conflict, Count, IdLedger
 from snapshot_builder.ingest.faults import FaultLog
+from snapshot_builder.ingest.intent import Intent
 from snapshot_builder.ingest.resemblance import Resemblance
-from snapshot_builder.ingest.settlement import is_settled
+from snapshot_builder.ingest.settlement import Settler
 from snapshot_builder.ingest.staging import Staged
-from snapshot_builder.spec.errors import command
+from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
+from snapshot_builder.spec.errors import command, listing
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Record, Rejection, Settlement
 
-Status = Literal["accepted", "duplicate", "retracted", "rejected"]
-
-
-@dataclass(eq=False)
-class Verdict:
-    staged: Staged
-    status: Status
-    # What the journal knows the file as: its own record, or that of the same content.
-    record: Arrival
-    faults: FaultLog
-    # Times of earlier events that the file may have meant to correct.
-    touches: list[datetime] = field(default_factory=list)
-    settles: list[Rejection] = field(default_factory=list)
+CONFLICT = "conflicting_event"
 
 
 class Admission:
-    def __init__(self, log: EventLog, database: Database, scratch: Path, history: History) -> None:
+    def __init__(
+        self, log: EventLog, database: Database, scratch: Path, history: History, intent: Intent
+    ) -> None:
         self._log = log
         self._database = database
         self._scratch = scratch
         self._history = history
+        self._intent = intent
         self._resemblance = Resemblance(log, database)
+        self._withdrawn = [gone for gone in history.withdrawn.values() if gone.source == log.name]
 
-    def judge(self, files: Sequence[Staged], *, declared: bool) -> tuple[list[Record], list[Verdict]]:
-        """Judge files in order. `declared` means the operator said that they replace or add."""
+    def judge(
+        self, files: Sequence[Staged], replaced: Sequence[Delivery]
+    ) -> tuple[list[Record], list[Verdict]]:
+        """Judge files in order. The history already lacks the deliveries that they replace."""
         verdicts: list[Verdict] = []
-        accepted: list[Arrival] = list(self._history.deliveries_of(self._log.name))
+        live: list[Arrival] = list(self._history.deliveries_of(self._log.name))
         for staged in files:
-            verdicts.append(self._compare_files(staged, accepted, declared))
+            verdicts.append(self._compare_files(staged, live))
+            verdicts[-1].touches += [old.span.first for old in replaced if old.span]
             if verdicts[-1].status == "accepted":
-                accepted.append(staged.arrival)
-        records = self._number(verdicts, self._count([v for v in verdicts if v.status == "accepted"]))
-        return [*records, *self._settle(verdicts)], verdicts
+                live.append(staged.arrival)
+        deliveries = self._deliveries([verdict for verdict in verdicts if verdict.status == "accepted"])
+        rejections = list(record_rejections(verdicts, self._history))
+        by_draft = {id(verdict.staged.arrival): verdict for verdict in verdicts}
+        for verdict in verdicts:
+            if verdict.status == "duplicate" and (twin := by_draft.get(id(verdict.record))):
+                verdict.record, verdict.faults = twin.record, twin.faults
+                verdict.status = "rejected" if twin.status == "rejected" else "duplicate"
+        return [*deliveries, *rejections, *self._settle(verdicts)], verdicts
 
-    def _compare_files(self, staged: Staged, accepted: Sequence[Arrival], declared: bool) -> Verdict:
-        source, new = self._log.source, staged.arrival
+    def _compare_files(self, staged: Staged, live: Sequence[Arrival]) -> Verdict:
+        has_ids, new, intent, compare = self._log.source.id, staged.arrival, self._intent, self._resemblance
+        faults = FaultLog(self._log.source, parquet.draft_path(self._scratch, "csv"))
+
+        def verdict(status: Status, record: Arrival) -> Verdict:
+            return Verdict(staged, status, record, faults)
+
+        def undecided(rule: str, others: Sequence[Arrival], mend: str) -> Verdict:
+            faults.add([Fault(rule, None, None, None, mend)])
+            return Verdict(
+                staged, "rejected", new, faults, [other.span.first for other in others if other.span]
+            )
+
+        if twin := next((earlier for earlier in live if earlier.sha256 == new.sha256), None):
+            # It was sound under the contract of its day, so only other sound values call for a decision.
+            if staged.faults.counts or compare.same_rows(new, twin):
+                return verdict("duplicate", twin)
+            reread = command("ingest", staged.path, "--reread")
+            mend = f"Today's contract reads it differently. To use that, run: {reread}"
+            return undecided("read_differently", [twin], mend)
+        for gone in self._withdrawn if not intent.replacing else ():
+            if gone.sha256 == new.sha256 or (not staged.faults.counts and compare.same_rows(new, gone)):
+                return verdict("retracted", gone)
         if staged.faults.counts:
             return Verdict(staged, "rejected", new, staged.faults)
-        faults = FaultLog(source, parquet.draft_path(self._scratch, "csv"))
-        for earlier in accepted:
-            if earlier.sha256 == new.sha256 or (not source.id and self._resemblance.same_rows(new, earlier)):
-                return Verdict(staged, "duplicate", earlier, faults)
-        if declared:
-            return Verdict(staged, "accepted", new, faults)
-        for gone in self._history.withdrawn.values():
-            if gone.source == new.source and self._resemblance.same_rows(new, gone):
-                return Verdict(staged, "retracted", gone, faults)
-        for earlier in accepted if not source.id else ():
-            if earlier.span and (how := self._resemblance.overlap(new, earlier)):
-                target = earlier.id or earlier.name
-                mend = (
-                    f"Its events have no ids, and it {how} the delivery {earlier.name}, but is not the same. "
-                    f"If it takes that one's place, run: {command('ingest', staged.path, '--replaces', target)}"
-                    f"\nIf all its rows are further events, run: {command('ingest', staged.path, '--adds')}"
-                )
-                faults.add([Fault("replaces_or_adds", None, None, None, mend)])
-                return Verdict(staged, "rejected", new, faults, [earlier.span.first])
-        return Verdict(staged, "accepted", new, faults)
+        if twin := next(
+            (earlier for earlier in live if not has_ids and compare.same_rows(new, earlier)), None
+        ):
+            return verdict("duplicate", twin)
+        if (
+            not has_ids
+            and not intent.adds
+            and (alike := [each for each in live if compare.overlap(new, each)])
+        ):
+            return undecided("replaces_or_adds", alike, self._replace_or_add(staged, alike))
+        vouched = intent.replacing or (intent.adds and not has_ids)
+        if not vouched and (back := [g for g in self._withdrawn if compare.brings_back(new, g, live)]):
+            mend = (
+                f"It holds events that were taken back with {listing(gone.name for gone in back)}. Remove those "
+                f"rows or, to count them after all, run: {command('ingest', staged.path, *_replacing(back))}"
+            )
+            return undecided("retracted_events", back, mend)
+        return verdict("accepted", new)
 
-    def _count(self, verdicts: Sequence[Verdict]) -> dict[Verdict, Count]:
-        source = self._log.source
-        if not source.id:
-            return {verdict: Count(None, verdict.record.span) for verdict in verdicts}
-        results = IdLedger(self._log, self._database, self._scratch).count(
-            [(verdict.record, verdict.staged.ids_may_repeat) for verdict in verdicts],
-            self._history.deliveries_of(self._log.name),
-            self._history.retractions_of(self._log.name),
+    def _replace_or_add(self, staged: Staged, alike: Sequence[Arrival]) -> str:
+        stated = [word for name in self._intent.replaces for word in ("--replaces", name)]
+        return (
+            f"Its events have no ids, and by its name, rows or times it may be a form of "
+            f"{listing(earlier.name for earlier in alike)}. If it takes the place of all that is in there, run: "
+            f"{command('ingest', staged.path, *stated, *_replacing(alike))}\n"
+            f"If its rows are further events, run: {command('ingest', staged.path, *stated, '--adds')}"
         )
+
+    def _deliveries(self, verdicts: Sequence[Verdict]) -> list[Delivery]:
+        source, history = self._log.source, self._history
+        results: Sequence[Count | Conflict] = [
+            Count(None, verdict.staged.arrival.span) for verdict in verdicts
+        ]
+        if source.id:
+            results = IdLedger(self._log, self._database, self._scratch).count(
+                [(verdict.staged.arrival, verdict.staged.tally.ids_may_repeat) for verdict in verdicts],
+                history.deliveries_of(self._log.name),
+                history.retractions_of(self._log.name),
+            )
+        deliveries, numbers = [], count(history.next_delivery_number)
         for verdict, result in zip(verdicts, results, strict=True):
-            if isinstance(result, Conflict):
-                rows = {name: result.rows[name].cast(pa.string()) for name in source.fields}
-                verdict.faults.add_rows("conflicting_event", source.id, result.mend, result.rows[LINE], rows)
-                verdict.status, verdict.touches = "rejected", [result.span.first]
-                verdict.record = self._with_offenders(verdict.record, result.rows[LINE])
-        return {v: result for v, result in zip(verdicts, results, strict=True) if isinstance(result, Count)}
+            arrival, days = verdict.staged.arrival, verdict.staged.tally.days
+            if isinstance(result, Count):
+                numbered = dict(arrival) | {"id": f"d{next(numbers)}"}
+                deliveries.append(
+                    Delivery(**numbered, events_by_day=dict(sorted(days.items())), **result._asdict())
+                )
+                verdict.record = deliveries[-1]
+                continue
+            rows = {name: result.rows[name].cast(pa.string()) for name in source.fields}
+            verdict.faults.add_rows(CONFLICT, source.id, result.mend, result.rows[LINE], rows)
+            verdict.status, verdict.record = "rejected", self._with_offenders(arrival, result.rows[LINE])
+            verdict.touches.append(result.span.first)
+        return deliveries
 
     def _with_offenders(self, arrival: Arrival, lines: pa.ChunkedArray) -> Arrival:
         objects = self._log.store.objects
@@ -105,62 +143,38 @@ class Admission:
         table = table.append_column(OFFENDS, pc.is_in(table[LINE], lines.combine_chunks()))
         return arrival.model_copy(update={"events": parquet.store_table(objects, self._scratch, table, [])})
 
-    def _number(self, verdicts: Sequence[Verdict], counts: dict[Verdict, Count]) -> list[Record]:
-        history = self._history
-        delivery_numbers = count(history.next_delivery_number)
-        rejection_numbers = count(len(history.rejections) + 1)
-        # A file that is already waiting, or was dismissed, is refused again but recorded once.
-        refused = {
-            rejection.sha256: rejection
-            for rejection in history.rejections.values()
-            if rejection.source == self._log.name
-            and (rejection.id in history.open_rejections or rejection.id in history.dismissed)
-        }
-        by_draft: dict[int, Verdict] = {}
-        records: list[Record] = []
-        for verdict in verdicts:
-            staged, draft = verdict.staged, verdict.record
-            if verdict.status == "accepted":
-                numbered = dict(draft) | {"id": f"d{next(delivery_numbers)}"}
-                verdict.record = Delivery(**numbered, days=staged.days, **counts[verdict]._asdict())
-                records.append(verdict.record)
-            elif verdict.status == "rejected":
-                if draft.sha256 not in refused:
-                    refused[draft.sha256] = self._rejection(verdict, f"r{next(rejection_numbers)}")
-                    records.append(refused[draft.sha256])
-                verdict.record = refused[draft.sha256]
-            elif twin := by_draft.get(id(draft)):
-                verdict.record = twin.record
-                if twin.status == "rejected":
-                    verdict.status, verdict.faults = twin.status, twin.faults
-            by_draft.setdefault(id(staged.arrival), verdict)
-        return records
-
-    def _rejection(self, verdict: Verdict, id: str) -> Rejection:
-        arrival, counts = verdict.record, verdict.faults.counts
-        sure = arrival.span and verdict.staged.span_is_sure
-        return Rejection(
-            **dict(arrival) | {"id": id},
-            rules=dict(counts),
-            lines=arrival.events.rows + verdict.staged.broken_rows,
-            blocks_after=min([arrival.span.first, *verdict.touches]) if arrival.span and sure else None,
-        )
-
     def _settle(self, verdicts: Sequence[Verdict]) -> Iterator[Settlement]:
         history, name = self._history, self._log.name
-        # For each open rejection, the index of the first file of this batch that comes after it.
+        # For each open rejection, the index of the first file of this ingest that comes after it.
         waiting = {r.id: (r, 0) for r in history.open_rejections.values() if r.source == name}
         for index, verdict in enumerate(verdicts):
             if isinstance(verdict.record, Rejection) and verdict.record.id not in history.dismissed:
                 waiting[verdict.record.id] = (verdict.record, index + 1)
         for rejection, start in waiting.values():
-            after = [verdict for verdict in verdicts[start:] if verdict.status != "rejected"]
+            after = [v for v in verdicts[start:] if _may_answer(v, rejection, refused_just_now=start > 0)]
             if not after:
                 continue
-            later = [v.record.model_copy(update={"name": v.staged.arrival.name}) for v in after]
-            earlier = [v.record for v in verdicts[:start] if v.status == "accepted"]
+            earlier, later = (
+                [v.staged.arrival for v in verdicts[:start] if v.status == "accepted"],
+                list[Arrival](),
+            )
             for delivery in history.deliveries_of(name):
                 (later if history.came_after(delivery, rejection) else earlier).append(delivery)
-            if is_settled(rejection, later, earlier, self._log, self._database):
+            now = [(verdict.staged.path, verdict.staged.arrival) for verdict in after]
+            if Settler(self._log, self._database, rejection).is_settled(now, later, earlier):
                 after[-1].settles.append(rejection)
                 yield Settlement(rejection=rejection.id)
+
+
+def _may_answer(verdict: Verdict, rejection: Rejection, *, refused_just_now: bool) -> bool:
+    if verdict.status != "duplicate":
+        return verdict.status == "accepted"
+    if refused_just_now or verdict.staged.faults.counts:
+        return False
+    # An old file that comes again says nothing about a correction, unless it was put back in its place.
+    is_correction = CONFLICT in rejection.rules or not rejection.id_range
+    return not is_correction or verdict.staged.arrival.name == rejection.name
+
+
+def _replacing(deliveries: Sequence[Arrival]) -> list[str]:
+    return [word for delivery in deliveries for word in ("--replaces", delivery.id or delivery.name)]

@@ -1,6 +1,6 @@
 """Corrections. Each is a journal entry with an operator and a reason; nothing stored is edited."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,22 +8,17 @@ from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database, column_list, connect
 from snapshot_builder.engine.event_log import FILE, LINE, EventLog, counted_rows
 from snapshot_builder.ingest.event_ids import Count, IdLedger
+from snapshot_builder.ingest.intent import checked_reason
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, command, listing, suggestion
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Record
+from snapshot_builder.store.records import Arrival, Delivery, Dump, Record
 from snapshot_builder.store.store import Store
 
-A = TypeVar("A", bound=Arrival)
-
-
-def checked_reason(reason: str | None) -> str:
-    if not reason or not reason.strip():
-        raise Invalid("no_reason", 'A correction needs a reason, for the auditor. Add --reason "WHY".')
-    return reason.strip().encode(errors="replace").decode()
+A = TypeVar("A", bound=Arrival | Dump)
 
 
 def named(arrivals: Iterable[A], wanted: str, kind: str) -> list[A]:
@@ -37,8 +32,11 @@ def named(arrivals: Iterable[A], wanted: str, kind: str) -> list[A]:
     return found
 
 
-def one_delivery(history: History, wanted: str) -> Delivery:
-    found = named(history.deliveries.values(), wanted, "delivery")
+def one_delivery(history: History, wanted: str) -> Delivery | Dump:
+    """Find a delivery or a dump. By name, one that counts comes before those that were withdrawn."""
+    live: list[Delivery | Dump] = [*history.deliveries.values(), *history.dumps.values()]
+    found = named([*history.withdrawn.values(), *history.withdrawn_dumps.values(), *live], wanted, "delivery")
+    found = [each for each in found if each in live] or found[-1:]
     if len(found) > 1:
         ids = listing(delivery.id for delivery in found)
         raise Invalid("ambiguous_file", f"Several deliveries are named {wanted!r}. Give one's id: {ids}.")
@@ -66,28 +64,62 @@ def declare_empty(store: Store, contract: Contract, source: str | None, days: st
     store.journal.commit(lambda history: ([record], None))
 
 
-def retract_delivery(store: Store, file: str, reason: str) -> Delivery:
-    """Take back a whole delivery. Events that other deliveries also hold stay."""
+def waive(store: Store, contract: Contract, rule_name: str, key: Mapping[str, str], reason: str) -> None:
+    """Let one true row break a business rule."""
+    if rule_name not in contract.rules:
+        raise Invalid(
+            "not_waivable",
+            f"Only the contract's `rules` can be waived, never a type, key or reference; {rule_name!r} is not one."
+            f"{suggestion(rule_name, contract.rules)}",
+        )
+    table = contract.rules[rule_name].table
+    if table is None or not (columns := contract.tables[table].key):
+        raise Invalid(
+            "not_waivable", f"Rows are waived by key, so give the rule {rule_name} a `table` that has one."
+        )
+    if key.keys() != set(columns):
+        raise Invalid(
+            "bad_key", f"Give the whole key of {table}: {' '.join(f'{name}=VALUE' for name in columns)}"
+        )
+    values = {name: key[name].encode(errors="replace").decode() for name in columns}
+    record = records.Waiver(rule=rule_name, table=table, key=values, reason=checked_reason(reason))
+    store.journal.commit(lambda history: ([] if record in history.waivers else [record], None))
 
-    def decide(history: History) -> tuple[list[Record], Delivery]:
-        delivery = one_delivery(history, file)
-        with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:
-            return withdrawal(store, database, scratch, history, delivery, reason), delivery
 
-    return store.journal.commit(decide)
+def retract_delivery(store: Store, file: str, reason: str) -> None:
+    """Take back a whole delivery or dump. Events that other deliveries also hold stay."""
+    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+
+        def decide(history: History) -> tuple[list[Record], None]:
+            found = one_delivery(history, file)
+            if found.id not in history.deliveries and found.id not in history.dumps:
+                raise Invalid("unknown_file", f"{found.name} ({found.id}) is retracted or replaced already.")
+            return withdraw(store, database, scratch, history, [found], reason), None
+
+        store.journal.commit(decide)
 
 
-def withdrawal(
-    store: Store, database: Database, scratch: Path, history: History, delivery: Delivery, reason: str
+def withdraw(
+    store: Store,
+    database: Database,
+    scratch: Path,
+    history: History,
+    deliveries: Sequence[Delivery | Dump],
+    reason: str | None,
 ) -> list[Record]:
-    record = records.Withdrawal(delivery=delivery.id, reason=checked_reason(reason))
-    history = history.supposing([record])
-    repeating = [other for other in history.deliveries_of(delivery.source) if other.skipped]
+    """Return the records that take back deliveries of one source."""
+    entry: list[Record] = [
+        records.Withdrawal(delivery=each.id, reason=checked_reason(reason)) for each in deliveries
+    ]
+    history = history.supposing(entry)
+    repeating = [
+        other for each in deliveries[:1] for other in history.deliveries_of(each.source) if other.skipped
+    ]
     if not repeating:
-        return [record]
+        return entry
     # Under the contract that last accepted a file, which today's may no longer match.
-    log = EventLog(store, store.contract(repeating[-1].contract), delivery.source)
-    return [record, *_recount(log, database, scratch, history, repeating)]
+    log = EventLog(store, store.contract(repeating[-1].contract), repeating[-1].source)
+    return [*entry, *_recount(log, database, scratch, history, repeating)]
 
 
 def retract_event(
@@ -97,20 +129,19 @@ def retract_event(
     names = [contract.one_source(source)] if source else list(contract.sources)
     logs = [EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id]
 
-    def decide(history: History) -> tuple[list[Record], records.Retraction]:
-        with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:
-            found = [
-                (log, *match)
-                for log in logs
-                if (match := _find_event(log, database, scratch, history, event_id, checked_reason(reason)))
-            ]
+    reason = checked_reason(reason)
+    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+
+        def decide(history: History) -> tuple[list[Record], records.Retraction]:
+            matches = ((log, _find_event(log, database, scratch, history, event_id, reason)) for log in logs)
+            found = [(log, *match) for log, match in matches if match]
             if len(found) != 1:
                 raise _not_one_event(event_id, [log.name for log, _, _ in found], history)
             log, record, holder = found[0]
             return [record, *_recount(log, database, scratch, history.supposing([record]), [holder])], record
 
-    store.objects.add_json(contract.stored_form)
-    return store.journal.commit(decide)
+        store.objects.add_json(contract.stored_form)
+        return store.journal.commit(decide)
 
 
 def _not_one_event(event_id: str, sources: list[str], history: History) -> Invalid:

@@ -72,7 +72,16 @@ class IdLedger:
         return results
 
     def _gather(self, files: Sequence[EventFile], *, first_delivery: int, first_new: int) -> None:
-        rows, content = self._log.select(files), f"row({column_list(self._log.source.fields)})"
+        rows, fields = self._log.select(files), self._log.source.fields
+        # A retracted event is known by the fields that it was stored with.
+        lacking = {
+            n: [i for i in range(first_delivery) if n not in self._log.fields_of(files[i])] for n in fields
+        }
+        is_retracted = " AND ".join(
+            f"(seen.fields.{quote(name)} IS NOT DISTINCT FROM gone.fields.{quote(name)} "
+            f"OR list_contains({indexes}::INT[], gone.file))"
+            for name, indexes in lacking.items()
+        )
         self._database.execute(f"""
             CREATE OR REPLACE TABLE repeated AS
             SELECT id FROM (
@@ -84,10 +93,14 @@ class IdLedger:
         any_repeated = one_row(self._database, "SELECT count(*) > 0 FROM repeated")[0]
         self._database.execute(f"""
             CREATE OR REPLACE TABLE sightings AS
-            SELECT {self._id} AS id, {FILE} AS file, {ROW} AS row, {LINE} AS line, {self._time} AS time,
-                   struct_pack({column_list(self._log.source.fields)}) AS fields,
-                   bool_or({FILE} < {first_delivery}) OVER (PARTITION BY {content}) AS retracted
-            FROM ({rows}) WHERE {any_repeated} AND {self._id} IN (FROM repeated);
+            WITH seen AS MATERIALIZED (
+                SELECT {self._id} AS id, {FILE} AS file, {ROW} AS row, {LINE} AS line, {self._time} AS time,
+                       struct_pack({column_list(fields)}) AS fields
+                FROM ({rows}) WHERE {any_repeated} AND {self._id} IN (FROM repeated))
+            SELECT *, (file, row) IN (
+                SELECT seen.file, seen.row FROM seen JOIN seen AS gone USING (id)
+                WHERE gone.file < {first_delivery} AND {is_retracted}) AS retracted
+            FROM seen;
 
             CREATE OR REPLACE VIEW firsts AS
             FROM sightings WHERE NOT retracted

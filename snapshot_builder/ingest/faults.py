@@ -20,6 +20,7 @@ class FaultLog:
         self.counts: Counter[str] = Counter()
         self._examples: dict[tuple[str, str | None], list[Fault]] = {}
         self._fields = list(source.fields)
+        self._keeps_secrets = source.masks or bool(source.drop)
 
     @property
     def examples(self) -> list[Fault]:
@@ -27,6 +28,8 @@ class FaultLog:
 
     def add(self, faults: Sequence[Fault]) -> None:
         """Record faults that belong to no readable row."""
+        # Raw text may hold a value that must never be stored.
+        faults = [fault._replace(value=None) for fault in faults] if self._keeps_secrets else faults
         for fault in faults:
             self.counts[fault.rule] += 1
             self._keep_example(fault)

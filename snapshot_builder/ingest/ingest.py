@@ -2,166 +2,217 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
-from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database, connect, in_parallel
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.ingest import corrections
-from snapshot_builder.ingest.admission import Admission, Verdict
-from snapshot_builder.ingest.faults import FaultLog
-from snapshot_builder.ingest.receipts import Receipt, receipt
-from snapshot_builder.ingest.staging import Incoming, Staged, stage
+from snapshot_builder.ingest.admission import Admission
+from snapshot_builder.ingest.databases.addresses import is_url, shown_address
+from snapshot_builder.ingest.dumps import admit_dump, judge_dumped_files, stated_time
+from snapshot_builder.ingest.intent import Intent, checked_reason
+from snapshot_builder.ingest.masking import load_masker
+from snapshot_builder.ingest.receipts import Receipt, dump_receipt, receipt
+from snapshot_builder.ingest.staging import Incoming, Staged, Stager, Tally
+from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
-from snapshot_builder.spec.time import now, utc_text
-from snapshot_builder.store.disk import signature
 from snapshot_builder.store.history import History
 from snapshot_builder.store.inbox import delivered_files
-from snapshot_builder.store.objects import file_sha256
-from snapshot_builder.store.records import Addition, Arrival, Record, Statement
+from snapshot_builder.store.records import Addition, Arrival, Delivery, Dump, Record, Rejection, Statement
 from snapshot_builder.store.store import Store
 
 # Called with the bytes of the file just checked, and the bytes of all files.
 Progress = Callable[[int, int], None]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Intent:
-    """What the operator says about the files."""
-
-    source: str | None = None
-    complete_through: datetime | None = None
-    replaces: str | None = None
-    adds: bool = False
-    reason: str | None = None
-
-    @property
-    def declared(self) -> bool:
-        return self.adds or self.replaces is not None
-
-
 def ingest(
     store: Store,
     contract: Contract,
-    paths: Iterable[Path],
+    given: Iterable[str],
     intent: Intent,
-    rejected_folder: Path,
+    state_folder: Path,
     progress: Progress | None = None,
 ) -> list[Receipt]:
-    """Check files, folders or patterns, and record a delivery or a rejection for each file."""
-    files = [
-        (path, contract.one_source(intent.source) if intent.source else contract.source_taking(path.name))
-        for path in _expand(paths)
-    ]
-    _check_intent(intent, len(files))
-    sources = list(dict.fromkeys(source for _, source in files)) or [contract.one_source(intent.source)]
-    history = store.journal.history()
-    known = {(d.source, d.sha256): d for d in history.deliveries.values()} if not intent.declared else {}
-    total_bytes = sum(path.stat().st_size for path, _ in files)
-    store.objects.add_json(contract.stored_form)
+    """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
+    routed = [(address, _source_of(address, contract, intent)) for address in _expand(given)]
+    if not routed and (intent.replacing or not intent.complete_through):
+        raise Invalid("no_files", "There is nothing to ingest. Name files, or a folder that holds some.")
+    sources = list(dict.fromkeys(source for _, source in routed)) or [contract.one_source(intent.source)]
+    _check_fit(intent, contract, sources, bool(routed))
+    masks = any(contract.sources[name].masks for name in sources)
+    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+        store.objects.add_json(contract.stored_form)
+        masker = load_masker(state_folder, store.journal.history()) if masks else None
+        run = _Ingest(store, Stager(contract, store.objects, scratch, masker), database, intent)
+        databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
+        receipts = {address: run.dump_database(address, source) for address, source in databases}
+        files = run.stage(
+            [(Path(address), source) for address, source in routed if address not in receipts], progress
+        )
+        verdicts = store.journal.commit(lambda history: run.decide(history, sources, files))
+        dismissed = store.journal.history().dismissed
+        for verdict in verdicts:
+            is_dismissed = verdict.record.id in dismissed
+            receipts[str(verdict.staged.path)] = receipt(
+                verdict, state_folder / "rejected", dismissed=is_dismissed
+            )
+    return [receipts[address] for address, _ in routed if address in receipts]
 
-    with store.disk.scratch() as scratch, connect(scratch, store.disk.root) as database:
+
+@dataclass
+class _Ingest:
+    store: Store
+    stager: Stager
+    database: Database
+    intent: Intent
+
+    def dump_database(self, address: str, source: str) -> Receipt:
+        from snapshot_builder.ingest.databases.dumping import dump_tables
+
+        contract, masker = self.stager.contract, self.stager.masker
+        shown = shown_address(address).encode(errors="replace").decode()
+        name = shown if is_url(address) else Path(shown).name
+        as_of = stated_time(contract, source, name, self.intent, self.store.journal.history())
+        mask = masker.apply if masker else None
+        draft = Dump(
+            id="",
+            source=source,
+            name=name,
+            contract=contract.digest,
+            as_of=as_of,
+            tables=dump_tables(address, contract, source, self.store.objects, self.stager.scratch, mask),
+            mask_key=masker.fingerprint if masker and contract.sources[source].masks else None,
+        )
+
+        def decide(history: History) -> tuple[list[Record], Receipt]:
+            records, status, dump, replaced = admit_dump(draft, shown, self.intent, history)
+            return records, dump_receipt(shown, status, dump, replaced)
+
+        return self.store.journal.commit(decide)
+
+    def stage(self, files: Sequence[tuple[Path, str]], progress: Progress | None) -> list[Staged]:
+        contract = self.stager.contract
+        # A file that was accepted under this very contract need not be read again.
+        known = {
+            (delivery.source, delivery.sha256): delivery
+            for delivery in self.store.journal.history().deliveries.values()
+            if delivery.contract == contract.digest and not self.intent.replacing
+        }
+        total_bytes = sum(path.stat().st_size for path, _ in files)
 
         def check(file: tuple[Path, str]) -> Staged:
-            incoming = _identify(*file)
+            incoming = Incoming.of(*file)
             if twin := known.get((incoming.source, incoming.sha256)):
-                arrival = Arrival(**{name: getattr(twin, name) for name in Arrival.model_fields})
-                no_faults = FaultLog(contract.sources[twin.source], parquet.draft_path(scratch, "csv"))
-                staged = Staged(incoming.path, arrival.model_copy(update={"name": incoming.name}), no_faults)
+                arrival = Arrival(
+                    **twin.model_dump(include=Arrival.model_fields.keys() - {"name"}), name=incoming.name
+                )
+                staged = Staged(incoming.path, arrival, self.stager.no_faults(twin.source), Tally())
             else:
-                staged = stage(incoming, contract, store.objects, scratch)
+                staged = self.stager.stage(incoming)
             if progress:
                 progress(incoming.signature.size_bytes, total_bytes)
             return staged
 
-        staged_files = in_parallel(check, files)
+        return in_parallel(check, files)
 
-        def decide(history: History) -> tuple[list[Record], list[Verdict]]:
-            entry: list[Record] = []
-            verdicts: list[Verdict] = []
-            for name in sources:
-                own = [staged for staged in staged_files if staged.arrival.source == name]
-                log = EventLog(store, contract, name)
-                records, judged = _judge(log, database, scratch, history.supposing(entry), own, intent)
-                entry += records
-                verdicts += judged
-            return entry, sorted(verdicts, key=lambda verdict: staged_files.index(verdict.staged))
-
-        verdicts = store.journal.commit(decide)
-        dismissed = store.journal.history().dismissed
-        return [receipt(v, rejected_folder, dismissed=v.record.id in dismissed) for v in verdicts]
-
-
-def _judge(
-    log: EventLog,
-    database: Database,
-    scratch: Path,
-    history: History,
-    files: Sequence[Staged],
-    intent: Intent,
-) -> tuple[list[Record], list[Verdict]]:
-    def judge(supposed: Sequence[Record]) -> tuple[list[Record], list[Verdict]]:
-        admission = Admission(log, database, scratch, history.supposing(supposed))
-        return admission.judge(files, declared=intent.declared)
-
-    withdrawal: list[Record] = []
-    if intent.replaces:
-        old = corrections.one_delivery(history, intent.replaces)
-        if old.source != log.name:
-            raise Invalid("wrong_source", f"{old.name} belongs to the source {old.source}, not {log.name}.")
-        if old.sha256 != files[0].arrival.sha256:
-            withdrawal = corrections.withdrawal(
-                log.store, database, scratch, history, old, str(intent.reason)
+    def decide(
+        self, history: History, sources: Sequence[str], files: Sequence[Staged]
+    ) -> tuple[list[Record], list[Verdict]]:
+        entry: list[Record] = []
+        verdicts: list[Verdict] = []
+        for name in sources:
+            own, so_far = (
+                [staged for staged in files if staged.arrival.source == name],
+                history.supposing(entry),
             )
-    records, verdicts = judge(withdrawal)
-    if any(verdict.status == "rejected" for verdict in verdicts):
-        # A refused file replaces nothing, and a delivery with a refused file is not complete.
-        return records, verdicts
-    if withdrawal:
-        withdrawal[0] = withdrawal[0].model_copy(update={"replaced_by": verdicts[0].record.id})
-    if intent.adds:
-        reason = corrections.checked_reason(intent.reason)
-        records += [Addition(delivery=v.record.id, reason=reason) for v in verdicts if v.status == "accepted"]
-    stated = history.stated_complete.get(log.name)
-    if intent.complete_through and (stated is None or stated < intent.complete_through):
-        records.append(Statement(source=log.name, complete_through=intent.complete_through))
-    return withdrawal + records, verdicts
+            if self.stager.contract.sources[name].kind == "dumps":
+                records, judged = judge_dumped_files(own, self.stager, self.intent, so_far)
+            else:
+                records, judged = self._judge_events(name, own, so_far)
+            entry += records
+            verdicts += judged
+        return entry, verdicts
 
-
-def _check_intent(intent: Intent, file_count: int) -> None:
-    if intent.declared:
-        corrections.checked_reason(intent.reason)
-    if intent.replaces is not None and (intent.adds or file_count != 1):
-        raise Invalid("bad_request", "--replaces takes exactly one file, and does not go with --adds.")
-    if not file_count and not intent.complete_through:
-        raise Invalid("no_files", "There is nothing to ingest. Name files, or a folder that holds some.")
-    if intent.complete_through and intent.complete_through > now():
-        raise Invalid(
-            "in_the_future",
-            f"A source cannot be complete through {utc_text(intent.complete_through)}, which is in the future. "
-            "State a past time.",
+    def _judge_events(
+        self, name: str, files: Sequence[Staged], history: History
+    ) -> tuple[list[Record], list[Verdict]]:
+        intent, scratch = self.intent, self.stager.scratch
+        replaced = self._replaced(name, files, history)
+        withdrawals = corrections.withdraw(
+            self.store, self.database, scratch, history, replaced, intent.reason
         )
+        log = EventLog(self.store, self.stager.contract, name)
+        admission = Admission(log, self.database, scratch, history.supposing(withdrawals), intent)
+        records, verdicts = admission.judge(files, replaced)
+        refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
+        if refused and replaced:
+            # Beside the deliveries that they were to replace, the other files would count twice.
+            return [record for record in records if isinstance(record, Rejection)], refused
+        accepted = [verdict for verdict in verdicts if verdict.status == "accepted"]
+        for verdict in verdicts[:1]:
+            verdict.replaces = replaced
+        successors = {"replaced_by": tuple(verdict.record.id for verdict in accepted)}
+        records[:0] = [r.model_copy(update=successors) if r.kind == "withdrawal" else r for r in withdrawals]
+        if intent.adds or (intent.replaces and not replaced):
+            records += [
+                Addition(delivery=v.record.id, reason=checked_reason(intent.reason)) for v in accepted
+            ]
+        stated = history.stated_complete.get(name)
+        if intent.complete_through and not refused and (stated is None or stated < intent.complete_through):
+            records.append(Statement(source=name, complete_through=intent.complete_through))
+        return records, verdicts
+
+    def _replaced(self, source: str, files: Sequence[Staged], history: History) -> list[Delivery]:
+        named = [corrections.one_delivery(history, wanted) for wanted in self.intent.replaces]
+        if wrong := [old for old in named if old.source != source]:
+            raise Invalid(
+                "wrong_source", f"{wrong[0].name} belongs to the source {wrong[0].source}, not {source}."
+            )
+        ids, again = (
+            {old.id for old in named},
+            {staged.arrival.sha256 for staged in files if self.intent.reread},
+        )
+        return [old for old in history.deliveries_of(source) if old.id in ids or old.sha256 in again]
 
 
-def _expand(paths: Iterable[Path]) -> list[Path]:
-    files: list[Path] = []
-    for given in paths:
-        root = Path(given.anchor)
-        matches = [given] if given.exists() else sorted(root.glob(str(given.relative_to(root))))
-        if not matches:
-            raise Invalid("no_such_file", f"There is no file {str(given)!r}. Check the path.")
+def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_files: bool) -> None:
+    dumps = [name for name in sources if contract.sources[name].kind == "dumps"]
+    if intent.as_of and dumps != sources:
+        raise Invalid("bad_request", "--as-of is the time of a dump. For events, use --complete-through.")
+    if dumps and not has_files:
+        raise Invalid("bad_request", f"{dumps[0]} is complete only at the times of its dumps. Deliver one.")
+
+
+def _source_of(address: str, contract: Contract, intent: Intent) -> str:
+    if not is_url(address):
+        return (
+            contract.one_source(intent.source)
+            if intent.source
+            else contract.source_taking(Path(address).name)
+        )
+    databases = [
+        n for n, source in contract.sources.items() if source.is_database and intent.source in (None, n)
+    ]
+    if len(databases) != 1:
+        raise Invalid(
+            "unknown_source", "An address needs one source that is a database. Name it with --source."
+        )
+    return databases[0]
+
+
+def _expand(given: Iterable[str]) -> list[str]:
+    found: list[str] = []
+    for text in given:
+        if is_url(text):
+            found.append(text)
+            continue
+        root, whole = Path(Path(text).anchor), Path(text)
+        matches = [whole] if whole.exists() else sorted(root.glob(str(whole.relative_to(root))))
+        if not matches or not text:
+            raise Invalid("no_such_file", f"There is no file {shown_address(text)!r}. Check the path.")
         for path in matches:
             if not path.is_dir() and not path.is_file():
                 raise Invalid("not_a_file", f"{path} is not a regular file. Save its content to one first.")
-            files += delivered_files(path) if path.is_dir() else [path]
-    return list(dict.fromkeys(files))
-
-
-def _identify(path: Path, source: str) -> Incoming:
-    try:
-        before = signature(path.stat())
-        return Incoming(path, source, file_sha256(path), before)
-    except OSError as error:
-        raise Invalid("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
+            found += map(str, delivered_files(path) if path.is_dir() else [path])
+    return list(dict.fromkeys(found))

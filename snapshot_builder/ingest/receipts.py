@@ -1,16 +1,17 @@
 """What an ingest reports about each file."""
 
 import shutil
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from snapshot_builder.ingest.admission import Status, Verdict
 from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.verdicts import Status, Verdict
 from snapshot_builder.spec.errors import Rejected, command, counted, listing
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.disk import make_private_folder
-from snapshot_builder.store.records import Delivery, Rejection
+from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection
 
 _MOST_SHOWN = 5
 
@@ -29,6 +30,7 @@ class Receipt(Frozen):
     status: Status
     # The delivery (d1, d2, ...) or rejection (r1, ...) that the journal knows the file as.
     id: str
+    as_of: str | None = None
     new_events: int = 0
     repeated_events: int = 0
     # Offences per rule, the first few of each, and the file that holds them all.
@@ -52,22 +54,55 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
             offending_rows=str(rows),
             message=_refusal(shown_path, verdict, record, rows, dismissed),
         )
+    if isinstance(record, Dump):
+        return dump_receipt(shown_path, verdict.status, record, verdict.replaces)
     assert isinstance(record, Delivery)
     new = record.counted if verdict.status == "accepted" else 0
     repeated = arrival.events.rows - new
-    message = {
-        "accepted": f"{counted(new, 'new event')}{f', {repeated:,} already known' if repeated else ''}.",
-        "duplicate": f"the same as {record.name} ({record.id}), which counts once.",
-        "retracted": f"the same as {record.name} ({record.id}), which was retracted and stays so. "
-        f"To count it after all, run: {command('ingest', shown_path, '--adds')}",
-    }[verdict.status]
-    if verdict.status == "accepted" and verdict.staged.absent_fields:
-        message += (
-            f" It has no column for {listing(sorted(verdict.staged.absent_fields))}, so those are NULL."
-        )
+    message = f"{counted(new, 'new event')}{f', {repeated:,} already known' if repeated else ''}."
+    if verdict.status != "accepted":
+        message = _sameness(shown_path, verdict.status, record)
+    elif absent := verdict.staged.tally.absent_fields:
+        message += f" It has no column for {listing(sorted(absent))}, so those are NULL."
+    message += _replacement(verdict.replaces)
     if verdict.settles:
         message += f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
     return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
+
+
+def dump_receipt(shown_as: str, status: Status, dump: Dump, replaced: Sequence[Arrival | Dump]) -> Receipt:
+    as_of = utc_text(dump.as_of)
+    message = f"{counted(_rows(dump), 'row')} as of {as_of}.{_replacement(replaced)}"
+    return Receipt(
+        file=shown_as,
+        source=dump.source,
+        status=status,
+        id=dump.id,
+        as_of=as_of,
+        message=f"{shown_as}: {message if status == 'accepted' else _sameness(shown_as, status, dump)}",
+    )
+
+
+def _rows(record: Arrival | Dump) -> int:
+    return (
+        sum(table.rows.rows for table in record.tables.values())
+        if isinstance(record, Dump)
+        else record.events.rows
+    )
+
+
+def _sameness(shown_as: str, status: Status, twin: Arrival | Dump) -> str:
+    if status == "duplicate":
+        return f"the same as {twin.name} ({twin.id}), which counts once."
+    return (
+        f"the same as {twin.name} ({twin.id}), which was taken back and stays so. "
+        f"To count it after all, run: {command('ingest', shown_as, '--replaces', twin.id)}"
+    )
+
+
+def _replacement(replaced: Sequence[Arrival | Dump]) -> str:
+    names = listing(f"{old.name} ({old.id}, {counted(_rows(old), 'row')})" for old in replaced)
+    return f" Replaced: {names}." if replaced else ""
 
 
 def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, dismissed: bool) -> str:

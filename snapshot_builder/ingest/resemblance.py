@@ -1,49 +1,95 @@
 """Comparing whole files, which is all that can be done where events have no ids."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+
 from snapshot_builder.engine.database import Database, column_list, one_row
-from snapshot_builder.engine.event_log import LINE, EventLog, all_rows
+from snapshot_builder.engine.event_log import EventLog, all_rows
+from snapshot_builder.spec.model import quote
 from snapshot_builder.store.records import Arrival
+
+# The most by which correcting a time zone can move a file's times.
+_WIDEST_OFFSET = timedelta(hours=14)
 
 
 class Resemblance:
     def __init__(self, log: EventLog, database: Database) -> None:
         self._log = log
         self._database = database
+        self._time = quote(str(log.source.time))
 
     def same_rows(self, one: Arrival, other: Arrival) -> bool:
         """Whether two files hold the same rows, each as often, however they were saved."""
-        if one.sha256 == other.sha256:
+        if one.events == other.events:
             return True
-        if not one.span or (one.events.rows, one.span) != (other.events.rows, other.span):
-            return False
-        fields = column_list(self._log.source.fields)
-        difference = " EXCEPT ALL ".join(
-            f"SELECT {fields} FROM ({self._rows(each)})" for each in (one, other)
+        comparable = one.span and (one.events.rows, one.span) == (other.events.rows, other.span)
+        return (
+            bool(comparable)
+            and self._readable(other)
+            and self._all_within(one, other, list(self._log.source.fields))
         )
-        return not one_row(self._database, f"SELECT EXISTS ({difference})")[0]
 
-    def overlap(self, new: Arrival, earlier: Arrival) -> str | None:
-        """Say why a file that differs from an earlier one may still be a form of it."""
+    def overlap(self, new: Arrival, earlier: Arrival) -> bool:
+        """Whether a file that differs from an earlier one may still be a form of it."""
         if not new.span or not earlier.span:
-            return None
+            return False
         if new.name.casefold() == earlier.name.casefold():
-            return "has the name of"
-        if not new.span.overlaps(earlier.span):
-            return None
-        source = self._log.source
+            return True
+        if (
+            new.span.first > earlier.span.last + _WIDEST_OFFSET
+            or earlier.span.first > new.span.last + _WIDEST_OFFSET
+        ):
+            return False
+        source, fields = self._log.source, self._log.fields_of(all_rows(earlier))
+        shift = new.span.first - earlier.span.first
+        shifted = new.events.rows == earlier.events.rows > 1 and new.span.last - earlier.span.last == shift
+        if shifted and self._all_within(
+            new, earlier, [name for name in fields if name != source.time] or fields
+        ):
+            return True
+        margin = timedelta(minutes=1)
+        if new.span.first >= earlier.span.last + margin or earlier.span.first >= new.span.last + margin:
+            return False
         # A corrected row keeps its entity and time, even if every other value changed.
-        identity = column_list([*source.entity, str(source.time)] if source.entity else source.fields)
-        (line,) = one_row(
-            self._database,
-            f"SELECT min(new.{LINE}) FROM (SELECT row({identity}) AS identity, {LINE} FROM ({self._rows(new)})) new "
-            f"SEMI JOIN (SELECT row({identity}) AS identity FROM ({self._rows(earlier)})) earlier "
-            "ON new.identity IS NOT DISTINCT FROM earlier.identity",
+        return self._shares_rows_or_most_times(
+            new, earlier, source.entity or [n for n in fields if n != source.time]
         )
-        if line is not None:
-            return f"overlaps, from its line {line}, the rows of"
-        if new.span == earlier.span:
-            return "starts and ends at the same times as"
-        return None
+
+    def brings_back(self, new: Arrival, gone: Arrival, live: Sequence[Arrival]) -> bool:
+        """Whether a file holds events of a withdrawn delivery that no live one holds."""
+        if not (new.span and gone.span and new.span.overlaps(gone.span) and self._readable(gone)):
+            return False
+        fields = column_list(self._log.fields_of(all_rows(gone)))
+        near = [all_rows(each) for each in live if each.span and each.span.overlaps(gone.span)]
+        return self._holds(
+            f"EXISTS ((SELECT {fields} FROM ({self._rows(new)}) INTERSECT SELECT {fields} FROM ({self._rows(gone)})) "
+            f"EXCEPT SELECT {fields} FROM ({self._log.select(near)}))"
+        )
+
+    def _shares_rows_or_most_times(self, new: Arrival, earlier: Arrival, identity: Sequence[str]) -> bool:
+        # A spreadsheet drops seconds and leading zeros when it saves.
+        whole_minutes = " OR ".join(
+            f"(SELECT bool_and({self._time} = date_trunc('minute', {self._time})) FROM ({self._rows(each)}))"
+            for each in (new, earlier)
+        )
+        time = f"date_trunc('minute', {self._time})" if self._holds(whole_minutes) else self._time
+        values = ", ".join([*(f"ltrim(lower({quote(name)}::VARCHAR), '0')" for name in identity), time])
+        rows = [f"SELECT {values} FROM ({self._rows(each)})" for each in (new, earlier)]
+        if self._holds(f"EXISTS ({' INTERSECT '.join(rows)})") or new.span == earlier.span:
+            return True
+        times = [f"SELECT DISTINCT {time} FROM ({self._rows(each)})" for each in (new, earlier)]
+        shared, own = (f"(SELECT count(*) FROM ({sql}))" for sql in (" INTERSECT ".join(times), times[0]))
+        return not self._log.source.entity and self._holds(f"{shared} * 2 > {own}")
+
+    def _all_within(self, one: Arrival, other: Arrival, fields: Sequence[str]) -> bool:
+        selects = (f"SELECT {column_list(fields)} FROM ({self._rows(each)})" for each in (one, other))
+        return self._holds(f"NOT EXISTS ({' EXCEPT ALL '.join(selects)})")
+
+    def _readable(self, arrival: Arrival) -> bool:
+        return self._log.can_read(all_rows(arrival))
+
+    def _holds(self, condition: str) -> bool:
+        return bool(one_row(self._database, f"SELECT {condition}")[0])
 
     def _rows(self, arrival: Arrival) -> str:
         return self._log.select([all_rows(arrival)])

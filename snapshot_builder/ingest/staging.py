@@ -2,9 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,19 @@ import pyarrow.compute as pc
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.event_log import LINE, OFFENDS
 from snapshot_builder.ingest.batches import Fault, TextBatch, Unreadable
-from snapshot_builder.ingest.delivered_days import count_by_day, delivered_days
 from snapshot_builder.ingest.faults import FaultLog
+from snapshot_builder.ingest.field_checks import _not_in_the_future as not_in_the_future
 from snapshot_builder.ingest.field_checks import check_batch
 from snapshot_builder.ingest.formats import reader_for
+from snapshot_builder.ingest.masking import Masker
+from snapshot_builder.ingest.shapes import as_events, breaches_of_times
+from snapshot_builder.ingest.values import Breach
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import NotCompleted
-from snapshot_builder.spec.time import now
+from snapshot_builder.spec.errors import Invalid, NotCompleted
+from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.time import now, to_local
 from snapshot_builder.store.disk import Signature, signature
-from snapshot_builder.store.objects import Objects
+from snapshot_builder.store.objects import Objects, file_sha256
 from snapshot_builder.store.records import Arrival, Span
 
 
@@ -35,10 +39,52 @@ class Incoming:
     # The file's size and times when it was hashed.
     signature: Signature
 
+    @classmethod
+    def of(cls, path: Path, source: str) -> "Incoming":
+        try:
+            before = signature(path.stat())
+            return cls(path, source, file_sha256(path), before)
+        except OSError as error:
+            raise Invalid("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
+
     @property
     def name(self) -> str:
         # A name that is not UTF-8 could be neither stored nor printed.
         return self.path.name.encode(errors="replace").decode()
+
+
+@dataclass
+class Tally:
+    """What the journal needs to know about a file's rows."""
+
+    rows: int = 0
+    broken_rows: int = 0
+    times: list[datetime] = field(default_factory=list)
+    ids: list[Any] = field(default_factory=list)
+    ids_may_repeat: bool = False
+    days: Counter[date] = field(default_factory=Counter)
+    # Whether every row was read and has its time, so that the span says which cutoffs it could affect.
+    span_is_sure: bool = True
+    absent_fields: set[str] = field(default_factory=set)
+
+    def add(self, events: pa.Table, source: Source, zone: str) -> None:
+        self.rows += events.num_rows
+        if source.time:
+            times = events[source.time]
+            self.span_is_sure &= not times.null_count
+            self.times += _bounds(times)
+            # Local days begin on quarter hours of UTC in every zone in use.
+            quarters = pc.value_counts(pc.floor_temporal(times.drop_null(), 15, "minute"))
+            for start, count in zip(
+                quarters.field(0).to_pylist(), quarters.field(1).to_pylist(), strict=True
+            ):
+                self.days[to_local(start.replace(tzinfo=UTC), zone).date()] += count
+        if source.id and (bounds := _bounds(ids := events[source.id])):
+            after_earlier_batches = not self.ids or max(self.ids) < bounds[0]
+            ascending = pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py()
+            distinct = ascending or pc.count_distinct(ids).as_py() == len(ids)
+            self.ids_may_repeat |= not (after_earlier_batches and distinct)
+            self.ids += bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,106 +94,92 @@ class Staged:
     path: Path
     arrival: Arrival
     faults: FaultLog
-    days: tuple[tuple[date, date], ...] = ()
-    # Whether every row was read and has a time, so that its span says which cutoffs it could affect.
-    span_is_sure: bool = True
-    ids_may_repeat: bool = True
-    broken_rows: int = 0
-    absent_fields: frozenset[str] = frozenset()
+    tally: Tally
 
 
-@dataclass
-class _Tally:
-    rows: int = 0
-    broken_rows: int = 0
-    times: list[datetime] = field(default_factory=list)
-    ids: list[Any] = field(default_factory=list)
-    ids_may_repeat: bool = False
-    days: Counter[date] = field(default_factory=Counter)
-    span_is_sure: bool = True
-    present: set[str] = field(default_factory=set)
+@dataclass(frozen=True)
+class Stager:
+    contract: Contract
+    objects: Objects
+    scratch: Path
+    masker: Masker | None
 
+    def no_faults(self, source: str) -> FaultLog:
+        return FaultLog(self.contract.sources[source], parquet.draft_path(self.scratch, "csv"))
 
-def stage(incoming: Incoming, contract: Contract, objects: Objects, scratch: Path) -> Staged:
-    source = contract.sources[incoming.source]
-    faults = FaultLog(source, parquet.draft_path(scratch, "csv"))
-    schema = pa.schema(
-        [(name, parquet.ARROW_TYPES[field.type]) for name, field in source.fields.items()]
-        + [(LINE, pa.int64()), (OFFENDS, pa.bool_())]
-    )
-    draft, tally = parquet.draft_path(scratch), _Tally()
-    with parquet.writer(draft, schema, repetitive=[source.type] if source.type else []) as output:
-        try:
-            for batch in _read(incoming, contract):
-                table = pa.table(_check(batch, incoming, contract, faults), schema=schema)
-                _add_to_tally(tally, table, batch, incoming, contract)
-                output.write_table(table)
-        except Unreadable as unreadable:
-            faults.add(unreadable.faults)
-            tally.span_is_sure = False
-    if signature(incoming.path.stat()) != incoming.signature:
-        raise NotCompleted(
-            "file_changed", f"{incoming.path} changed while it was being read. Ingest it when it is whole."
+    def stage(self, incoming: Incoming) -> Staged:
+        source = self.contract.sources[incoming.source]
+        stored, faults, tally = source.as_stored, self.no_faults(incoming.source), Tally()
+        schema = pa.schema(
+            [(name, parquet.ARROW_TYPES[field.type]) for name, field in stored.fields.items()]
+            + [(LINE, pa.int64()), (OFFENDS, pa.bool_())]
         )
-    arrival = Arrival(
-        id="",
-        source=incoming.source,
-        name=incoming.name,
-        sha256=incoming.sha256,
-        contract=contract.digest,
-        events=objects.add_parquet(draft, tally.rows),
-        span=Span.of_utc(min(tally.times), max(tally.times)) if tally.times else None,
-        id_range=(min(tally.ids), max(tally.ids)) if tally.ids else None,
-    )
-    absent = {name for name, field in source.fields.items() if field.optional and name not in tally.present}
-    days = delivered_days(tally.days, incoming.name, source.calendar)
-    return Staged(
-        incoming.path,
-        arrival,
-        faults,
-        days,
-        tally.span_is_sure,
-        tally.ids_may_repeat,
-        tally.broken_rows,
-        frozenset(absent),
-    )
+        draft = parquet.draft_path(self.scratch)
+        with parquet.writer(draft, schema, repetitive=[stored.type] if stored.type else []) as output:
+            try:
+                for batch in _read(incoming.path, source):
+                    events = as_events(source, self._check(batch, source, faults, tally), schema)
+                    tally.add(events, stored, self.contract.time_zone)
+                    output.write_table(events)
+            except Unreadable as unreadable:
+                faults.add(unreadable.faults)
+                tally.span_is_sure = False
+        if signature(incoming.path.stat()) != incoming.signature:
+            raise NotCompleted(
+                "file_changed",
+                f"{incoming.path} changed while it was being read. Ingest it when it is whole.",
+            )
+        arrival = Arrival(
+            id="",
+            source=incoming.source,
+            name=incoming.name,
+            sha256=incoming.sha256,
+            contract=self.contract.digest,
+            events=self.objects.add_parquet(draft, tally.rows),
+            span=Span.of_utc(min(tally.times), max(tally.times)) if tally.times else None,
+            id_range=(min(tally.ids), max(tally.ids)) if tally.ids else None,
+            mask_key=self.masker.fingerprint if self.masker and source.masks else None,
+        )
+        return Staged(incoming.path, arrival, faults, tally)
+
+    def _check(self, batch: TextBatch, source: Source, faults: FaultLog, tally: Tally) -> dict[str, pa.Array]:
+        rows, breaches = check_batch(batch, source.as_read, now())
+        if source.times:
+            times = {moment.at for moment in source.times.values()}
+            breaches += [(name, breach) for name in times for breach in _in_the_future(rows[name])]
+            tally.span_is_sure &= not times.intersection(name for name, _ in breaches)
+            breaches += breaches_of_times(source, rows, _any_of(breaches, len(batch.lines)))
+        masked = {
+            n: self.masker.apply(rows[n]) for n, each in source.fields.items() if each.mask and self.masker
+        }
+        faults.add(batch.broken)
+        for name, (rule, bad, mend) in breaches:
+            offenders = {field: text.filter(bad) for field, text in (batch.fields | masked).items()}
+            faults.add_rows(rule, name, mend, batch.lines.filter(bad), offenders)
+        tally.broken_rows += len(batch.broken)
+        tally.span_is_sure &= not batch.broken
+        tally.absent_fields |= {
+            name for name, each in source.fields.items() if each.optional
+        } - batch.fields.keys()
+        return {**rows, **masked, LINE: batch.lines, OFFENDS: _any_of(breaches, len(batch.lines))}
 
 
-def _read(incoming: Incoming, contract: Contract) -> Iterator[TextBatch]:
+def _read(path: Path, source: Source) -> Iterator[TextBatch]:
     try:
-        yield from reader_for(incoming.path)(incoming.path, contract.sources[incoming.source])
+        yield from reader_for(path)(path, source)
     except (OSError, EOFError, zlib.error) as error:
         mend = f"The file cannot be read to its end ({error}). Deliver a whole copy."
         raise Unreadable(Fault("damaged_file", None, None, None, mend)) from None
 
 
-def _check(batch: TextBatch, incoming: Incoming, contract: Contract, faults: FaultLog) -> list[pa.Array]:
-    fields, breaches = check_batch(batch, contract.sources[incoming.source], now())
-    faults.add(batch.broken)
-    for name, (rule, rows, mend) in breaches:
-        offenders = {field: text.filter(rows) for field, text in batch.fields.items()}
-        faults.add_rows(rule, name, mend, batch.lines.filter(rows), offenders)
-    masks = (pc.fill_null(breach.rows, False) for _, breach in breaches)
-    return [*fields.values(), batch.lines, reduce(pc.or_, masks, pa.repeat(False, len(batch.lines)))]
+def _in_the_future(instants: pa.Array) -> list[Breach]:
+    return not_in_the_future(instants, now()).breaches
 
 
-def _add_to_tally(
-    tally: _Tally, table: pa.Table, batch: TextBatch, incoming: Incoming, contract: Contract
-) -> None:
-    source = contract.sources[incoming.source]
-    times = table[source.time]
-    tally.rows += table.num_rows
-    tally.broken_rows += len(batch.broken)
-    tally.present.update(batch.fields)
-    tally.span_is_sure &= not times.null_count and not batch.broken
-    tally.times += _bounds(times)
-    tally.days += count_by_day(times, contract.time_zone)
-    if source.id and (bounds := _bounds(ids := table[source.id])):
-        after_earlier_batches = not tally.ids or max(tally.ids) < bounds[0]
-        ascending = pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py()
-        distinct = ascending or pc.count_distinct(ids).as_py() == len(ids)
-        tally.ids_may_repeat |= not (after_earlier_batches and distinct)
-        tally.ids += bounds
+def _any_of(breaches: Sequence[tuple[str, Breach]], count: int) -> pa.Array:
+    return reduce(
+        pc.or_, (pc.fill_null(breach.rows, False) for _, breach in breaches), pa.repeat(False, count)
+    )
 
 
 def _bounds(column: pa.ChunkedArray) -> list[Any]:

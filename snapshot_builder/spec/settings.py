@@ -30,10 +30,19 @@ class Automation(Frozen):
     schedule_delay_minutes: int = Field(60, ge=0, lt=1440, description="How long after a cutoff it is built.")
 
 
+class Retention(Frozen):
+    """What `snapshots prune` keeps. By default, everything."""
+
+    keep_days: int | None = Field(None, ge=0, le=100_000, description="Prune cutoffs that are older.")
+    keep_cutoffs: int | None = Field(None, ge=1, description="Prune all but this many of the newest cutoffs.")
+    keep_versions: int | None = Field(None, ge=1, description="Prune all but this many versions of a cutoff.")
+
+
 class Settings(Frozen):
     store: str = Field(".stillframe/store", min_length=1, description="The store's folder.")
     limits: Limits = Field(default_factory=Limits)
     automation: Automation = Field(default_factory=Automation)
+    retention: Retention = Field(default_factory=Retention)
 
 
 def load_settings(folder: Path) -> Settings:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.errors import Invalid, NotCompleted
 
 READ_ONLY = 0o400
 
@@ -49,6 +49,16 @@ def seal(path: Path) -> None:
     """Make a finished file read-only and durable, before it gets its public name."""
     path.chmod(READ_ONLY)
     sync(path)
+
+
+@contextmanager
+def io_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f" {error.filename}" if error.filename else " a file"
+        message = f"Cannot read or write{place}: {error.strerror or error}. Mend that, and run this again."
+        raise NotCompleted("io_error", message) from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store import records
@@ -47,6 +47,8 @@ class History:
     stated_complete: dict[str, datetime] = field(default_factory=dict)
     empty_days: list[tuple[str, tuple[date, date]]] = field(default_factory=list)
     publications: dict[str, Publication] = field(default_factory=dict)
+    # The newest version of each cutoff.
+    newest: dict[datetime, Publication] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     corrections: list[int] = field(default_factory=list)
     # Deliveries and rejections by id, to their order of arrival.
@@ -114,7 +116,7 @@ class History:
 
     @property
     def next_delivery_number(self) -> int:
-        return sum(map(len, (self.deliveries, self.withdrawn, self.dumps, self.withdrawn_dumps))) + 1
+        return len(self.deliveries) + len(self.withdrawn) + len(self.dumps) + len(self.withdrawn_dumps) + 1
 
     def layout_of(self, publication: Publication) -> str:
         return self.layouts.get(publication.snapshot, publication.manifest)
@@ -122,6 +124,13 @@ class History:
     def is_stale(self, publication: Publication) -> bool:
         """Whether later deliveries or corrections affect a snapshot's cutoff."""
         return bool(self.changes_affecting(publication.cutoff, since=publication.journal_position))
+
+    def state_of(self, publication: Publication) -> Literal["pruned", "superseded", "stale", "current"]:
+        if publication.snapshot in self.pruned:
+            return "pruned"
+        if self.newest[publication.cutoff] is not publication:
+            return "superseded"
+        return "stale" if self.is_stale(publication) else "current"
 
     def rejections_blocking(self, cutoff: datetime) -> list[Rejection]:
         return [
@@ -186,7 +195,7 @@ class History:
                     update={"skipped": record.skipped, "counted_span": record.counted_span}
                 )
             case Publication():
-                self.publications[record.snapshot] = record
+                self.publications[record.snapshot] = self.newest[record.cutoff] = record
 
     def _note_change(self, delivery: Delivery, record: Record) -> None:
         if span := delivery.counted_span:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.time import now
-from snapshot_builder.store.disk import Disk
+from snapshot_builder.store.disk import Disk, io_errors_explained
 from snapshot_builder.store.history import History
 from snapshot_builder.store.objects import Objects, damaged
 from snapshot_builder.store.records import Entry, Record
@@ -58,8 +58,9 @@ class Journal:
         )
         text = entry.model_dump_json().encode()
         sealed = b'{"sha256":"%s","entry":%s}\n' % (hashlib.sha256(text).hexdigest().encode(), text)
-        self._objects.flush()
-        return self._disk.create(_key(entry.number), sealed)
+        with io_errors_explained():
+            self._objects.flush()
+            return self._disk.create(_key(entry.number), sealed)
 
     def _catch_up(self) -> None:
         # The listing finds entries beyond a lost one, which would otherwise look like the journal's end.

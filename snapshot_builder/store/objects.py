@@ -1,6 +1,7 @@
 """Content-addressed files. Each is checked against its name before anything reads it."""
 
 import hashlib
+import re
 from pathlib import Path
 
 from snapshot_builder.spec.errors import MissingData
@@ -50,6 +51,26 @@ class Objects:
         path = self._existing(file.sha256, "parquet")
         self._compare(path, file_sha256(path))
         return path
+
+    def names(self) -> list[str]:
+        return [
+            name for name in self._disk.names(FOLDER) if re.fullmatch(r"[0-9a-f]{64}\.(json|parquet)", name)
+        ]
+
+    def fault_of(self, name: str) -> str | None:
+        """Say what is wrong with an object, if anything."""
+        try:
+            path = self._existing(*name.split("."))
+            self._compare(path, file_sha256(path))
+        except MissingData as error:
+            return error.message
+        return None
+
+    def size_of(self, name: str) -> int:
+        return self._disk.path(f"{FOLDER}/{name}").stat().st_size
+
+    def delete(self, name: str) -> None:
+        self._disk.path(f"{FOLDER}/{name}").unlink(missing_ok=True)
 
     def _read(self, sha256: str, suffix: str) -> bytes:
         path = self._existing(sha256, suffix)

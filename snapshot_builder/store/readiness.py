@@ -5,10 +5,11 @@ from datetime import date, datetime, timedelta
 
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import MissingData, command, listing
+from snapshot_builder.spec.errors import MissingData, command, counted, listing
 from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.time import utc_text
-from snapshot_builder.store.history import History
+from snapshot_builder.store.history import TICK, History
+from snapshot_builder.store.periods import undelivered
 
 
 def require_ready(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
@@ -59,12 +60,19 @@ def latest_cutoff(contract: Contract, history: History) -> datetime:
     reached, limits = [], []
     for name, source in contract.sources.items():
         if (through := complete_through(history, name)) is None:
-            raise MissingData(
-                "source_incomplete", f"The source {name} has delivered nothing. Ingest it first."
-            )
+            raise _nothing_delivered(contract, history, name)
         reached.append(through)
         limits.append(through + timedelta(days=source.carry_forward_days))
     return min(max(reached), *limits).replace(microsecond=0)
+
+
+def _nothing_delivered(contract: Contract, history: History, name: str) -> MissingData:
+    others = {delivery.source for delivery in history.deliveries.values()} - contract.sources.keys()
+    renamed = f" If it was named {listing(sorted(others))}, change that back." if others else ""
+    return MissingData(
+        "source_incomplete",
+        f"The source {name} has delivered nothing, so it is not complete. Ingest its files first.{renamed}",
+    )
 
 
 def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
@@ -107,13 +115,15 @@ def _require_complete(contract: Contract, history: History, name: str, cutoff: d
         return Completeness(through=stated, basis="stated")
     if through and through >= cutoff:
         return Completeness(through=through, basis="inferred")
-    state = f"is complete only through {utc_text(through)}" if through else "has delivered nothing"
+    if through is None:
+        raise _nothing_delivered(contract, history, name)
     statement = " ".join(
         ["stillframe ingest --complete-through", utc_text(cutoff), *_source_option(contract, name)]
     )
     raise MissingData(
         "source_incomplete",
-        f"The source {name} {state}, so it is not known to be complete at the cutoff {utc_text(cutoff)}. "
+        f"The source {name} is complete only through {utc_text(through)}, which is before the cutoff "
+        f"{utc_text(cutoff)}. "
         + (
             "That cutoff is in the future."
             if cutoff > time.now()
@@ -126,14 +136,19 @@ def _require_calendar(contract: Contract, history: History, name: str, cutoff: d
     calendar = contract.sources[name].calendar
     if calendar is None:
         return
-    ranges = [days for delivery in history.deliveries_of(name) for days in delivery.days]
-    ranges += [days for source, days in history.empty_days if source == name]
-    covered: set[date] = {period for first, last in ranges for period in calendar.periods(first, last)}
-    last_day = time.to_local(cutoff - timedelta(microseconds=1), contract.time_zone).date()
-    if missing := [period for period in calendar.periods(calendar.first, last_day) if period not in covered]:
+    declared = {
+        period for source, days in history.empty_days if source == name for period in calendar.periods(*days)
+    }
+    last_day = time.to_local(cutoff - TICK, contract.time_zone).date()
+    expected = [period for period in calendar.periods(calendar.first, last_day) if period not in declared]
+    if missing := dict(undelivered(calendar, history.deliveries_of(name), expected)):
+        shown = (
+            f"{period} (only {counted(events, 'stray event')})" if events else period
+            for period, events in missing.items()
+        )
         raise MissingData(
             "missing_period",
-            f"The source {name} is incomplete: it delivers every {calendar.every}, but nothing came for "
-            f"{listing(missing)}. Ingest what is missing or, if nothing happened then, run: "
-            f"{command('declare-empty', missing[0], *_source_option(contract, name))}",
+            f"The source {name} is incomplete: it delivers every {calendar.every}, but no file came for "
+            f"{listing(shown)}. Ingest what is missing or, if nothing more happened then, run: "
+            f"{command('declare-empty', next(iter(missing)), *_source_option(contract, name))}",
         )

@@ -48,8 +48,8 @@ class Delivery(Arrival):
     # The rows that do not count, because another row holds the event or it was retracted.
     skipped: StoredFile | None = None
     counted_span: Span | None = None
-    # The local days that it delivers, as ranges.
-    days: tuple[tuple[date, date], ...] = ()
+    # By local day, for the calendar.
+    events_by_day: dict[date, int] = {}
 
     @property
     def counted(self) -> int:
@@ -63,6 +63,8 @@ class Rejection(Arrival):
     rules: dict[str, int]
     # Its rows, counting those that could not be split into fields.
     lines: int
+    # Short hashes of its first lines, by which a mended form of an unreadable file is known.
+    sketch: tuple[int, ...] = ()
     # It blocks the cutoffs after this; all of them if None.
     blocks_after: Instant | None = None
     # For a dump, the time that it was stated to be as of.
@@ -125,7 +127,7 @@ class EmptyDays(Correction):
 
 
 class Addition(Correction):
-    """A file that resembles an earlier one holds further events."""
+    """The operator vouches for a file that resembles an earlier or a withdrawn one."""
 
     kind: Literal["addition"] = "addition"
     delivery: str
@@ -136,7 +138,7 @@ class Withdrawal(Correction):
 
     kind: Literal["withdrawal"] = "withdrawal"
     delivery: str
-    replaced_by: str | None = None
+    replaced_by: tuple[str, ...] = ()
 
 
 class Retraction(Correction):

@@ -1,5 +1,6 @@
 """Finding published snapshots. This reads only the journal and manifests, so it imports no data library."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 
@@ -12,8 +13,9 @@ from snapshot_builder.store.store import Store
 
 
 class Snapshots:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, restore: Callable[[str], object]) -> None:
         self._store = store
+        self._restore = restore
         self._find_in = lru_cache(maxsize=16)(self._look_up)
 
     def find(
@@ -26,22 +28,37 @@ class Snapshots:
             )
         return self._find_in(self._store.journal.history(), name, cutoff, known_at)
 
+    def restored(self, name: str) -> Snapshot:
+        """Find a snapshot by name, and fold it again first if it was pruned."""
+        if name in self._store.journal.history().pruned:
+            self._restore(name)
+        return self.find(name=name)
+
     def published(self) -> list[Publication]:
         return _in_order(self._store.journal.history())
 
-    def stale_cutoffs(self) -> list[datetime]:
-        """List the cutoffs whose newest version later deliveries or corrections affect."""
+    def stale_cutoffs(self, contract: str | None = None) -> list[datetime]:
+        """List the cutoffs whose newest version later data affects, or has another contract than the given."""
         history = self._store.journal.history()
-        newest = {publication.cutoff: publication for publication in _in_order(history)}
-        return [cutoff for cutoff, publication in newest.items() if history.is_stale(publication)]
+        return [
+            cutoff
+            for cutoff, publication in sorted(history.newest.items())
+            if publication.snapshot not in history.pruned
+            and (history.is_stale(publication) or contract not in (None, publication.contract))
+        ]
 
     def _look_up(
         self, history: History, name: str | None, cutoff: datetime | None, known_at: datetime | None
     ) -> Snapshot:
-        found = _by_name(history, name) if name is not None else _by_time(history, cutoff, known_at)
-        newest = history.versions_of(found.cutoff)[-1]
+        found = by_name(history, name) if name is not None else _by_time(history, cutoff, known_at)
+        if found.snapshot in history.pruned:
+            raise MissingData(
+                "pruned",
+                f"{found.snapshot} was pruned. To bring it back, run: stillframe snapshots restore {found.snapshot}",
+            )
+        newest = history.newest[found.cutoff]
         return Snapshot(
-            manifest=self._store.manifest(found.manifest),
+            manifest=self._store.manifest(history.layout_of(found)),
             manifest_sha256=found.manifest,
             contract=self._store.contract(found.contract),
             newer_version=newest.snapshot if newest is not found else None,
@@ -53,7 +70,7 @@ def _in_order(history: History) -> list[Publication]:
     return sorted(history.publications.values(), key=lambda each: (each.cutoff, each.version))
 
 
-def _by_name(history: History, name: str) -> Publication:
+def by_name(history: History, name: str) -> Publication:
     if name not in history.publications:
         hint = suggestion(name, history.publications) or " `stillframe snapshots list` shows those there are."
         raise MissingData("no_snapshot", f"There is no snapshot named {name[:200]!r}.{hint}")

@@ -43,14 +43,19 @@ def check(context: typer.Context) -> Reply:
 @app.command(rich_help_panel=PANEL)
 def ingest(
     context: typer.Context,
-    files: Annotated[list[str] | None, typer.Argument(help="Files, folders or patterns.")] = None,
+    files: Annotated[list[str] | None, typer.Argument(help="Files, folders, patterns or a database.")] = None,
     complete_through: Annotated[
         str | None, typer.Option(metavar="TIME", help="State that everything before this has been delivered.")
     ] = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="When a dump was taken.")] = None,
     source: Source = None,
     replaces: Annotated[
-        str | None, typer.Option(metavar="DELIVERY", help="The file takes the place of this name or id.")
+        list[str] | None,
+        typer.Option(metavar="DELIVERY", help="The files take the place of this name or id."),
     ] = None,
+    reread: Annotated[
+        bool, typer.Option("--reread", help="Read delivered files again under today's contract.")
+    ] = False,
     adds: Annotated[bool, typer.Option("--adds", help="The files only look like earlier ones.")] = False,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it replaces or adds.")] = None,
 ) -> Reply:
@@ -66,7 +71,9 @@ def ingest(
                 *files or (),
                 source=source,
                 complete_through=complete_through,
+                as_of=as_of,
                 replaces=replaces,
+                reread=reread,
                 adds=adds,
                 reason=reason,
                 progress=progress,
@@ -78,6 +85,7 @@ def ingest(
         ]
         return reply
     stated = [f"Recorded as complete through {complete_through}."] if complete_through else []
+    stated += [f"Next: stillframe build --cutoff {r.as_of}" for r in receipts[-1:] if r.as_of]
     return Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
 
 
@@ -98,25 +106,33 @@ def _progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None] | None]
 def build(
     context: typer.Context,
     cutoff: Annotated[
-        str | None, typer.Option(metavar="TIME", help="An exact time, or a date for that day's cutoff.")
+        str | None,
+        typer.Option(metavar="TIME", help="An exact time, a date for that day's cutoff, or `latest`."),
     ] = None,
     stale: Annotated[
         bool, typer.Option("--stale", help="Rebuild the cutoffs that late data affects.")
+    ] = False,
+    outdated: Annotated[
+        bool, typer.Option("--outdated", help="Also rebuild those that have an earlier contract.")
     ] = False,
 ) -> Reply:
     """Publish a snapshot of the events strictly before a cutoff.
 
     Example: stillframe build --cutoff 2026-09-08T01:00:00Z
     """
-    if stale == (cutoff is not None):
+    if (stale or outdated) == (cutoff is not None):
         raise typer.BadParameter("give either --cutoff TIME or --stale.")
     if cutoff is not None:
         built = project_of(context).build(cutoff)
         return Reply(_summary(built), [_sentence(built)])
-    rebuilt = project_of(context).build_stale()
-    return Reply(
-        {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt)) or ["Nothing is stale."]
-    )
+    project = project_of(context)
+    rebuilt = project.build_stale(outdated=outdated)
+    lines = list(map(_sentence, rebuilt)) or ["No cutoff has late data."]
+    if older := project.snapshots.stale_cutoffs(project.contract().digest):
+        lines.append(
+            f"Built with an earlier contract: {counted(len(older), 'cutoff')}. Add --outdated to rebuild."
+        )
+    return Reply({"snapshots": list(map(_summary, rebuilt))}, lines)
 
 
 def _summary(built: "Built") -> dict[str, Any]:

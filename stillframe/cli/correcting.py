@@ -6,6 +6,7 @@ import typer
 
 from snapshot_builder.spec.errors import counted
 from stillframe.cli.building import Source
+from stillframe.cli.querying import pairs_of
 from stillframe.cli.session import Reply, project_of
 
 app = typer.Typer()
@@ -56,6 +57,23 @@ def retract(
     else:
         project_of(context).retract_delivery(str(delivery), reason=reason)
     return _done(context, f"Retracted {event_id or delivery}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def waive(
+    context: typer.Context,
+    rule: Annotated[str, typer.Argument(help="One of the contract's rules.")],
+    key: Annotated[list[str], typer.Argument(help="The row's key, as COLUMN=VALUE for each of its columns.")],
+    reason: Reason,
+) -> Reply:
+    """Publish a true row although it breaks a business rule. Callers who can see it are told.
+
+    Example: stillframe waive shipped_within_ordered tenant_id=T1 order_id=O104 line_id=1 --reason "a gift"
+    """
+    project_of(context).waive(
+        rule, {name: values[-1] for name, values in pairs_of("KEY", key).items()}, reason=reason
+    )
+    return _done(context, f"Waived {rule} for {' '.join(key)}.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from snapshot_builder.spec.errors import NotCompleted, Outcome, StillframeError
+from snapshot_builder.spec.errors import Outcome, StillframeError
+from snapshot_builder.store.disk import io_errors_explained
 from stillframe.cli import building, correcting, querying, reviewing, starting
 from stillframe.cli.session import Reply, Session
 
@@ -50,9 +51,9 @@ def run(arguments: Sequence[str]) -> int:
     words = [word for word in own if word != "--json"] + list(arguments[len(own) :])
     session = Session(as_json="--json" in own)
     try:
-        reply = app(
-            words or ([] if session.as_json else ["--help"]), "stillframe", standalone_mode=False, obj=session
-        )
+        with io_errors_explained():
+            words = words or ([] if session.as_json else ["--help"])
+            reply = app(words, "stillframe", standalone_mode=False, obj=session)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "stillframe")
         message = f"{error.format_message()} See: {command} --help"
@@ -60,11 +61,6 @@ def run(arguments: Sequence[str]) -> int:
         return 2
     except StillframeError as error:
         reply = Reply.of_error(error)
-    except OSError as error:
-        place = f" {error.filename}" if error.filename else ""
-        reply = Reply.of_error(
-            NotCompleted("io_error", f"Cannot read or write{place}: {error.strerror or error}.")
-        )
     finally:
         session.close()
     if not isinstance(reply, Reply):

@@ -33,7 +33,7 @@ Explain = Annotated[bool, typer.Option("--explain", help="Show the query plan in
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows to a .csv or .parquet file.")]
 
 
-def _pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:
+def pairs_of(option: str, items: list[str] | None) -> dict[str, list[str]]:
     pairs: dict[str, list[str]] = {}
     for item in items or ():
         name, equals, value = item.partition("=")
@@ -46,7 +46,7 @@ def _pairs(option: str, items: list[str] | None) -> dict[str, list[str]]:
 def _request(context: typer.Context) -> dict[str, Any]:
     from query_runtime.request import UntypedText
 
-    given, params = context.params, _pairs("--param", context.params["param"])
+    given, params = context.params, pairs_of("--param", context.params["param"])
     for name, values in params.items():
         if len(values) > 1:
             raise typer.BadParameter(
@@ -56,7 +56,7 @@ def _request(context: typer.Context) -> dict[str, Any]:
     return {
         **{name: given[name] for name in plain},
         "params": {name: UntypedText(value) for name, (value,) in params.items()},
-        "narrow": _pairs("--narrow", given["narrow"]),
+        "narrow": pairs_of("--narrow", given["narrow"]),
     }
 
 
@@ -157,7 +157,7 @@ def extract(
         snapshot=snapshot,
         cutoff=cutoff,
         known_at=known_at,
-        narrow=_pairs("--narrow", narrow),
+        narrow=pairs_of("--narrow", narrow),
     )
     reply = result_reply(result, as_json=context.obj.as_json)
     if not result.error:

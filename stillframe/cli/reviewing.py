@@ -6,42 +6,17 @@ from typing import Annotated
 import typer
 
 from snapshot_builder.spec.errors import Outcome, counted
+from stillframe.cli import snapshots
 from stillframe.cli.display import facts, result_reply, table
 from stillframe.cli.querying import User
 from stillframe.cli.session import Reply, project_of
 
 PANEL = "Review"
 app = typer.Typer()
-snapshots = typer.Typer(help="List and inspect snapshots.")
 audit = typer.Typer(help="List and verify the audit log.")
-app.add_typer(snapshots, name="snapshots", rich_help_panel=PANEL)
+app.add_typer(snapshots.app, name="snapshots", rich_help_panel=PANEL)
 app.add_typer(audit, name="audit", rich_help_panel=PANEL)
 _LONGEST_SQL_SHOWN = 60
-
-
-@snapshots.command("list")
-def list_snapshots(context: typer.Context) -> Reply:
-    """List every cutoff and version."""
-    from snapshot_builder.spec.time import utc_text
-
-    project = project_of(context)
-    published, history = project.snapshots.published(), project.store.journal.history()
-    newest = {each.cutoff: each for each in published}
-    listed = [
-        {
-            "snapshot": each.snapshot,
-            "cutoff": utc_text(each.cutoff),
-            "published_at": utc_text(each.published_at),
-            "state": "superseded"
-            if newest[each.cutoff] is not each
-            else "stale"
-            if history.is_stale(each)
-            else "current",
-        }
-        for each in published
-    ]
-    lines = table(["snapshot", "cutoff", "published", "state"], [list(each.values()) for each in listed])
-    return Reply({"snapshots": listed}, lines if listed else ["No snapshot is published yet."])
 
 
 @app.command(rich_help_panel=PANEL)

@@ -35,7 +35,7 @@ MIXING = [
     "SELECT t, k, sum(v) FROM (SELECT * REPLACE (n AS k) FROM e) GROUP BY t, k",
     "SELECT t, k, sum(v) FROM e x(t, n, k, v) GROUP BY t, k",
     "SELECT DISTINCT t, v FROM e",
-    "SELECT DISTINCT ON (t, k) t, n AS k FROM e",
+    "SELECT DISTINCT ON (t, k) t, n AS k FROM e ORDER BY 1",
     "SELECT * FROM e ORDER BY ALL LIMIT 3",
     "SELECT t, k, rank() OVER (PARTITION BY t ORDER BY v) FROM e",
     "SELECT t, k, sum(sum(v)) OVER () FROM e GROUP BY t, k",

@@ -6,7 +6,6 @@ from tests.projects import (
     LATE,
     LATE_ANSWER,
     NEXT_CUTOFF,
-    edit,
     events_file,
     pending,
     refused,
@@ -141,12 +140,20 @@ def test_a_refused_replacement_replaces_nothing(built):
     assert rebuilt(built)[0] == ["C1", 2, 11, 7500]
 
 
-def test_stored_amounts_are_never_read_in_another_scale(built):
-    edit(
-        built,
-        "dataset.yaml",
-        "      unit_price_cents: integer",
-        "      unit_price_cents: {type: integer, scale: 2}",
-    )
-    with refused("field_changed", "unit_price_cents", "events.csv"):
+def test_an_old_file_that_comes_again_does_not_settle_its_correction(built):
+    write(built, "inbox/events-fixed.csv", EVENTS.read_text().replace(E010, E010[:-1] + "2"))
+    with refused("file_rejected"):
+        built.ingest(built.folder / "inbox")
+    built.ingest(EVENTS)
+    with refused("rejected_file", "events-fixed.csv"):
         built.build(CUTOFF)
+
+
+def test_the_events_of_a_retracted_delivery_do_not_come_back_inside_another(built):
+    built.ingest(LATE)
+    built.retract_delivery("late.csv", reason="another company's")
+    cumulative = write(built, "all.csv", LATE.read_text() + SHIPMENT + "\n")
+    with refused("file_rejected", "taken back with late.csv", "--replaces d2"):
+        built.ingest(cumulative)
+    built.ingest(cumulative, replaces="d2", reason="ours after all")
+    assert rebuilt(built) == LATE_ANSWER

@@ -124,3 +124,64 @@ def test_a_dropped_column_is_never_stored(sales):
     stored = [path.read_bytes() for path in sales.state.rglob("*") if path.is_file()]
     assert any(b"010" in content for content in stored)
     assert not any(b"XYZZY" in content for content in stored)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [line.replace("09:00", "08:00").replace("17:00", "16:00") for line in MONDAY],
+        [line.removeprefix("00").replace("17:00", "17:01") for line in MONDAY],
+    ],
+    ids=["moved by an hour", "zeros lost"],
+)
+def test_a_corrected_file_under_another_name_is_still_recognised(lines, sales):
+    with refused("file_rejected", "--replaces d1"):
+        sales.ingest(day(sales, "other.csv", lines))
+
+
+def test_a_file_must_replace_every_delivery_that_it_overlaps(sales):
+    both = day(sales, "both.csv", MONDAY + TUESDAY)
+    with refused("file_rejected", "--replaces d1 --replaces d2"):
+        sales.ingest(
+            both, day(sales, "held.csv", ["020,2025-06-04 09:00,1"]), replaces="d1", reason="one export"
+        )
+    assert list(sales.store.journal.history().deliveries) == ["d1", "d2"]
+    sales.ingest(both, replaces=["d1", "d2"], reason="one export")
+    assert total(sales) == [4, 1300, "007"]
+
+
+def test_adding_a_folder_does_not_revive_a_replaced_file(sales):
+    fixed = day(sales, "fixed.csv", [line.replace("1.50", "2") for line in MONDAY])
+    sales.ingest(fixed, replaces="d1", reason="new prices")
+    assert sales.ingest(sales.folder / "monday.csv", adds=True, reason="all of it")[0].status == "retracted"
+    sales.ingest(sales.folder / "monday.csv", replaces="fixed.csv", reason="the first was right")
+    assert total(sales) == [4, 1300, "007"]
+
+
+@pytest.mark.parametrize(
+    ("refused_lines", "unrelated"),
+    [
+        (
+            ["020,2025-06-04 09:00,1.555", "021,2025-06-04 10:00,1"],
+            ["030,2025-06-04 09:00,1", "031,2025-06-04 10:00,2"],
+        ),
+        (["020,04/06/2025,1"], ["030,2025-06-05 09:00,1"]),
+        (["020,2025-06-04 09:00,1,extra"], ["030,2025-06-05 09:00,1"]),
+    ],
+    ids=["another branch", "unreadable time", "unreadable rows"],
+)
+def test_an_unrelated_file_of_the_same_name_settles_nothing(refused_lines, unrelated, sales):
+    with refused("file_rejected"):
+        sales.ingest(day(sales, "york/export.csv", refused_lines))
+    sales.ingest(day(sales, "leeds/export.csv", unrelated))
+    assert list(sales.store.journal.history().open_rejections) == ["r1"]
+
+
+def test_a_few_late_events_do_not_deliver_a_day(make_project):
+    project = make_project(CONTRACT)
+    busy = [f"{n},2025-06-0{d} 09:{n % 60:02},1" for d in (2, 4) for n in range(100 * d, 100 * d + 30)]
+    project.ingest(day(project, "bulk.csv", busy), day(project, "late.csv", ["1,2025-06-03 09:00,1"]))
+    with refused("missing_period", "2025-06-03 (only 1 stray event)"):
+        project.build("2025-06-04")
+    project.declare_empty("2025-06-03", reason="closed after one sale")
+    assert total(project)[0] == 31

@@ -238,3 +238,21 @@ def test_an_old_snapshot_is_read_under_todays_contract_and_policy(built):
     edit(built, "policy.yaml", "{tenant_id: ", '{site: "*", tenant_id: ')
     edit(built, "policy.yaml", '{site: "*", tenant_id: T2', "{site: S1, tenant_id: T2")
     assert (outcome("SELECT * FROM orders"), outcome("SELECT 1", "support-t2")) == ("ok", "denied")
+
+
+def test_narrowing_cannot_probe_a_column_that_the_role_lacks(built):
+    edit(built, "policy.yaml", "order_id, customer_id, created_at", "order_id, created_at")
+    assert (
+        built.query("SELECT * FROM orders", user="warehouse-t1", narrow={"customer_id": "C1"}).outcome
+        == "denied"
+    )
+    assert built.query("SELECT * FROM orders", user="sales-t1", narrow={"customer_id": "C1"}).outcome == "ok"
+
+
+def test_an_extract_replaces_only_an_extract(built):
+    for _ in range(2):
+        assert built.extract(user="auditor", out=built.folder / "out.sqlite").outcome == "ok"
+    with refused("cannot_write", "not an extract"):
+        built.extract(user="auditor", out=built.folder / "dataset.yaml")
+    with refused("cannot_write"):
+        built.extract(user="auditor", out=built.folder)

@@ -1,0 +1,102 @@
+"""Admitting dumps: a source has at most one for any time."""
+
+import re
+import time as clock
+from collections.abc import Sequence
+from datetime import datetime
+
+from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.corrections import one_delivery
+from snapshot_builder.ingest.intent import Intent, checked_reason, require_past
+from snapshot_builder.ingest.staging import Staged, Stager
+from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
+from snapshot_builder.spec import time
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Invalid, Rejected, command
+from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Dump, DumpedTable, Record, Settlement, Withdrawal
+
+
+def stated_time(contract: Contract, source: str, name: str, intent: Intent, history: History) -> datetime:
+    """Return the time that a dump is as of. For a database, that is by default now."""
+    if stated := intent.as_of or intent.complete_through:
+        return stated
+    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
+    if contract.sources[source].dated_by_name and len(dates) == 1:
+        return require_past(contract.parse_cutoff("-".join(dates[0]), f"The date in {name}"))
+    if not contract.sources[source].is_database or contract.sources[source].dated_by_name:
+        raise Invalid(
+            "no_dump_time",
+            f"Say when {name} was taken: add --as-of TIME, or set the source's `dated_by_name` and put one "
+            "date in the file's name.",
+        )
+    # Cutoffs are whole seconds, and two states cannot share one.
+    if (last := history.dump_at(source, time.now())) and last.as_of == time.now().replace(microsecond=0):
+        clock.sleep(1 - time.now().microsecond / 1e6)
+    return time.now().replace(microsecond=0)
+
+
+def admit_dump(
+    draft: Dump, shown_as: object, intent: Intent, history: History
+) -> tuple[list[Record], Status, Dump, list[Dump]]:
+    """Return the records for a dump, its status, what the journal knows it as, and the dumps it replaces."""
+    named = [one_delivery(history, wanted) for wanted in intent.replaces]
+    if wrong := [old for old in named if not isinstance(old, Dump) or old.source != draft.source]:
+        raise Invalid("wrong_source", f"{wrong[0].name} is not a dump of the source {draft.source}.")
+    replaced = [old for old in named if isinstance(old, Dump) and old.id in history.dumps]
+    for earlier in (*history.dumps.values(), *(() if intent.replacing else history.withdrawn_dumps.values())):
+        if (earlier.source, earlier.as_of) != (draft.source, draft.as_of) or earlier in replaced:
+            continue
+        if earlier.tables == draft.tables:
+            return [], "duplicate" if earlier.id in history.dumps else "retracted", earlier, []
+        if earlier.id in history.dumps and intent.reread:
+            replaced.append(earlier)
+        elif earlier.id in history.dumps:
+            stamp = time.utc_text(draft.as_of)
+            raise Rejected(
+                "another_dump",
+                f"The source {draft.source} already has a different dump as of {stamp}: {earlier.name}. State "
+                f"another time, or run: {command('ingest', shown_as, '--as-of', stamp, '--replaces', earlier.id)}",
+            )
+    dump = draft.model_copy(update={"id": f"d{history.next_delivery_number}"})
+    records: list[Record] = [
+        Withdrawal(delivery=old.id, replaced_by=(dump.id,), reason=checked_reason(intent.reason))
+        for old in replaced
+    ]
+    records += [
+        Settlement(rejection=rejection.id)
+        for rejection in history.open_rejections.values()
+        if (rejection.source, rejection.as_of) == (dump.source, dump.as_of)
+    ]
+    return [*records, dump], "accepted", dump, replaced
+
+
+def judge_dumped_files(
+    files: Sequence[Staged], stager: Stager, intent: Intent, history: History
+) -> tuple[list[Record], list[Verdict]]:
+    entry: list[Record] = []
+    verdicts = []
+    for staged in files:
+        arrival, so_far = staged.arrival, history.supposing(entry)
+        as_of = stated_time(stager.contract, arrival.source, arrival.name, intent, so_far)
+        verdict = Verdict(staged, "rejected", arrival, staged.faults, as_of=as_of)
+        if not staged.faults.counts:
+            columns = {
+                name: field.type for name, field in stager.contract.sources[arrival.source].fields.items()
+            }
+            draft = Dump(
+                **arrival.model_dump(include={"id", "source", "name", "sha256", "contract", "mask_key"}),
+                as_of=as_of,
+                tables={arrival.source: DumpedTable(rows=arrival.events, columns=columns)},
+            )
+            try:
+                records, verdict.status, verdict.record, verdict.replaces = admit_dump(
+                    draft, staged.path, intent, so_far
+                )
+                entry += records
+            except Rejected as error:
+                verdict.faults = stager.no_faults(arrival.source)
+                verdict.faults.add([Fault(error.code, None, None, None, error.message)])
+        entry += record_rejections([verdict], so_far)
+        verdicts.append(verdict)
+    return entry, verdicts

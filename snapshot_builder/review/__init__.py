@@ -1,0 +1,1 @@
+"""Proving and tending the history: verify, diff, prune and restore."""

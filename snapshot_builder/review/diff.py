@@ -1,0 +1,120 @@
+"""The rows that differ between two snapshots, by key and column."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from snapshot_builder.engine.database import Database, column_list, connect, one_row
+from snapshot_builder.engine.offenders import shown
+from snapshot_builder.engine.table_files import TableFiles
+from snapshot_builder.review.provenance import Step, causes
+from snapshot_builder.spec.errors import Invalid, suggestion
+from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.model import Frozen, quote
+from snapshot_builder.store.store import Store
+
+
+class RowChange(Frozen):
+    change: Literal["added", "removed", "changed"]
+    key: dict[str, Any]
+    # For a changed row, only the columns that differ.
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+class TableDiff(Frozen):
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    # For each column, in how many rows it changed.
+    columns: dict[str, int] = {}
+    columns_added: list[str] = []
+    columns_removed: list[str] = []
+    # The first rows in key order. Without a key, rows are only added and removed.
+    rows: list[RowChange] = []
+
+
+class Diff(Frozen):
+    before: str
+    after: str
+    tables: dict[str, TableDiff]
+    causes: list[Step]
+
+
+def diff(store: Store, before: Snapshot, after: Snapshot, only: Collection[str], limit: int) -> Diff:
+    names = list({**before.manifest.tables, **after.manifest.tables})
+    for name in only:
+        if name not in names:
+            raise Invalid("unknown_table", f"Neither snapshot has a table {name!r}.{suggestion(name, names)}")
+    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+        tables = {
+            name: _compare(store, database, name, before, after, limit)
+            for name in names
+            if not only or name in only
+        }
+    steps = causes(store, before.manifest, after.manifest)
+    return Diff(before=before.manifest.snapshot, after=after.manifest.snapshot, tables=tables, causes=steps)
+
+
+def _compare(
+    store: Store, database: Database, name: str, before: Snapshot, after: Snapshot, limit: int
+) -> TableDiff:
+    stored = [snapshot.manifest.tables.get(name) for snapshot in (before, after)]
+    old, new = (snapshot.contract.tables.get(name) for snapshot in (before, after))
+    old_columns, new_columns = (table.columns if table else {} for table in (old, new))
+    shared = [column for column in new_columns if column in old_columns]
+    counts: dict[str, Any] = {
+        "columns_added": [column for column in new_columns if column not in shared],
+        "columns_removed": [column for column in old_columns if column not in shared],
+    }
+    if not (old and new and stored[0] and stored[1] and shared):
+        return TableDiff(
+            removed=stored[0].rows if stored[0] else 0, added=stored[1].rows if stored[1] else 0, **counts
+        )
+    if stored[0] == stored[1]:
+        return TableDiff(**counts)
+    key = old.key if old.key == new.key else ()
+    # A column whose type changed is compared as text.
+    casts = {c: "" if old_columns[c].type == new_columns[c].type else "::VARCHAR" for c in shared}
+    values = ", ".join(f"{quote(column)}{cast} AS {quote(column)}" for column, cast in casts.items())
+    sides = []
+    for snapshot in (before, after):
+        rows = TableFiles(store.objects, snapshot.contract, name, snapshot.manifest.tables[name]).rows()
+        copy = "0" if key else f"row_number() OVER (PARTITION BY {column_list(shared)})"
+        sides.append(
+            f"SELECT row({column_list(key or shared)}, {copy}) AS identity, "
+            f"struct_pack({column_list(shared)}) AS cells FROM (SELECT {values} FROM ({rows}))"
+        )
+    database.execute(f"""
+        CREATE OR REPLACE TABLE differences AS
+        SELECT coalesce(old.identity, new.identity) AS identity, old.cells AS old, new.cells AS new
+        FROM ({sides[0]}) AS old FULL JOIN ({sides[1]}) AS new ON old.identity IS NOT DISTINCT FROM new.identity
+        WHERE old.cells IS DISTINCT FROM new.cells""")
+    both = "old IS NOT NULL AND new IS NOT NULL"
+    by_column = ", ".join(
+        f"count(*) FILTER ({both} AND old.{quote(c)} IS DISTINCT FROM new.{quote(c)})" for c in shared
+    )
+    added, removed, changed, *cells = one_row(
+        database,
+        f"SELECT count(*) FILTER (old IS NULL), count(*) FILTER (new IS NULL), count(*) FILTER ({both}), {by_column} "
+        "FROM differences",
+    )
+    first = database.execute(f"SELECT old, new FROM differences ORDER BY identity LIMIT {limit}").fetchall()
+    return TableDiff(
+        added=added,
+        removed=removed,
+        changed=changed,
+        columns={column: count for column, count in zip(shared, cells, strict=True) if count},
+        rows=[_row_change(key, *pair) for pair in first],
+        **counts,
+    )
+
+
+def _row_change(key: tuple[str, ...], old: dict[str, Any] | None, new: dict[str, Any] | None) -> RowChange:
+    row = new or old or {}
+    columns = [name for name in row if name not in key and not (old and new and old[name] == new[name])]
+    return RowChange(
+        change="changed" if old and new else "added" if new else "removed",
+        key={name: shown(row[name]) for name in key},
+        before=old and {name: shown(old[name]) for name in columns},
+        after=new and {name: shown(new[name]) for name in columns},
+    )

@@ -1,0 +1,135 @@
+"""What went into a snapshot, and what came between two versions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.manifest import Manifest
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store import records
+from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Entry, Record
+from snapshot_builder.store.snapshots import by_name
+from snapshot_builder.store.store import Store
+
+
+class Step(Frozen):
+    """One delivery, correction or change of contract."""
+
+    kind: str
+    what: str
+    entry: int | None = None
+    at: str | None = None
+    operator: str | None = None
+    reason: str | None = None
+    id: str | None = None
+    sha256: str | None = None
+
+
+class Provenance(Frozen):
+    snapshot: str
+    cutoff: str
+    published_at: str
+    published_by: str
+    state: str
+    manifest_sha256: str
+    schema_version: str
+    rows: dict[str, int]
+    deliveries: list[Step]
+    corrections: list[Step]
+    rules: list[str]
+    manifest: Manifest
+
+
+def describe(store: Store, name: str) -> Provenance:
+    history = store.journal.history()
+    publication = by_name(history, name)
+    manifest = store.manifest(publication.manifest)
+    used, everything = (
+        set(manifest.deliveries),
+        [(e, record) for e in history.entries for record in e.records],
+    )
+    seen = [(entry, record) for entry, record in everything if entry.number <= manifest.journal_position]
+    return Provenance(
+        snapshot=name,
+        cutoff=utc_text(manifest.cutoff),
+        published_at=utc_text(manifest.published_at),
+        published_by=next(entry.operator for entry, record in everything if record is publication),
+        state=history.state_of(publication),
+        manifest_sha256=publication.manifest,
+        schema_version=manifest.schema_version,
+        rows=manifest.row_counts,
+        deliveries=[_step(history, e, r) for e, r in seen if r.kind in ("delivery", "dump") and r.id in used],
+        corrections=[_step(history, e, r) for e, r in seen if isinstance(r, records.Correction)],
+        rules=list(manifest.rules),
+        manifest=manifest,
+    )
+
+
+def causes(store: Store, one: Manifest, other: Manifest) -> list[Step]:
+    """List what came between two builds and bears on the cutoffs of both."""
+    history = store.journal.history()
+    first, second = sorted((one, other), key=lambda manifest: manifest.journal_position)
+    changes = history.as_of(second.journal_position).changes_affecting(
+        min(one.cutoff, other.cutoff), since=first.journal_position
+    )
+    steps = [_step(history, history.entries[change.position - 1], change.record) for change in changes]
+    contracts = (_as_data(store.contract(manifest.contract)) for manifest in (one, other))
+    return steps + [Step(kind="contract", what=change) for change in _changed_keys((), *contracts)]
+
+
+def _step(history: History, entry: Entry, record: Record) -> Step:
+    return Step(
+        kind=record.kind,
+        what=_sentence(history, record),
+        entry=entry.number,
+        at=utc_text(entry.at),
+        operator=entry.operator,
+        **record.model_dump(include={"reason", "id", "sha256"}),
+    )
+
+
+def _sentence(history: History, record: Record) -> str:
+    def file(id: str) -> str:
+        known = (
+            history.deliveries,
+            history.withdrawn,
+            history.dumps,
+            history.withdrawn_dumps,
+            history.rejections,
+        )
+        return next(f"{files[id].name} ({id})" for files in known if id in files)
+
+    match record:
+        case records.Delivery():
+            return f"{file(record.id)}: {record.counted:,} new of {record.events.rows:,} in {record.source}"
+        case records.Dump():
+            return f"{file(record.id)}: {record.source} as of {utc_text(record.as_of)}"
+        case records.Retraction():
+            return f"event {record.event_id} of {record.source} retracted"
+        case records.Withdrawal() if record.replaced_by:
+            return f"{file(record.delivery)} replaced by {', '.join(record.replaced_by)}"
+        case records.Withdrawal():
+            return f"{file(record.delivery)} retracted"
+        case records.Addition():
+            return f"{file(record.delivery)} declared to hold further events"
+        case records.Dismissal():
+            return f"{file(record.rejection)} dismissed"
+        case records.EmptyDays():
+            return f"{record.days[0]}..{record.days[1]} declared empty in {record.source}"
+        case records.Waiver():
+            return f"{record.rule} waived for {' '.join(f'{name}={value}' for name, value in record.key.items())}"
+    return record.kind
+
+
+def _as_data(contract: Contract) -> dict[str, Any]:
+    return contract.model_dump(mode="json", exclude_defaults=True)
+
+
+def _changed_keys(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _changed_keys((*path, key), old.get(key), new.get(key))
+    elif old != new:
+        yield f"{'.'.join(path)} {'added' if old is None else 'removed' if new is None else 'changed'}"

@@ -1,0 +1,74 @@
+"""Freeing the files that only old snapshots need. Deliveries and manifests always stay."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from snapshot_builder.build.rebuild import row_digests
+from snapshot_builder.review.references import journal_objects, names_in
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.settings import Retention
+from snapshot_builder.spec.time import now
+from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Pruning, Record
+from snapshot_builder.store.store import Store
+
+
+class Pruned(Frozen):
+    applied: bool
+    pruned: list[str]
+    kept: int
+    files: int
+    bytes: int
+
+
+def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
+    with store.writing() as scratch:
+        history = store.journal.history()
+        names = _beyond_retention(history, retention)
+        if not apply:
+            return _summary(store, history, names, _unreferenced(store, history, names), applied=False)
+        prunings = []
+        for name in names:
+            layout = store.manifest(history.layout_of(history.publications[name]))
+            prunings.append(
+                Pruning(snapshot=name, row_digests=row_digests(store, store.objects, layout, scratch))
+            )
+
+        def decide(history: History) -> tuple[list[Record], None]:
+            return [pruning for pruning in prunings if pruning.snapshot not in history.pruned], None
+
+        store.journal.commit(decide)
+    with store.writing(alone=True):
+        history = store.journal.history()
+        unreferenced = _unreferenced(store, history, ())
+        summary = _summary(store, history, names, unreferenced, applied=True)
+        for object_name in unreferenced:
+            store.objects.delete(object_name)
+    return summary
+
+
+def _beyond_retention(history: History, retention: Retention) -> list[str]:
+    cutoffs = sorted({publication.cutoff for publication in history.publications.values()}, reverse=True)
+    names = []
+    for rank, cutoff in enumerate(cutoffs):
+        too_old = retention.keep_days is not None and now() - cutoff > timedelta(days=retention.keep_days)
+        too_many = retention.keep_cutoffs is not None and rank >= retention.keep_cutoffs
+        versions = [publication.snapshot for publication in history.versions_of(cutoff)]
+        # The newest cutoff is what requests use by default, so it stays however old it is.
+        keep = 0 if rank and (too_old or too_many) else retention.keep_versions or len(versions)
+        names += [name for name in versions[: max(0, len(versions) - keep)] if name not in history.pruned]
+    return sorted(names)
+
+
+def _unreferenced(store: Store, history: History, also_pruned: Collection[str]) -> list[str]:
+    needed = journal_objects(history)
+    for name, publication in history.publications.items():
+        if name not in history.pruned and name not in also_pruned:
+            needed.update(names_in(store.manifest(history.layout_of(publication))))
+    return [name for name in store.objects.names() if name not in needed]
+
+
+def _summary(store: Store, history: History, names: list[str], files: list[str], *, applied: bool) -> Pruned:
+    kept = len(history.publications.keys() - history.pruned.keys() - set(names))
+    size = sum(map(store.objects.size_of, files))
+    return Pruned(applied=applied, pruned=names, kept=kept, files=len(files), bytes=size)

@@ -1,0 +1,87 @@
+"""Checking a store against its digests and, on request, its snapshots against their events."""
+
+from snapshot_builder.build.rebuild import refold, row_digests
+from snapshot_builder.engine.database import in_parallel
+from snapshot_builder.review.references import journal_objects, names_in
+from snapshot_builder.spec.errors import MissingData, StillframeError, listing
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.store.disk import Disk
+from snapshot_builder.store.history import History
+from snapshot_builder.store.objects import Objects
+from snapshot_builder.store.records import Publication
+from snapshot_builder.store.snapshots import by_name
+from snapshot_builder.store.store import Store
+
+
+class Damage(Frozen):
+    message: str
+    # The snapshots that cannot be read, or did not fold to the same rows.
+    snapshots: list[str] = []
+
+
+class Verification(Frozen):
+    journal_entries: int
+    files: int
+    snapshots: int
+    rebuilt: int
+    problems: list[Damage]
+
+
+def verify(opened: Store, name: str | None, *, rebuild: bool) -> Verification:
+    """Check one snapshot and all that came before it, or the whole store."""
+    # A store of its own, so that nothing is taken from memory.
+    store = Store(opened.disk.root)
+    with store.writing():
+        history = store.journal.history()
+        chosen = [by_name(history, name)] if name is not None else list(history.publications.values())
+        if name is None:
+            expected = journal_objects(history) | set(store.objects.names())
+        else:
+            expected = journal_objects(history.as_of(chosen[0].journal_position))
+        users: dict[str, list[str]] = {}
+        for publication in chosen:
+            for object_name in _objects_of(store, history, publication):
+                users.setdefault(object_name, []).append(publication.snapshot)
+        names = sorted(expected | users.keys())
+        faults = zip(names, in_parallel(store.objects.fault_of, names), strict=True)
+        problems = [Damage(message=fault, snapshots=users.get(each, [])) for each, fault in faults if fault]
+        rebuilt = chosen if rebuild and not problems else []
+        problems += filter(None, (_compare_with_events(store, history, each) for each in rebuilt))
+    return Verification(
+        journal_entries=history.position,
+        files=len(names),
+        snapshots=len(chosen),
+        rebuilt=len(rebuilt),
+        problems=problems,
+    )
+
+
+def _objects_of(store: Store, history: History, publication: Publication) -> set[str]:
+    names = {*names_in(publication), f"{history.layout_of(publication)}.json"}
+    if publication.snapshot in history.pruned:
+        return names
+    try:
+        return names.union(names_in(store.manifest(history.layout_of(publication))))
+    except MissingData:
+        # The manifest is among the names, and is reported with the rest.
+        return names
+
+
+def _compare_with_events(store: Store, history: History, publication: Publication) -> Damage | None:
+    name = publication.snapshot
+    with store.disk.scratch() as scratch:
+        output = Objects(Disk(scratch / "store"))
+        try:
+            found = row_digests(store, output, refold(store, publication, output, scratch), scratch)
+        except StillframeError as error:
+            return Damage(message=f"{name} cannot be folded again: {error.message}", snapshots=[name])
+        if name in history.pruned:
+            expected = history.pruned[name].row_digests
+        else:
+            expected = row_digests(
+                store, store.objects, store.manifest(history.layout_of(publication)), scratch
+            )
+    if differing := [table for table in expected if found[table] != expected[table]]:
+        message = f"Folding {name} again gives other rows in {listing(differing)}. Look for ties or chance in the SQL."
+        return Damage(message=message, snapshots=[name])
+    return None

@@ -1,0 +1,193 @@
+"""Commands about snapshots and their history."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from snapshot_builder.spec.errors import Outcome, counted, listing
+from stillframe.cli.display import facts, table
+from stillframe.cli.session import Reply, project_of
+
+if TYPE_CHECKING:
+    from snapshot_builder.review.diff import TableDiff
+    from snapshot_builder.review.provenance import Step
+
+app = typer.Typer(help="List, inspect, compare, verify and prune snapshots.")
+Name = Annotated[str, typer.Argument(help="A snapshot's name.")]
+_MOST_LINES = 20
+
+
+@app.command("list")
+def list_snapshots(context: typer.Context) -> Reply:
+    """List every cutoff and version."""
+    from snapshot_builder.spec.time import utc_text
+
+    project = project_of(context)
+    published, history = project.snapshots.published(), project.store.journal.history()
+    listed = [
+        {
+            "snapshot": each.snapshot,
+            "cutoff": utc_text(each.cutoff),
+            "published_at": utc_text(each.published_at),
+            "state": history.state_of(each),
+        }
+        for each in published
+    ]
+    lines = table(["snapshot", "cutoff", "published", "state"], [list(each.values()) for each in listed])
+    return Reply({"snapshots": listed}, lines if listed else ["No snapshot is published yet."])
+
+
+@app.command()
+def show(context: typer.Context, name: Name) -> Reply:
+    """Show what went into a snapshot, which rules ran, and when it was published."""
+    from snapshot_builder.spec.time import utc_text
+
+    found = project_of(context).describe(name)
+    manifest = found.manifest
+    complete = (
+        f"{source} through {utc_text(c.through)} ({c.basis})" for source, c in manifest.completeness.items()
+    )
+    summary = [
+        ("Snapshot", f"{found.snapshot} ({found.state})"),
+        ("Cutoff", found.cutoff),
+        ("Published", f"{found.published_at} by {found.published_by}"),
+        ("Complete", listing(complete)),
+        ("Rows", listing((f"{table} {rows:,}" for table, rows in found.rows.items()), 40)),
+        ("Rules run", listing(found.rules, 40)),
+        *(("Waived", f"{row.rule} for {_cells(row.key)}") for row in manifest.waived[:_MOST_LINES]),
+        ("Contract", found.schema_version),
+        ("Libraries", listing(f"{library} {version}" for library, version in manifest.libraries.items())),
+        ("Manifest", found.manifest_sha256),
+    ]
+    lines = [
+        *facts(summary),
+        *_steps("Deliveries", found.deliveries),
+        *_steps("Corrections", found.corrections),
+    ]
+    return Reply(found.model_dump(mode="json"), lines)
+
+
+def _steps(title: str, steps: Sequence["Step"]) -> Iterator[str]:
+    if steps:
+        yield from ("", f"{title}:")
+    if len(steps) > _MOST_LINES:
+        yield f"  The last {_MOST_LINES} of {len(steps):,}. --json has them all."
+    for step in steps[-_MOST_LINES:]:
+        when = f"{step.at} {step.operator}" if step.at else step.kind
+        yield f"  {when}: {step.what}{f', because: {step.reason}' if step.reason else ''}"
+
+
+def _cells(values: dict[str, Any]) -> str:
+    return " ".join(f"{name}={_value(value)}" for name, value in values.items())
+
+
+def _value(value: Any) -> str:
+    return "NULL" if value is None else str(value)
+
+
+@app.command()
+def diff(
+    context: typer.Context,
+    before: Name,
+    after: Name,
+    only: Annotated[
+        list[str] | None, typer.Option("--table", metavar="NAME", help="Compare only this table.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(min=0, max=10**7, metavar="N", help="The most rows to show per table.")
+    ] = 100,
+) -> Reply:
+    """Show the rows added, removed and changed from one snapshot to another, and why."""
+    found = project_of(context).diff(before, after, tables=only or (), limit=limit)
+    lines = [line for name, changes in found.tables.items() for line in _table_changes(name, changes)]
+    return Reply(
+        found.model_dump(mode="json"),
+        [*(lines or ["The rows are the same."]), *_steps("Causes", found.causes)],
+    )
+
+
+def _table_changes(name: str, changes: "TableDiff") -> Iterator[str]:
+    total = changes.added + changes.removed + changes.changed
+    if not total and not changes.columns_added and not changes.columns_removed:
+        return
+    columns = (
+        f" ({listing(f'{c} in {rows:,}' for c, rows in changes.columns.items())})" if changes.columns else ""
+    )
+    yield f"{name}: {changes.added:,} added, {changes.removed:,} removed, {changes.changed:,} changed{columns}"
+    for label, names in (("added", changes.columns_added), ("removed", changes.columns_removed)):
+        if names:
+            yield f"  Columns {label}: {listing(names, 40)}"
+    for row in changes.rows:
+        if row.before is not None and row.after is not None:
+            moves = (
+                f"{column} {_value(row.before[column])} -> {_value(row.after[column])}"
+                for column in row.after
+            )
+            yield f"  ~ {_cells(row.key)}: {', '.join(moves)}"
+        else:
+            yield f"  {'+' if row.change == 'added' else '-'} {_cells(row.key | (row.after or row.before or {}))}"
+    if total > len(changes.rows):
+        yield f"  {counted(total - len(changes.rows), 'more row')}. Raise --limit to see them."
+
+
+@app.command()
+def verify(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="One snapshot. By default the whole store.")] = None,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Also fold the events again and compare rows.")
+    ] = False,
+) -> Reply:
+    """Check stored files against their digests."""
+    found = project_of(context).verify(name, rebuild=rebuild)
+    data = found.model_dump(mode="json")
+    if found.problems:
+        lines = [
+            problem.message + (f" It affects: {listing(problem.snapshots)}." if problem.snapshots else "")
+            for problem in found.problems[:_MOST_LINES]
+        ]
+        return Reply.failed(Outcome.MISSING_DATA, "verify_failed", "\n".join(lines), data)
+    again = f" Folded again, {found.rebuilt:,} gave the same rows." if rebuild else ""
+    return Reply(
+        data,
+        [
+            f"Sound: the journal, {counted(found.files, 'file')} and {counted(found.snapshots, 'snapshot')}.{again}"
+        ],
+    )
+
+
+@app.command()
+def prune(
+    context: typer.Context,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Delete. Without this, only show what would go.")
+    ] = False,
+    keep_days: Annotated[int | None, typer.Option(min=0, metavar="N", help="Prune older cutoffs.")] = None,
+    keep_cutoffs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Prune all but the newest N.")
+    ] = None,
+    keep_versions: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Keep N of each cutoff.")
+    ] = None,
+) -> Reply:
+    """Free the files of snapshots beyond the retention in stillframe.toml. They can be restored."""
+    done = project_of(context).prune(
+        apply=apply, keep_days=keep_days, keep_cutoffs=keep_cutoffs, keep_versions=keep_versions
+    )
+    lines = [
+        f"{'Pruned' if apply else 'Would prune'}: {listing(done.pruned, _MOST_LINES) or 'no snapshot'}.",
+        f"{'Freed' if apply else 'Would free'} {counted(done.files, 'file')} ({done.bytes:,} bytes), "
+        f"keeping {counted(done.kept, 'snapshot')}.{'' if apply else ' Add --apply to do it.'}",
+    ]
+    return Reply(done.model_dump(mode="json"), lines)
+
+
+@app.command()
+def restore(context: typer.Context, name: Name) -> Reply:
+    """Fold a pruned snapshot again, and check it against the digest of its rows."""
+    restored = project_of(context).restore(name)
+    return Reply(
+        {"snapshot": name, "restored": restored},
+        [f"Restored {name}." if restored else f"{name} is not pruned."],
+    )

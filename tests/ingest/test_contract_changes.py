@@ -1,0 +1,126 @@
+"""Stored events stay right, or are refused, when the contract that read them changes."""
+
+import pytest
+
+from tests.projects import edit, refused, rows_of, write
+
+CONTRACT = """
+name: till
+time_zone: UTC
+daily_cutoff: 0:00
+scope: []
+sources:
+  till:
+    time: sold
+    calendar: none
+    drop: [refund]
+    fields:
+      receipt: text
+      sold: {type: timestamp, format: "%m/%d/%Y", zone: UTC}
+      paid: {type: timestamp, format: "%m/%d/%Y", zone: UTC}
+      amount: {type: integer, optional: true}
+tables:
+  sales: {grain: a sale, sql: SELECT amount FROM till, columns: {amount: {type: integer, nullable: true}}}
+"""
+HEADER, FIRST, SECOND = (
+    "receipt,sold,paid,amount,refund\n",
+    "1,01/06/2025,01/06/2025,100,30\n",
+    "2,02/02/2025,02/02/2025,5,\n",
+)
+DECLARE_REFUND = (
+    "    drop: [refund]\n    fields:\n",
+    "    fields:\n      refund: {type: integer, optional: true}\n",
+)
+
+
+@pytest.fixture
+def till(make_project):
+    project = make_project(CONTRACT)
+    project.ingest(write(project, "a.csv", HEADER + FIRST), complete_through="2025-12-01")
+    assert total(project) == 100
+    return project
+
+
+def total(project):
+    return rows_of(
+        project, "SELECT sum(amount) FROM sales", snapshot=project.build("2025-03-01").manifest.snapshot
+    )[0][0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("time: sold", "time: paid", 100),
+        ("time: sold", "time: sold\n    id: receipt", 100),
+        ("{type: integer, optional: true}", "{type: integer, optional: true, scale: 2}", 10_000),
+        ("receipt: text", "receipt: {type: text, mask: true}", 100),
+        ("    drop: [refund]\n    fields:\n", "    fields:\n      refund: integer\n", 100),
+    ],
+)
+def test_a_change_that_stored_events_cannot_follow_needs_them_read_again(old, new, expected, till):
+    edit(till, "dataset.yaml", old, new)
+    with refused("field_changed", "a.csv", "--reread"):
+        till.build("2025-03-01")
+    till.ingest(till.folder / "a.csv", reread=True, reason="a new contract")
+    assert total(till) == expected
+    assert rows_of(till, "SELECT sum(amount) FROM sales", snapshot="till-20250301-utc-v1") == [[100]]
+    assert till.verify(rebuild=True).problems == []
+
+
+def test_a_renamed_field_does_not_turn_into_nulls(till):
+    edit(
+        till,
+        "dataset.yaml",
+        "amount: {type: integer, optional",
+        "pence: {header: amount, type: integer, optional",
+    )
+    edit(till, "dataset.yaml", "SELECT amount", "SELECT pence AS amount")
+    with refused("field_changed", "was named amount"):
+        total(till)
+
+
+def test_a_file_that_now_reads_differently_is_not_taken_for_a_duplicate(till):
+    edit(till, "dataset.yaml", "%m/%d", "%d/%m")
+    with refused("file_rejected", "--reread"):
+        till.ingest(till.folder / "a.csv")
+    till.ingest(till.folder / "a.csv", reread=True, reason="the dates are British")
+    assert total(till) is None
+
+
+def test_old_files_still_count_once_after_the_source_changes_its_format(till):
+    edit(till, "dataset.yaml", "%m/%d/%Y", "%Y-%m-%d")
+    new = write(till, "b.csv", HEADER + "2,2025-02-02,2025-02-02,5,\n")
+    assert [receipt.status for receipt in till.ingest(till.folder / "a.csv", new)] == [
+        "duplicate",
+        "accepted",
+    ]
+    assert total(till) == 105
+
+
+def test_a_new_field_does_not_hide_an_overlap(till):
+    edit(till, "dataset.yaml", *DECLARE_REFUND)
+    with refused("file_rejected", "--replaces d1"):
+        till.ingest(write(till, "all.csv", HEADER + FIRST + SECOND))
+
+
+def test_a_new_field_does_not_revive_a_retracted_event(make_project):
+    till = make_project(CONTRACT.replace("time: sold", "time: sold\n    id: receipt"))
+    till.ingest(write(till, "a.csv", HEADER + FIRST), complete_through="2025-12-01")
+    till.retract("1", reason="a test sale")
+    edit(till, "dataset.yaml", *DECLARE_REFUND)
+    till.ingest(write(till, "all.csv", HEADER + FIRST + SECOND))
+    assert total(till) == 5
+
+
+def test_a_renamed_source_is_not_built_empty(till):
+    edit(till, "dataset.yaml", "  till:", "  pos:")
+    with refused("source_incomplete", "named till"):
+        total(till)
+
+
+def test_earlier_contracts_are_rebuilt_on_request(till, cli):
+    edit(till, "dataset.yaml", "SELECT amount", "SELECT amount * 2 AS amount")
+    assert "Add --outdated" in cli(till, "build", "--stale", text=True)[1]
+    assert [each["snapshot"] for each in cli(till, "build", "--outdated")[1]["snapshots"]] == [
+        "till-20250301-utc-v2"
+    ]
