@@ -1,9 +1,11 @@
 """Everything that must hold before a snapshot is published, each as SQL that returns offending rows."""
 
 from collections.abc import Iterator
+from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.engine.mixed import STORAGE_CLASSES
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.spec.tables import Column, Table
@@ -21,7 +23,7 @@ def checks_of(contract: Contract) -> Iterator[Check]:
     for name, table in contract.tables.items():
         yield values_check(name, table)
         if table.key:
-            yield _unique(f"{name}.key", f"No two rows of {name} have the same key.", name, table.key)
+            yield _key(name, table)
         for reference_name, reference in table.references.items():
             if not reference.guess:
                 yield _reference(contract, name, reference_name)
@@ -55,21 +57,45 @@ def _column_conditions(name: str, column: Column) -> Iterator[tuple[str, str]]:
         yield f"{name} NOT IN ({allowed})", "is not one of the column's `values`"
     if column.type == "real":
         yield f"isnan({name})", "is not a number"
-    if column.type in ("date", "timestamp"):
+    if column.type == "any":
+        yield f"isnan({name}['real'])", "is not a number"
+        filled = " + ".join(f"({name}['{each}'] IS NOT NULL)::INTEGER" for each in STORAGE_CLASSES)
+        yield f"{name} IS NOT NULL AND {filled} <> 1", "does not hold exactly one value"
+    if column.type in ("date", "timestamp", "timestamp_us"):
         yield (
             f"NOT ({name} >= DATE '1000-01-01' AND {name} < DATE '10000-01-01')",
             "is outside the years 1000 to 9999",
         )
     if column.type == "timestamp":
-        yield f"epoch_us({name}) % 1000000 <> 0", "has a fraction of a second; use date_trunc('second', ...)"
+        yield (
+            f"epoch_us({name}) % 1000000 <> 0",
+            "has a fraction of a second; use date_trunc('second', ...) or the type timestamp_us",
+        )
 
 
-def _unique(rule: str, description: str, table: str, columns: tuple[str, ...]) -> Check:
-    names = column_list(columns)
+def _as_compared(name: str, table: Table, columns: tuple[str, ...]) -> str:
+    """Name a relation of some columns in which values are equal if an extract's collation finds them so."""
+    # SQLite's NOCASE folds ASCII letters alone.
+    forms = {
+        "nocase": f"translate({{}}, '{ascii_uppercase}', '{ascii_lowercase}')",
+        "rtrim": "rtrim({}, ' ')",
+    }
+    collations = {column: table.columns[column].collation for column in columns}
+    if not any(collations.values()):
+        return quote(name)
+    values = (
+        f"{forms[collation].format(quote(column))} AS {quote(column)}" if collation else quote(column)
+        for column, collation in collations.items()
+    )
+    return f"(SELECT {', '.join(values)} FROM {quote(name)})"
+
+
+def _key(name: str, table: Table) -> Check:
+    names, rows = column_list(table.key), _as_compared(name, table, table.key)
     return Check(
-        rule,
-        description,
-        f"SELECT {names}, count(*) AS _rows FROM {quote(table)} GROUP BY {names} HAVING count(*) > 1",
+        f"{name}.key",
+        f"No two rows of {name} have the same key.",
+        f"SELECT {names}, count(*) AS _rows FROM {rows} GROUP BY {names} HAVING count(*) > 1",
     )
 
 
@@ -85,14 +111,16 @@ def _reference(contract: Contract, table: str, name: str) -> Check:
         f"WHERE {filled}"
     ]
     if reference.cardinality == "one_to_one":
+        children = _as_compared(table, contract.tables[table], reference.columns)
         parts.append(
-            f"SELECT 'several rows refer to it', {own} FROM {child} AS child WHERE {filled} "
+            f"SELECT 'several rows refer to it', {own} FROM {children} AS child WHERE {filled} "
             f"GROUP BY {own} HAVING count(*) > 1"
         )
     if set(targets) != set(contract.tables[reference.table].key):
         known = " AND ".join(f"{quote(column)} IS NOT NULL" for column in targets)
+        parents = _as_compared(reference.table, contract.tables[reference.table], targets)
         parts.append(
-            f"SELECT {literal(f'several such rows in {reference.table}')}, {column_list(targets)} FROM {parent} "
+            f"SELECT {literal(f'several such rows in {reference.table}')}, {column_list(targets)} FROM {parents} "
             f"WHERE {known} GROUP BY {column_list(targets)} HAVING count(*) > 1"
         )
     cardinality = reference.cardinality.replace("_", " ")

@@ -7,6 +7,7 @@ import duckdb
 from snapshot_builder.build.checks import rows_with_problem
 from snapshot_builder.build.syntax import bad_sql
 from snapshot_builder.engine.database import SQL_TYPES, Database, first_line
+from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.spec.tables import Table
@@ -20,7 +21,9 @@ _LOSSLESS = {
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": r"TIMESTAMP(_S|_MS| WITH TIME ZONE)?",
+    "timestamp_us": r"TIMESTAMP(_S|_MS| WITH TIME ZONE)?",
     "blob": "BLOB",
+    "any": re.escape(SQL_TYPES["any"]),
 }
 
 
@@ -39,9 +42,12 @@ def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
             f"returns {listing((row[0] for row in described), 40)}, but its `columns` are "
             f"{listing(table.columns, 40)}. Make them agree.",
         )
+    casts = []
     for column_name, column in table.columns.items():
-        type = found[column_name.lower()]
-        if type != '"NULL"' and not re.fullmatch(_LOSSLESS[column.type], type, re.DOTALL):
+        type, value = found[column_name.lower()], quote(column_name)
+        if column.type == "any" and (held := next((c for c in STORAGE_CLASSES if _fits(type, c)), None)):
+            value = mixed_sql(value, held)
+        elif not _fits(type, column.type):
             hint = (
                 " (/ gives a DOUBLE; // divides integers)"
                 if (type, column.type) == ("DOUBLE", "integer")
@@ -52,8 +58,12 @@ def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
                 f"returns {column_name} as {type}, but the column is {column.type}{hint}. Convert it in the SQL, "
                 "or change the column's `type`.",
             )
-    casts = (f"{quote(n)}::{SQL_TYPES[column.type]} AS {quote(n)}" for n, column in table.columns.items())
+        casts.append(f"{value}::{SQL_TYPES[column.type]} AS {quote(column_name)}")
     return f"SELECT {', '.join(casts)} FROM ({sql})"
+
+
+def _fits(sql_type: str, column_type: str) -> bool:
+    return sql_type == '"NULL"' or re.fullmatch(_LOSSLESS[column_type], sql_type, re.DOTALL) is not None
 
 
 def too_large_rows(table: Table, sql: str) -> str:

@@ -78,7 +78,7 @@ class LayerWriter:
         # Without a key, equal rows cannot be paired off one to one. As text, 0.0 is not -0.0.
         same = " AND ".join(
             "old.{0} IS NOT DISTINCT FROM new.{0}".format(
-                quote(name) + ("::VARCHAR" if type == "real" else "")
+                quote(name) + ("::VARCHAR" if type in ("real", "any") else "")
             )
             for name, type in self._columns.items()
         )

@@ -27,7 +27,9 @@ SQL_TYPES = {
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": "TIMESTAMP",
+    "timestamp_us": "TIMESTAMP",
     "blob": "BLOB",
+    "any": 'STRUCT("integer" BIGINT, "real" DOUBLE, "text" VARCHAR, blob BLOB)',
 }
 
 

@@ -11,6 +11,7 @@ _FIELDS = {
     bytes: ("blob", pa.binary()),
 }
 MIXED = pa.struct(list(_FIELDS.values()))
+STORAGE_CLASSES = tuple(MIXED.names)
 
 
 def array_of(values: Sequence[int | float | str | bytes | None], expected: str | None = None) -> pa.Array:
@@ -24,3 +25,9 @@ def array_of(values: Sequence[int | float | str | bytes | None], expected: str |
 
 def mixed_array(values: Sequence[int | float | str | bytes | None]) -> pa.Array:
     return pa.array([None if value is None else {_FIELDS[type(value)][0]: value} for value in values], MIXED)
+
+
+def mixed_sql(value: str, storage_class: str) -> str:
+    """Return DuckDB SQL that turns a value of one storage class into a mixed one."""
+    fields = ", ".join(f"'{each}': {value if each == storage_class else 'NULL'}" for each in STORAGE_CLASSES)
+    return f"(CASE WHEN {value} IS NOT NULL THEN {{{fields}}} END)"

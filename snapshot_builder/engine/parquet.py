@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from snapshot_builder.engine.mixed import MIXED
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store.objects import Objects
 
@@ -16,7 +17,9 @@ ARROW_TYPES = {
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
+    "timestamp_us": pa.timestamp("us"),
     "blob": pa.binary(),
+    "any": MIXED,
 }
 
 

@@ -31,7 +31,9 @@ class GrantedRows:
             name: parquet.ARROW_TYPES[type] for name, type in stored_columns(contract, table).items()
         }
         self._scope = scope_columns(contract, table)
-        self._scope_positions = [list(self._types).index(name) for name in self._scope.values()]
+        # Parquet counts each field of a mixed column as a column.
+        leaves = [name for name, type in self._types.items() for _ in range(type.num_fields or 1)]
+        self._scope_positions = [leaves.index(name) for name in self._scope.values()]
         restricted = [each for each in contract.scope if contract.tables[table].reach(each).restricted]
         self._grants = [
             [grant[dimension] for dimension in self._scope]

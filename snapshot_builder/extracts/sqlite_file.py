@@ -14,9 +14,9 @@ from snapshot_builder.engine.database import column_list
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
-from snapshot_builder.spec.tables import Table
+from snapshot_builder.spec.tables import Column, Table
 
-_SQLITE_TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "blob": "BLOB"}
+_SQLITE_TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "blob": "BLOB", "any": "ANY"}
 # One INSERT of many rows loads twice as fast as many of one row, once there are enough to repay its set-up.
 _VALUES_PER_INSERT = 256
 _FEWEST_ROWS_TO_BATCH = 8_192
@@ -49,17 +49,14 @@ class SqliteFile:
     def add(self, name: str, table: Table, rows: pa.Table) -> None:
         """Create a table with the columns of `rows`, which are in key order."""
         columns = {name: table.columns[name] for name in rows.column_names}
-        definitions = [
-            f"{quote(name)} {_SQLITE_TYPES.get(column.type, 'TEXT')}{'' if column.may_be_null else ' NOT NULL'}"
-            for name, column in columns.items()
-        ]
+        definitions = [_definition(name, column) for name, column in columns.items()]
         key = f", PRIMARY KEY ({column_list(table.key)})" if table.key else ""
         self._execute(
             f"CREATE TABLE {quote(name)} ({', '.join(definitions)}{key}) STRICT{', WITHOUT ROWID' if key else ''}"
         )
         for start in range(0, rows.num_rows, _ROWS_BETWEEN_DEADLINE_CHECKS):
             some = rows.slice(start, _ROWS_BETWEEN_DEADLINE_CHECKS)
-            self._insert(name, [_as_stored(column.combine_chunks()) for column in some.columns])
+            self._insert(name, [_as_bound(some[each].combine_chunks(), columns[each]) for each in columns])
         for index in table.indexes:
             if columns.keys() >= set(index):
                 self._indexes += 1
@@ -67,8 +64,12 @@ class SqliteFile:
                     f"CREATE INDEX {RESERVED_PREFIX}_{self._indexes} ON {quote(name)} ({column_list(index)})"
                 )
 
-    def _insert(self, name: str, columns: Sequence[pa.Array]) -> None:
-        count, row = len(columns[0]), f"({', '.join('?' * len(columns))})"
+    def _insert(self, name: str, bound: Sequence[Sequence[pa.Array]]) -> None:
+        places = (
+            "?" if len(arrays) == 1 else f"coalesce({', '.join('?' * len(arrays))})" for arrays in bound
+        )
+        columns = [array for arrays in bound for array in arrays]
+        count, row = len(columns[0]), f"({', '.join(places)})"
         width = max(1, _VALUES_PER_INSERT // len(columns))
         batched = count - count % width if count >= _FEWEST_ROWS_TO_BATCH else 0
         if batched:
@@ -95,10 +96,19 @@ class SqliteFile:
             ) from None
 
 
-def _as_stored(column: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(column.type):
-        spaced = column.cast(pa.timestamp("s")).cast(pa.string())
-        return pc.binary_replace_slice(pc.binary_replace_slice(spaced, 10, 11, "T"), 19, 19, "Z")
-    if pa.types.is_date(column.type):
-        return column.cast(pa.string())
-    return column.cast(pa.int64()) if pa.types.is_boolean(column.type) else column
+def _definition(name: str, column: Column) -> str:
+    collation = f" COLLATE {column.collation.upper()}" if column.collation else ""
+    required = "" if column.may_be_null else " NOT NULL"
+    return f"{quote(name)} {_SQLITE_TYPES.get(column.type, 'TEXT')}{collation}{required}"
+
+
+def _as_bound(values: pa.Array, column: Column) -> list[pa.Array]:
+    """Return the array to bind or, for a mixed column, one for each type, of which a row fills one."""
+    if column.type == "any":
+        return list(values.flatten())
+    if column.type in ("timestamp", "timestamp_us"):
+        spaced = values.cast(pa.timestamp("s" if column.type == "timestamp" else "us")).cast(pa.string())
+        return [pc.binary_join_element_wise(pc.binary_replace_slice(spaced, 10, 11, "T"), "Z", "")]
+    if column.type == "date":
+        return [values.cast(pa.string())]
+    return [values.cast(pa.int64()) if column.type == "boolean" else values]

@@ -12,6 +12,8 @@ from snapshot_builder.spec.tables import Rule, Table
 from snapshot_builder.spec.yaml_file import YamlFile, read_text
 
 CONTRACT_FILE = "dataset.yaml"
+# A database source becomes a schema in DuckDB, which has these already.
+_TAKEN_SCHEMAS = ("main", "memory", "system", "temp", "information_schema", "pg_catalog")
 
 
 def load_contract(folder: Path) -> Contract:
@@ -52,6 +54,8 @@ def _names(contract: Contract) -> Iterator[Problem]:
     yield from name_clashes(("tables",), relations)
     for name, source in contract.sources.items():
         yield from name_clashes(("sources", name, "fields"), source.fields)
+        if source.is_database and name.lower() in _TAKEN_SCHEMAS:
+            yield Problem(("sources", name), "SQL reserves this name. Call the database db, for example.")
     for name, table in contract.tables.items():
         yield from name_clashes(("tables", name, "columns"), table.columns)
 
@@ -62,6 +66,9 @@ def _tables(contract: Contract) -> Iterator[Problem]:
         if table.source is not None:
             whole_rows = [name for name, source in contract.sources.items() if source.kind != "events"]
             yield from unknown_names((*keys, "source"), [table.source], whole_rows, "changes or dumps source")
+        from_database = table.source in contract.sources and contract.sources[table.source].is_database
+        if not from_database and (table.original or any(c.original for c in table.columns.values())):
+            yield Problem(keys, "`original` is for a table whose `source` is a database. Remove it.")
         for setting, columns in [("key", table.key), *(("indexes", index) for index in table.indexes)]:
             yield from unknown_names((*keys, setting), columns, table.columns, "column")
             yield from name_clashes((*keys, setting), columns)
@@ -69,6 +76,8 @@ def _tables(contract: Contract) -> Iterator[Problem]:
             at = (*keys, "columns", column_name)
             if column_name in table.key and column.may_be_null:
                 yield Problem(at, "A key column cannot be NULL. Remove `nullable` and `null_means`.")
+            if column_name in table.key and column.type == "any":
+                yield Problem(at, "A key column has one type. Give it one, or remove the `key`.")
             integers = column.values or () if column.type == "integer" else ()
             if not all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in integers):
                 yield Problem((*at, "values"), "The values of an integer column must be integers.")
@@ -91,8 +100,15 @@ def _reference(contract: Contract, table_name: str, name: str) -> Iterator[Probl
         yield Problem((*keys, "columns"), f"List them in the order of the parent's key: {listing(targets)}.")
     for own, other in zip(reference.columns, targets, strict=False):
         types = table.columns.get(own), parent.columns.get(other)
-        if types[0] and types[1] and types[0].type != types[1].type and not reference.guess:
+        if not (types[0] and types[1]) or reference.guess:
+            continue
+        if types[0].type != types[1].type:
             yield Problem(keys, f"{own!r} and {reference.table}'s {other!r} must have the same type.")
+        elif types[0].type == "any":
+            yield Problem(keys, f"A reference needs one type, and {own!r} is any. Give it one.")
+        elif types[0].collation not in (None, types[1].collation):
+            # Else a join could match one row to several parents that differ only in case.
+            yield Problem(keys, f"Give {reference.table}'s {other!r} the `collation` of {own!r}.")
 
 
 def _rules(contract: Contract) -> Iterator[Problem]:

@@ -20,6 +20,8 @@ class Column(Frozen):
     nullable: bool = Field(False, description="Whether it may be NULL. `null_means` implies it.")
     null_means: str | None = Field(None, description="What NULL stands for.")
     null_is_zero: bool = Field(False, description="Whether reading NULL as zero is right.")
+    collation: Literal["nocase", "rtrim"] | None = Field(None, description="How queries compare its text.")
+    original: str | None = Field(None, description="Its name in the database, if that differs.")
 
     @model_validator(mode="before")
     @classmethod
@@ -37,6 +39,8 @@ class Column(Frozen):
             raise ValueError("Only an integer or real column can be a measure. Remove `measure`.")
         if self.values is not None and (self.type not in ("text", "integer") or not self.values):
             raise ValueError("`values` lists at least one value of a text or integer column.")
+        if self.collation and self.type not in ("text", "any"):
+            raise ValueError("Only a text or any column has a `collation`. Remove it.")
         return self
 
     @property
@@ -89,6 +93,7 @@ class Table(Frozen):
     grain: str = Field(min_length=1, description="What one row is, such as 'one order'.")
     sql: str = Field("", description="A DuckDB SELECT. By default the file tables/NAME.sql.")
     source: Name | None = Field(None, description="The changes or dumps source whose rows it holds.")
+    original: Texts = Field((), max_length=2, description="Its name in the database, or [SCHEMA, NAME].")
     key: Names = Field((), description="Columns that identify a row.")
     scope: dict[Name, Reach] | Literal["public", "restricted"] = Field(
         {}, description="How each scope dimension reaches the table."

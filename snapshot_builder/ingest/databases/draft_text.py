@@ -1,0 +1,111 @@
+"""Writing a draft as YAML for a person to read and edit, with its remarks as comments."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import yaml
+
+from snapshot_builder.ingest.databases.drafted_table import DraftedTable
+from snapshot_builder.ingest.databases.drafting import Draft
+from snapshot_builder.ingest.databases.selection import Remark, usable_names
+
+_PLAIN = re.compile(r"(?!(true|false|yes|no|on|off|null)$)[a-z_]([\w /-]*\w)?", re.IGNORECASE | re.ASCII)
+_NO_FOLDING = 2**30
+
+POLICY = """\
+# Anything not listed is denied.
+roles:
+  owner: {tables: "*", audit: true}
+users:
+  # A grant names every scope dimension of the contract, such as {customer_id: "*"}. There are none yet.
+  owner: {role: owner, grants: [{}]}
+"""
+
+
+def contract_text(draft: Draft, time_zone: str) -> str:
+    source = usable_names([*(table.name for table in draft.tables), "db"])[-1]
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", draft.database_name).lstrip("0123456789_-")[:60]
+    lines = [
+        "# Drafted from a database. A dump takes only the tables and columns that are listed here.",
+        f"name: {_flow(name or 'database')}",
+        f"time_zone: {_flow(time_zone)}",
+        'daily_cutoff: "00:00"',
+        "# To limit users to their own rows, name a dimension here and say in each table's `scope` how it",
+        '# gets there. A table that stays `restricted` is then seen only under a grant of "*".',
+        "scope: []",
+        "",
+        "sources:",
+        f"  {source}: {{kind: dumps}}",
+        "",
+        "tables:",
+        *(_comment("  ", f"{remark.table} is left out. {remark.message}") for remark in draft.omissions),
+    ]
+    for table in draft.tables:
+        lines += [*_table_lines(table, source), ""]
+    return "\n".join(lines)
+
+
+def _table_lines(table: DraftedTable, source: str) -> Iterator[str]:
+    found = table.found
+    remarks: dict[str | None, list[Remark]] = defaultdict(list)
+    for remark in table.remarks:
+        remarks[None if remark.kind == "left_out" else remark.column].append(remark)
+    yield f"  {_flow(table.name)}:"
+    yield "    scope: restricted"
+    for remark in remarks[None]:
+        subject = f"{remark.column} is left out. " if remark.kind == "left_out" else ""
+        yield _comment("    ", subject + remark.message)
+    indexes = [
+        table.named(dict.fromkeys(index))
+        for index in dict.fromkeys(found.indexes)
+        if table.readings.keys() >= set(index) and index != table.key[: len(index)]
+    ]
+    settings = {
+        "description": found.description,
+        "grain": f"one row of {'the view ' if found.is_view else ''}{table.name}",
+        "source": source,
+        "original": found.original if found.original != (table.name,) else None,
+        "key": table.named(table.key),
+        "indexes": indexes,
+    }
+    yield from (f"    {key}: {_flow(value)}" for key, value in settings.items() if value)
+    if table.references:
+        yield "    references:"
+    for name, reference in table.references.items():
+        yield f"      {_flow(name)}: {_flow(reference.model_dump(exclude_defaults=True))}"
+    yield "    columns:"
+    for original, name in table.names.items():
+        yield from (_comment("      ", remark.message) for remark in remarks[name])
+        yield f"      {_flow(name)}: {_flow(_column(table, original))}"
+
+
+def _column(table: DraftedTable, original: str) -> object:
+    column, reading = table.found.columns[original], table.readings[original]
+    optional = {
+        # By the schema and not by today's values, so that a later dump's first NULL is no surprise.
+        "nullable": not (column.required or original in table.key),
+        "collation": reading.collation,
+        "description": column.description,
+    }
+    settings = {key: value for key, value in optional.items() if value}
+    if table.names[original] != original:
+        settings["original"] = original
+    return {"type": reading.type, **settings} if settings else reading.type
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_flow, value))}]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    if _PLAIN.fullmatch(value):
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=_NO_FOLDING).rstrip("\n")
+
+
+def _comment(indent: str, text: str) -> str:
+    # A line break in a name would end the comment.
+    return f"{indent}# " + "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

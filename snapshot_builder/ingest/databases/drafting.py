@@ -1,0 +1,81 @@
+"""Drafting a contract that declares what a database's data satisfies, and remarks on the rest."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from snapshot_builder.ingest.databases.drafted_table import DraftedTable
+from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadable, open_database
+from snapshot_builder.ingest.databases.relationships import declare_key, declare_references
+from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
+from snapshot_builder.spec.errors import Invalid, listing
+
+
+class Draft(NamedTuple):
+    database_name: str
+    tables: list[DraftedTable]
+    # On the tables that it does not take.
+    omissions: list[Remark]
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return [*self.omissions, *(remark for table in self.tables for remark in table.remarks)]
+
+
+def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
+    """Look at a database in one read-only transaction. No value leaves it."""
+    with open_database(address) as reader:
+        found = reader.tables()
+        columns, reasons = select(found, exclude)
+        tables = {}
+        for (original, taken), name in zip(columns.items(), _table_names(list(columns)), strict=True):
+            try:
+                readings = reader.survey(found[original], dict.fromkeys(taken))
+            except Unreadable as error:
+                _require_connection(reader)
+                reasons[original][None] = f"It cannot be read: {error.reason}."
+                continue
+            table = DraftedTable(name, found[original], dict(zip(taken, readings, strict=True)))
+            table.remarks += _column_remarks(table, reasons[original])
+            declare_key(reader, table)
+            tables[original] = table
+        declare_references(reader, tables)
+    omissions = [
+        Remark(kind="left_out", table=".".join(original), message=why[None])
+        for original, why in reasons.items()
+        if None in why
+    ]
+    if not tables:
+        details = listing((f"{each.table}: {each.message.rstrip('.')}" for each in omissions), 3)
+        raise Invalid(
+            "no_tables",
+            f"The database {reader.name} has no table to take{f' ({details})' if details else ''}. "
+            "Check the address, your rights and --exclude.",
+        )
+    return Draft(reader.name, list(tables.values()), omissions)
+
+
+def _require_connection(reader: Reader) -> None:
+    """Raise if it is the database that failed, and not one table."""
+    reader.row("SELECT 1")
+
+
+def _table_names(originals: list[Original]) -> list[str]:
+    uses = Counter(original[-1].lower() for original in originals)
+    return usable_names([each[-1] if uses[each[-1].lower()] == 1 else "_".join(each) for each in originals])
+
+
+def _column_remarks(table: DraftedTable, left_out: dict[str | None, str]) -> Iterator[Remark]:
+    if table.name != table.found.original[-1]:
+        message = (
+            f"In the database it is {'.'.join(table.found.original)!r}, a name that is taken or reserved."
+        )
+        yield Remark(kind="renamed", table=table.name, message=message)
+    for column, reason in left_out.items():
+        yield Remark(kind="left_out", table=table.name, column=column, message=reason)
+    for original, name in table.names.items():
+        if name != original:
+            message = f"In the database it is {original!r}, a name that is taken or reserved."
+            yield Remark(kind="renamed", table=table.name, column=name, message=message)
+        for message in table.readings[original].remarks:
+            yield Remark(kind="read_as", table=table.name, column=name, message=message)
