@@ -27,9 +27,7 @@ class Checkup(Frozen):
 
 def check_project(project: Project) -> Checkup:
     contract = project.contract()
-    recipe = Fold(
-        project.store, project.store.objects, contract, History(), now(), project.state / "offending"
-    ).rehearse()
+    recipe = Fold(project.store, contract, History(), now(), project.state / "offending").rehearse()
     users, reports = list(project.files.policy().users), project.files.report_names()
     for name in reports:
         report = project.files.report(name)

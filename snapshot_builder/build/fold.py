@@ -23,7 +23,6 @@ from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.manifest import Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.store.history import History
-from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.store import Store
 
 
@@ -32,8 +31,6 @@ class Fold:
     """One run over one state of the journal. With a `base`, only the entities that differ from it are folded."""
 
     store: Store
-    # Where the tables are written.
-    output: Objects
     contract: Contract
     history: History
     cutoff: datetime
@@ -104,7 +101,7 @@ class Fold:
         if any(finding.offending for finding in self.findings):
             raise refusal(self.findings)
         for name in stage.tables:
-            writer = LayerWriter(self.output, self.contract, name, database, scratch)
+            writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             if base is None:
                 self.tables[name] = writer.write_whole()
             else:
@@ -125,7 +122,7 @@ class Fold:
         return True
 
     def _files_of(self, table: str) -> TableFiles:
-        return TableFiles(self.output, self.contract, table, self.tables[table])
+        return TableFiles(self.store.objects, self.contract, table, self.tables[table])
 
     def _create_table(self, database: Database, name: str, select: Select) -> None:
         table = self.contract.tables[name]

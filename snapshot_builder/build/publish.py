@@ -32,7 +32,7 @@ class Built(Frozen):
 
 def build(store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path) -> Built:
     """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
-    with store.writing():
+    with store.writing() as (store, _):
         for _ in range(_MOST_ATTEMPTS):
             history = store.journal.history()
             completeness = require_ready(contract, history, cutoff)
@@ -75,7 +75,7 @@ def _existing(store: Store, contract: Contract, publication: Publication) -> Bui
 
 def _fold(store: Store, contract: Contract, history: History, cutoff: datetime, offenders: Path) -> Fold:
     def folded(base: Manifest | None) -> Fold:
-        fold = Fold(store, store.objects, contract, history, cutoff, offenders, base)
+        fold = Fold(store, contract, history, cutoff, offenders, base)
         fold.run()
         return fold
 
@@ -140,7 +140,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
         built = Built(manifest=manifest, manifest_sha256=sha256, new=True, rules=fold.findings)
         return [Publication(**shared, manifest=sha256)], built
 
-    return store.journal.commit(decide)
+    return store.commit(decide)
 
 
 def _libraries() -> dict[str, str]:

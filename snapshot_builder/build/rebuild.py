@@ -9,48 +9,49 @@ from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.spec.errors import MissingData, listing
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.store.history import History
-from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Publication, Record, Restoration
 from snapshot_builder.store.snapshots import by_name
 from snapshot_builder.store.store import Store
 
 
-def refold(store: Store, publication: Publication, output: Objects, scratch: Path) -> Manifest:
-    """Fold everything, under the snapshot's own contract and journal position, into `output`."""
+def refold(store: Store, publication: Publication, scratch: Path) -> Manifest:
+    """Fold everything, under the snapshot's own contract and journal position."""
     history = store.journal.history().as_of(publication.journal_position)
-    fold = Fold(store, output, store.contract(publication.contract), history, publication.cutoff, scratch)
+    fold = Fold(store, store.contract(publication.contract), history, publication.cutoff, scratch)
     fold.run()
     manifest = store.manifest(publication.manifest)
     return manifest.model_copy(update={"tables": {name: fold.tables[name] for name in manifest.tables}})
 
 
-def row_digests(store: Store, objects: Objects, manifest: Manifest, scratch: Path) -> dict[str, str]:
+def row_digests(store: Store, manifest: Manifest, scratch: Path) -> dict[str, str]:
     contract = store.contract(manifest.contract)
     with connect(scratch, store.disk.root) as database:
         return {
-            name: row_digest(database, TableFiles(objects, contract, name, stored))
+            name: row_digest(database, TableFiles(store.objects, contract, name, stored))
             for name, stored in manifest.tables.items()
         }
 
 
 def restore(store: Store, name: str) -> bool:
     """Bring a pruned snapshot back under its own name. Return False if it was not pruned."""
-    with store.writing() as scratch:
+    with store.writing() as (store, scratch):
         history = store.journal.history()
         publication = by_name(history, name)
         if name not in history.pruned:
             return False
-        layout = refold(store, publication, store.objects, scratch)
-        found, expected = row_digests(store, store.objects, layout, scratch), history.pruned[name].row_digests
+        layout = refold(store, publication, scratch)
+        found, expected = row_digests(store, layout, scratch), history.pruned[name].row_digests
         if differing := [table for table in expected if found[table] != expected[table]]:
             raise MissingData(
                 "restore_differs",
                 f"{name} was pruned, and folding it again gives other rows in {listing(differing)}. Restore it "
                 f"with the libraries that built it: {listing(f'{n} {v}' for n, v in layout.libraries.items())}.",
             )
-        record = Restoration(snapshot=name, layout=store.objects.add_json(layout.model_dump_json().encode()))
+        record = Restoration(
+            snapshot=name, manifest=store.objects.add_json(layout.model_dump_json().encode())
+        )
 
         def decide(history: History) -> tuple[list[Record], bool]:
             return [record] if name in history.pruned else [], True
 
-        return store.journal.commit(decide)
+        return store.commit(decide)

@@ -50,7 +50,7 @@ def dismiss(store: Store, file: str, reason: str) -> list[str]:
         ids = [r.id for r in named(history.open_rejections.values(), file, "rejected file waiting as")]
         return [records.Dismissal(rejection=id, reason=checked_reason(reason)) for id in ids], ids
 
-    return store.journal.commit(decide)
+    return store.commit(decide)
 
 
 def declare_empty(store: Store, contract: Contract, source: str | None, days: str, reason: str) -> None:
@@ -61,7 +61,7 @@ def declare_empty(store: Store, contract: Contract, source: str | None, days: st
     if time.start_of_day(last + time.ONE_DAY, contract.time_zone) > time.now():
         raise Invalid("in_the_future", f"{last} is not over yet, so it cannot be known to be empty.")
     record = records.EmptyDays(source=name, days=(first, last), reason=checked_reason(reason))
-    store.journal.commit(lambda history: ([record], None))
+    store.commit(lambda history: ([record], None))
 
 
 def waive(store: Store, contract: Contract, rule_name: str, key: Mapping[str, str], reason: str) -> None:
@@ -83,12 +83,12 @@ def waive(store: Store, contract: Contract, rule_name: str, key: Mapping[str, st
         )
     values = {name: key[name].encode(errors="replace").decode() for name in columns}
     record = records.Waiver(rule=rule_name, table=table, key=values, reason=checked_reason(reason))
-    store.journal.commit(lambda history: ([] if record in history.waivers else [record], None))
+    store.commit(lambda history: ([] if record in history.waivers else [record], None))
 
 
 def retract_delivery(store: Store, file: str, reason: str) -> None:
     """Take back a whole delivery or dump. Events that other deliveries also hold stay."""
-    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
 
         def decide(history: History) -> tuple[list[Record], None]:
             found = one_delivery(history, file)
@@ -96,7 +96,7 @@ def retract_delivery(store: Store, file: str, reason: str) -> None:
                 raise Invalid("unknown_file", f"{found.name} ({found.id}) is retracted or replaced already.")
             return withdraw(store, database, scratch, history, [found], reason), None
 
-        store.journal.commit(decide)
+        store.commit(decide)
 
 
 def withdraw(
@@ -127,12 +127,12 @@ def retract_event(
 ) -> records.Retraction:
     """Take back one event. The same content never counts again; a corrected form of it can be delivered."""
     names = [contract.one_source(source)] if source else list(contract.sources)
-    logs = [EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id]
 
     reason = checked_reason(reason)
-    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
 
         def decide(history: History) -> tuple[list[Record], records.Retraction]:
+            logs = [EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id]
             matches = ((log, _find_event(log, database, scratch, history, event_id, reason)) for log in logs)
             found = [(log, *match) for log, match in matches if match]
             if len(found) != 1:
@@ -141,7 +141,7 @@ def retract_event(
             return [record, *_recount(log, database, scratch, history.supposing([record]), [holder])], record
 
         store.objects.add_json(contract.stored_form)
-        return store.journal.commit(decide)
+        return store.commit(decide)
 
 
 def _not_one_event(event_id: str, sources: list[str], history: History) -> Invalid:

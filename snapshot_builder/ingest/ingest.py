@@ -41,7 +41,7 @@ def ingest(
     sources = list(dict.fromkeys(source for _, source in routed)) or [contract.one_source(intent.source)]
     _check_fit(intent, contract, sources, bool(routed))
     masks = any(contract.sources[name].masks for name in sources)
-    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
         store.objects.add_json(contract.stored_form)
         masker = load_masker(state_folder, store.journal.history()) if masks else None
         run = _Ingest(store, Stager(contract, store.objects, scratch, masker), database, intent)
@@ -50,7 +50,7 @@ def ingest(
         files = run.stage(
             [(Path(address), source) for address, source in routed if address not in receipts], progress
         )
-        verdicts = store.journal.commit(lambda history: run.decide(history, sources, files))
+        verdicts = store.commit(lambda history: run.decide(history, sources, files))
         dismissed = store.journal.history().dismissed
         for verdict in verdicts:
             is_dismissed = verdict.record.id in dismissed
@@ -89,7 +89,7 @@ class _Ingest:
             records, status, dump, replaced = admit_dump(draft, shown, self.intent, history)
             return records, dump_receipt(shown, status, dump, replaced)
 
-        return self.store.journal.commit(decide)
+        return self.store.commit(decide)
 
     def stage(self, files: Sequence[tuple[Path, str]], progress: Progress | None) -> list[Staged]:
         contract = self.stager.contract

@@ -45,7 +45,7 @@ def diff(store: Store, before: Snapshot, after: Snapshot, only: Collection[str],
     for name in only:
         if name not in names:
             raise Invalid("unknown_table", f"Neither snapshot has a table {name!r}.{suggestion(name, names)}")
-    with store.writing() as scratch, connect(scratch, store.disk.root) as database:
+    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
         tables = {
             name: _compare(store, database, name, before, after, limit)
             for name in names

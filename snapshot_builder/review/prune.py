@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from snapshot_builder.build.rebuild import row_digests
-from snapshot_builder.review.references import journal_objects, names_in
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.settings import Retention
 from snapshot_builder.spec.time import now
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Pruning, Record
+from snapshot_builder.store.references import journal_objects, names_in
 from snapshot_builder.store.store import Store
 
 
@@ -22,7 +22,7 @@ class Pruned(Frozen):
 
 
 def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
-    with store.writing() as scratch:
+    with store.writing() as (store, scratch):
         history = store.journal.history()
         names = _beyond_retention(history, retention)
         if not apply:
@@ -30,14 +30,12 @@ def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
         prunings = []
         for name in names:
             layout = store.manifest(history.layout_of(history.publications[name]))
-            prunings.append(
-                Pruning(snapshot=name, row_digests=row_digests(store, store.objects, layout, scratch))
-            )
+            prunings.append(Pruning(snapshot=name, row_digests=row_digests(store, layout, scratch)))
 
         def decide(history: History) -> tuple[list[Record], None]:
             return [pruning for pruning in prunings if pruning.snapshot not in history.pruned], None
 
-        store.journal.commit(decide)
+        store.commit(decide)
     with store.writing(alone=True):
         history = store.journal.history()
         unreferenced = _unreferenced(store, history, ())

@@ -2,13 +2,11 @@
 
 from snapshot_builder.build.rebuild import refold, row_digests
 from snapshot_builder.engine.database import in_parallel
-from snapshot_builder.review.references import journal_objects, names_in
-from snapshot_builder.spec.errors import MissingData, StillframeError, listing
+from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.model import Frozen
-from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
-from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Publication
+from snapshot_builder.store.references import journal_objects, names_in
 from snapshot_builder.store.snapshots import by_name
 from snapshot_builder.store.store import Store
 
@@ -69,18 +67,16 @@ def _objects_of(store: Store, history: History, publication: Publication) -> set
 
 def _compare_with_events(store: Store, history: History, publication: Publication) -> Damage | None:
     name = publication.snapshot
-    with store.disk.scratch() as scratch:
-        output = Objects(Disk(scratch / "store"))
-        try:
-            found = row_digests(store, output, refold(store, publication, output, scratch), scratch)
-        except StillframeError as error:
-            return Damage(message=f"{name} cannot be folded again: {error.message}", snapshots=[name])
-        if name in history.pruned:
-            expected = history.pruned[name].row_digests
-        else:
-            expected = row_digests(
-                store, store.objects, store.manifest(history.layout_of(publication)), scratch
-            )
+    if name in history.pruned:
+        expected = history.pruned[name].row_digests
+    else:
+        with store.disk.scratch() as scratch:
+            expected = row_digests(store, store.manifest(history.layout_of(publication)), scratch)
+    try:
+        with store.writing() as (drafting, scratch):
+            found = row_digests(drafting, refold(drafting, publication, scratch), scratch)
+    except (Invalid, MissingData, Rejected) as error:
+        return Damage(message=f"{name} cannot be folded again: {error.message}", snapshots=[name])
     if differing := [table for table in expected if found[table] != expected[table]]:
         message = f"Folding {name} again gives other rows in {listing(differing)}. Look for ties or chance in the SQL."
         return Damage(message=message, snapshots=[name])

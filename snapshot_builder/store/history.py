@@ -174,7 +174,7 @@ class History:
                 self.pruned[record.snapshot] = record
             case records.Restoration():
                 del self.pruned[record.snapshot]
-                self.layouts[record.snapshot] = record.layout
+                self.layouts[record.snapshot] = record.manifest
             case records.Withdrawal():
                 self.withdrawn[record.delivery] = self.deliveries.pop(record.delivery)
                 self._note_change(self.withdrawn[record.delivery], record)

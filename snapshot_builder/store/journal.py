@@ -6,28 +6,25 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from pydantic import ValidationError
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.time import now
-from snapshot_builder.store.disk import Disk, io_errors_explained
+from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
-from snapshot_builder.store.objects import Objects, damaged
+from snapshot_builder.store.objects import damaged
 from snapshot_builder.store.records import Entry, Record
 
-T = TypeVar("T")
 FOLDER = "journal"
 # An entry carries the digest of its own text, so that damage shows even in the last one.
 _SEALED = re.compile(rb'\{"sha256":"([0-9a-f]{64})","entry":(.*)\}\n', re.DOTALL)
 
 
 class Journal:
-    def __init__(self, disk: Disk, objects: Objects) -> None:
+    def __init__(self, disk: Disk) -> None:
         self._disk = disk
-        self._objects = objects
         self._lock = threading.Lock()
         self._history = History()
         self._digests: list[str] = []
@@ -40,15 +37,8 @@ class Journal:
                 self._catch_up()
             return self._history
 
-    def commit(self, decide: Callable[[History], tuple[Sequence[Record], T]]) -> T:
-        """Append what `decide` returns for the current state. If another writer wins, decide again."""
-        while True:
-            history = self.history()
-            records, result = decide(history)
-            if not records or self._append(history, records):
-                return result
-
-    def _append(self, history: History, records: Sequence[Record]) -> bool:
+    def append(self, history: History, records: Sequence[Record]) -> bool:
+        """Write the entry that follows `history`, unless another writer has."""
         entry = Entry(
             number=history.position + 1,
             previous=self._digests[history.position - 1] if history.position else None,
@@ -58,9 +48,7 @@ class Journal:
         )
         text = entry.model_dump_json().encode()
         sealed = b'{"sha256":"%s","entry":%s}\n' % (hashlib.sha256(text).hexdigest().encode(), text)
-        with io_errors_explained():
-            self._objects.flush()
-            return self._disk.create(_key(entry.number), sealed)
+        return self._disk.create(_key(entry.number), sealed)
 
     def _catch_up(self) -> None:
         # The listing finds entries beyond a lost one, which would otherwise look like the journal's end.

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from snapshot_builder.spec.errors import MissingData
@@ -9,6 +11,8 @@ from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store.disk import Disk
 
 FOLDER = "objects"
+# Syncs mostly wait for the disk, which serves several at once in little more time than one.
+_SYNCS_AT_ONCE = 8
 
 
 def file_sha256(path: Path) -> str:
@@ -21,36 +25,44 @@ def damaged(what: object, fault: str) -> MissingData:
 
 
 class Objects:
-    def __init__(self, disk: Disk) -> None:
-        self._disk = disk
+    """The store's files and, for a writer, its drafts: files that no one else sees until they are kept."""
 
-    def add_parquet(self, draft: Path, rows: int) -> StoredFile:
-        """Move a finished file from a scratch folder into the store."""
-        file = StoredFile(sha256=file_sha256(draft), size_bytes=draft.stat().st_size, rows=rows)
-        self._disk.move_in(_key(file.sha256, "parquet"), draft)
+    def __init__(self, disk: Disk, drafts_folder: Path | None = None) -> None:
+        self._disk = disk
+        self._drafts_folder = drafts_folder
+        self._drafts: dict[str, Path] = {}
+
+    def add_parquet(self, path: Path, rows: int) -> StoredFile:
+        """Take over a finished file from a scratch folder."""
+        file = StoredFile(sha256=file_sha256(path), size_bytes=path.stat().st_size, rows=rows)
+        name = f"{file.sha256}.parquet"
+        self._drafts[name] = path.replace(self._draft_path(name))
         return file
 
     def add_json(self, content: bytes) -> str:
         sha256 = hashlib.sha256(content).hexdigest()
-        with self._disk.scratch() as scratch:
-            (scratch / sha256).write_bytes(content)
-            self._disk.move_in(_key(sha256, "json"), scratch / sha256)
+        path = self._draft_path(f"{sha256}.json")
+        path.write_bytes(content)
+        self._drafts[path.name] = path
         return sha256
 
-    def flush(self) -> None:
-        self._disk.flush(FOLDER)
+    def keep(self, names: Iterable[str]) -> None:
+        """Make these drafts durable parts of the store. Names that are not drafts are there already."""
+        if drafts := [self._drafts.pop(name) for name in set(names) if name in self._drafts]:
+            with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+                list(pool.map(lambda draft: self._disk.move_in(f"{FOLDER}/{draft.name}", draft), drafts))
+            self._disk.flush(FOLDER)
 
     def read_json(self, sha256: str) -> bytes:
-        return self._read(sha256, "json")
+        return self._read(f"{sha256}.json")
 
     def read_parquet(self, file: StoredFile) -> bytes:
-        return self._read(file.sha256, "parquet")
+        return self._read(f"{file.sha256}.parquet")
 
     def checked_path(self, file: StoredFile) -> Path:
         """Return a local path, for a reader that opens files itself."""
-        path = self._existing(file.sha256, "parquet")
-        self._compare(path, file_sha256(path))
-        return path
+        name = f"{file.sha256}.parquet"
+        return self._drafts.get(name) or self._checked(name)
 
     def names(self) -> list[str]:
         return [
@@ -60,26 +72,34 @@ class Objects:
     def fault_of(self, name: str) -> str | None:
         """Say what is wrong with an object, if anything."""
         try:
-            path = self._existing(*name.split("."))
-            self._compare(path, file_sha256(path))
+            self._checked(name)
         except MissingData as error:
             return error.message
         return None
 
     def size_of(self, name: str) -> int:
-        return self._disk.path(f"{FOLDER}/{name}").stat().st_size
+        return self._existing(name).stat().st_size
 
     def delete(self, name: str) -> None:
-        self._disk.path(f"{FOLDER}/{name}").unlink(missing_ok=True)
+        self._existing(name).unlink()
 
-    def _read(self, sha256: str, suffix: str) -> bytes:
-        path = self._existing(sha256, suffix)
+    def _draft_path(self, name: str) -> Path:
+        assert self._drafts_folder, "files are added within Store.writing"
+        return self._drafts_folder / name
+
+    def _checked(self, name: str) -> Path:
+        path = self._existing(name)
+        self._compare(path, file_sha256(path))
+        return path
+
+    def _read(self, name: str) -> bytes:
+        path = self._drafts.get(name) or self._existing(name)
         content = path.read_bytes()
         self._compare(path, hashlib.sha256(content).hexdigest())
         return content
 
-    def _existing(self, sha256: str, suffix: str) -> Path:
-        key = _key(sha256, suffix)
+    def _existing(self, name: str) -> Path:
+        key = f"{FOLDER}/{name}"
         if not self._disk.exists(key):
             raise damaged(f"The store's file {key}", "is missing")
         return self._disk.path(key)
@@ -87,7 +107,3 @@ class Objects:
     def _compare(self, path: Path, sha256: str) -> None:
         if sha256 != path.stem:
             raise damaged(f"The store's file {FOLDER}/{path.name}", "does not match its digest")
-
-
-def _key(sha256: str, suffix: str) -> str:
-    return f"{FOLDER}/{sha256}.{suffix}"

@@ -195,7 +195,7 @@ class Restoration(Frozen):
     kind: Literal["restoration"] = "restoration"
     snapshot: str
     # A copy of the manifest that names the new files.
-    layout: str
+    manifest: str
 
 
 Record = Annotated[

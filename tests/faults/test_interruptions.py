@@ -133,6 +133,7 @@ def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(name, stages, t
             assert (outcome, failing > 2) == ("ok", True)
             return
         assert outcome == "not_completed"
+        assert not list((tmp_path / str(failing)).glob(".stillframe/*/scratch/*"))
         check_recovery(tmp_path / str(failing), name, positions)
 
 

@@ -11,7 +11,7 @@ from snapshot_builder.store.records import Record
 
 def names_in(record: Record | Manifest) -> Iterator[str]:
     """Yield the names of the objects that a record or a manifest refers to directly."""
-    for field in ("contract", "manifest", "layout"):
+    for field in ("contract", "manifest"):
         if sha256 := getattr(record, field, None):
             yield f"{sha256}.json"
     yield from (f"{file.sha256}.parquet" for file in _files_in(record))
