@@ -1,13 +1,15 @@
 """What every file reader yields: rows as text, by field, with their line numbers."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snapshot_builder.ingest.values import Breach
 from snapshot_builder.spec.errors import listing, suggestion
 from snapshot_builder.spec.sources import Source
 
@@ -36,11 +38,23 @@ class TextBatch:
     fields: dict[str, pa.Array]
     # Rows that could not be split into fields, and so are not among `lines`.
     broken: Sequence[Fault] = field(default_factory=tuple)
+    # By field, the rows whose text was written from a number or a time, and so not in the field's own spelling.
+    typed: Mapping[str, pa.Array] = field(default_factory=dict)
+    # What only the reader can see to be wrong with a field's values.
+    breaches: Sequence[tuple[str, Breach]] = field(default_factory=tuple)
 
 
 def header_key(name: str) -> str:
     """Reduce a column's name to what tells it apart: not case, padding, or spaces against underscores."""
     return re.sub(r"[\s_]+", "_", name.replace("\ufeff", "").strip().casefold())
+
+
+def _run_together(name: str) -> str:
+    return re.sub("[_-]", "", header_key(name))
+
+
+# From the strictest. A way of comparing is not used for names of the contract that it would make equal.
+_COMPARISONS: tuple[Callable[[str], str], ...] = (str.strip, header_key, _run_together)
 
 
 class Headers:
@@ -49,11 +63,15 @@ class Headers:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._names = {name: field.header or name for name, field in source.fields.items()}
-        self._fields = {header_key(header): name for name, header in self._names.items()}
-        self._dropped = set(map(header_key, source.drop))
+        self._fields = {header: name for name, header in self._names.items()}
+        declared = {*self._fields, *source.drop}
+        self._declared_by_key = []
+        for key in _COMPARISONS:
+            uses = Counter(map(key, declared))
+            self._declared_by_key.append({key(name): name for name in declared if uses[key(name)] == 1})
 
     def count_known(self, names: Sequence[str]) -> int:
-        return len({key for key in map(header_key, names) if key in self._fields or key in self._dropped})
+        return len(set(map(self._declared, names)) - {None})
 
     def names_only_columns(self, names: Sequence[str]) -> bool:
         return 1 < len(names) == self.count_known(names)
@@ -64,14 +82,14 @@ class Headers:
     def match(self, names: Sequence[str], line: int | None) -> dict[str, int]:
         """Map fields to column positions, by name. Unnamed and dropped columns are left out."""
         positions: dict[str, int] = {}
-        faults = []
+        faults: list[Fault] = []
         for position, name in enumerate(names):
-            key = header_key(name)
-            if not key or key in self._dropped:
+            try:
+                matched = self.field_named(name, line) if header_key(name) else None
+            except Unreadable as unknown:
+                faults += unknown.faults
                 continue
-            if key not in self._fields:
-                faults.append(Fault("unknown_column", line, name.strip(), None, self._unknown(name)))
-            elif positions.setdefault(self._fields[key], position) != position:
+            if matched and positions.setdefault(matched, position) != position:
                 faults.append(Fault("repeated_column", line, name.strip(), None, "Keep one such column."))
         for name, header in self._names.items():
             if name not in positions and self._source.always_required(name):
@@ -80,11 +98,37 @@ class Headers:
             raise Unreadable(*faults)
         return positions
 
-    def _unknown(self, name: str) -> str:
-        return (
-            f"The contract has no such field.{suggestion(name.strip(), self._names.values())} Rename the "
-            "column, declare it under the source's `fields`, or list it under `drop`."
+    def field_named(self, name: str, line: int | None) -> str | None:
+        """Return the field that a column or key holds, or None if it is dropped."""
+        if declared := self._declared(name):
+            return self._fields.get(declared)
+        mend = (
+            f"The contract has no such field.{suggestion(name.strip(), self._names.values())} Rename the column, "
+            "give this name as a field's `header`, declare it under the source's `fields`, or list it under `drop`."
         )
+        raise Unreadable(Fault("unknown_column", line, name.strip(), None, mend))
+
+    def _declared(self, name: str) -> str | None:
+        found = (known.get(key(name)) for key, known in zip(_COMPARISONS, self._declared_by_key, strict=True))
+        return next(filter(None, found), None)
+
+
+def choose_table(candidates: Sequence[str], source: Source, noun: str) -> str:
+    """Pick the sheet or table that the source names, or the only one."""
+    wanted = source.table
+    chosen = [name for name in candidates if wanted is None or name.casefold() == wanted.casefold()]
+    if len(chosen) != 1:
+        raise unclear_table(candidates, source, noun, several=bool(chosen))
+    return chosen[0]
+
+
+def unclear_table(found: Sequence[str], source: Source, noun: str, *, several: bool) -> Unreadable:
+    mend = (
+        f"The file's {noun}s with data are: {listing(found, 20)}. Name the one to read in the source's `table` setting."
+        if found
+        else f"The file has no {noun} with data. Deliver one that has."
+    )
+    return Unreadable(Fault("several_tables" if several else "no_such_table", None, None, source.table, mend))
 
 
 def byte_range(text: pa.Array) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import reduce
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from snapshot_builder.ingest import times, values
 from snapshot_builder.ingest.batches import TextBatch, byte_range
-from snapshot_builder.ingest.values import Breach, Converted, Converter, keep
+from snapshot_builder.ingest.values import Breach, Converted, Converter, convert_either, keep
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
@@ -22,6 +23,7 @@ CONVERTERS: dict[str, Converter] = {
     "date": times.to_date,
     "timestamp": times.to_timestamp,
 }
+_INCOMPLETE = "The data is incomplete: this event needs the value, and unknown is never taken as zero."
 
 
 class CheckedBatch(NamedTuple):
@@ -32,11 +34,14 @@ class CheckedBatch(NamedTuple):
 def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch:
     """Type every field, and say which rows break which rules."""
     absent = pa.nulls(len(batch.lines), pa.string())
-    texts = {name: _tidy(batch.fields.get(name, absent), field) for name, field in source.fields.items()}
+    texts = {name: tidy(batch.fields.get(name, absent), field) for name, field in source.fields.items()}
     type_indexes = pc.index_in(texts[source.type], pa.array(list(source.types))) if source.type else None
     checked = CheckedBatch({}, [])
     for name, field in source.fields.items():
-        typed, breaches = CONVERTERS[field.type](texts[name], field)
+        flaws = [breach for flawed, breach in batch.breaches if flawed == name]
+        sound = reduce(lambda text, flaw: pc.if_else(flaw.rows, None, text), flaws, texts[name])
+        typed, breaches = _convert(sound, batch.typed.get(name), field)
+        breaches += flaws
         for good, rule, mend in _conditions(typed, field):
             typed, broken = keep(typed, good, rule, mend)
             breaches += broken
@@ -53,7 +58,21 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
     return checked
 
 
-def _tidy(text: pa.Array, field: SourceField) -> pa.Array:
+def _convert(text: pa.Array, typed_rows: pa.Array | None, field: SourceField) -> Converted:
+    convert = CONVERTERS[field.type]
+    if typed_rows is None or field.type in ("text", "boolean"):
+        return convert(text, field)
+    if field.type in ("date", "timestamp"):
+        # A number in such a field is not a time yet: the field's format says what it means.
+        typed_rows = pc.and_(typed_rows, pc.match_substring_regex(text, "^[0-9]{4}-"))
+    standard = field.model_copy(update={"format": "iso8601", "decimal_mark": None})
+    return convert_either(
+        text, typed_rows, lambda own: convert(own, standard), lambda own: convert(own, field)
+    )
+
+
+def tidy(text: pa.Array, field: SourceField) -> pa.Array:
+    """Trim text, and make the field's spellings of no value NULL."""
     least, greatest = byte_range(text)
     padded = (field.trim or field.type != "text") and (least <= ord(" ") or greatest > ord("~"))
     if padded:
@@ -83,17 +102,18 @@ def _not_in_the_future(instants: pa.Array, now: datetime) -> Converted:
     )
 
 
+def missing_value(rows: pa.Array) -> Breach:
+    return Breach("missing_value", rows, f"{_INCOMPLETE} Fill it in, or make the field `optional`.")
+
+
 def _presence(name: str, text: pa.Array, source: Source, type_indexes: pa.Array | None) -> Iterator[Breach]:
-    incomplete = "The data is incomplete: this event needs the value, and unknown is never taken as zero."
     if source.always_required(name):
-        yield Breach(
-            "missing_value", pc.is_null(text), f"{incomplete} Fill it in, or make the field `optional`."
-        )
+        yield missing_value(pc.is_null(text))
     elif name in source.typed_fields:
         kinds = source.types.values()
         needs = pa.array([name in kind.required for kind in kinds]).take(type_indexes)
         may_have = pa.array([name in kind.required + kind.optional for kind in kinds]).take(type_indexes)
-        yield Breach("missing_value", pc.and_(needs, pc.is_null(text)), f"{incomplete} Fill it in.")
+        yield Breach("missing_value", pc.and_(needs, pc.is_null(text)), f"{_INCOMPLETE} Fill it in.")
         yield Breach(
             "unexpected_value",
             pc.and_not(pc.is_valid(text), may_have),

@@ -41,6 +41,20 @@ def matching(text: pa.Array, pattern: str, rule: str, mend: str) -> Converted:
     return keep(text, pc.match_substring_regex(text, f"^(?:{pattern})$"), rule, mend)
 
 
+def convert_either(
+    text: pa.Array,
+    rows: pa.Array,
+    these: Callable[[pa.Array], Converted],
+    others: Callable[[pa.Array], Converted],
+) -> Converted:
+    """Convert the chosen rows in one way and the rest in another."""
+    rows = pc.fill_null(rows, False)
+    if not rows.true_count:
+        return others(text)
+    chosen, rest = these(pc.if_else(rows, text, None)), others(pc.if_else(rows, None, text))
+    return Converted(pc.if_else(rows, chosen.values, rest.values), chosen.breaches + rest.breaches)
+
+
 def to_text(text: pa.Array, field: SourceField) -> Converted:
     return Converted(text, [])
 

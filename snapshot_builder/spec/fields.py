@@ -9,6 +9,16 @@ from snapshot_builder.spec.time import ZoneName
 
 FieldType = Literal["text", "integer", "real", "boolean", "date", "timestamp"]
 
+# The formats that count from 1970, with the nanoseconds in one of their units.
+EPOCH_UNITS = {
+    "epoch_days": 86_400 * 10**9,
+    "epoch_s": 10**9,
+    "epoch_ms": 10**6,
+    "epoch_us": 10**3,
+    "epoch_ns": 1,
+}
+_NAMED_FORMATS = ("iso8601", *EPOCH_UNITS)
+
 _TYPES_OF_SETTING = {
     "format": ("date", "timestamp"),
     "zone": ("timestamp",),
@@ -16,6 +26,7 @@ _TYPES_OF_SETTING = {
     "when_skipped": ("timestamp",),
     "scale": ("integer",),
     "decimal_mark": ("integer", "real"),
+    "decimal_handling": ("integer", "real", "text"),
     "min": ("integer", "real"),
     "max": ("integer", "real"),
     "values": ("text",),
@@ -30,8 +41,10 @@ class SourceField(Frozen):
     optional: bool = Field(False, description="Whether it may be empty. For typed events, see `types`.")
     nulls: Texts = Field((), description="Spellings of 'no value' besides the empty one.")
     trim: bool = Field(True, description="Whether spaces around a value are removed.")
-    format: str | None = Field(None, description="A strptime format, or `iso8601`.")
-    zone: ZoneName | None = Field(None, description="The zone of times whose format has no offset.")
+    format: str | None = Field(
+        None, description="A strptime format, `iso8601`, or a unit such as `epoch_ms`."
+    )
+    zone: ZoneName | None = Field(None, description="The zone of times that have no offset.")
     when_repeated: Literal["earlier", "later"] | None = Field(
         None, description="Which instant a local time means when the clocks go back over it."
     )
@@ -40,6 +53,12 @@ class SourceField(Frozen):
     )
     scale: int | None = Field(None, ge=1, le=18, description="Decimal places: 2 reads 2.55 as 255.")
     decimal_mark: Literal[".", ","] | None = Field(None, description="A point unless stated.")
+    decimal_handling: Literal["string", "precise"] | None = Field(
+        None, description="For changes without a schema: the connector's decimal.handling.mode."
+    )
+    column_scale: int | None = Field(
+        None, ge=-1000, le=1000, description="With `precise`, the decimal places of the database's column."
+    )
     min: int | None = Field(None, description="The least value, after scaling.")
     max: int | None = Field(None, description="The greatest value, after scaling.")
     values: Texts | None = Field(None, description="The only values allowed.")
@@ -57,21 +76,26 @@ class SourceField(Frozen):
                 raise ValueError(f"`{setting}` applies to {' or '.join(types)} fields. Remove it.")
         if self.mask and (self.type != "text" or self.values is not None):
             raise ValueError("`mask` applies to text fields without `values`. Make the field plain text.")
-        if self.format and self.format != "iso8601" and "%" not in self.format:
-            raise ValueError(f"{self.format!r} is not a format. Write one like '%d/%m/%Y %H:%M', or iso8601.")
+        if (self.decimal_handling == "precise") != (self.column_scale is not None):
+            raise ValueError("`decimal_handling: precise` and `column_scale` go together. Give both or none.")
+        if self.format is not None and self.format not in _NAMED_FORMATS and "%" not in self.format:
+            raise ValueError(
+                f"{self.format!r} is not a format. Write one like '%d/%m/%Y %H:%M', or one of "
+                f"{', '.join(_NAMED_FORMATS)}."
+            )
+        if self.format == "epoch_days" and self.type != "date":
+            raise ValueError("epoch_days counts dates. Make the field a date.")
         if self.format and "%Z" in self.format:
             raise ValueError("Zone abbreviations (%Z) are ambiguous. Use an offset (%z), or state `zone`.")
-        if self.type == "timestamp" and self.has_local_times != (self.zone is not None):
+        if self.type == "timestamp" and self.has_local_times and self.zone is None:
             raise ValueError(
                 "This format has no offset, so say which zone it means: add `zone`, such as UTC."
-                if self.has_local_times
-                else "`zone` goes with a `format` that has no offset, such as '%Y-%m-%d %H:%M:%S'."
             )
         return self
 
     @property
     def has_local_times(self) -> bool:
-        return self.format not in (None, "iso8601") and "%z" not in str(self.format)
+        return self.format not in (None, *_NAMED_FORMATS) and "%z" not in str(self.format)
 
     @property
     def stored_as(self) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from snapshot_builder.ingest import delimited
+from snapshot_builder.ingest.readers import delimited
 from tests import reference
 from tests.projects import CUTOFF, EVENTS, HEADER, as_csv, events_file, example_events, refused, write
 

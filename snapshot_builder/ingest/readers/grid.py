@@ -28,21 +28,24 @@ def find_header(headers: Headers, rows: Sequence[Sequence[str]]) -> int:
     return index
 
 
+def unnamed_column(position: int, line: int, value: str) -> Unreadable:
+    mend = f"Column {position + 1} has values but no name. Name it, or remove it."
+    return Unreadable(Fault("unnamed_column", line, None, value, mend))
+
+
 class Grid:
     """Turns the columns under a header into fields."""
 
     def __init__(self, headers: Headers, names: Sequence[str], line: int) -> None:
-        self._positions = headers.match(names, line)
-        self._unnamed = [position for position, name in enumerate(names) if not header_key(name)]
+        self.positions = headers.match(names, line)
+        self.unnamed = [position for position, name in enumerate(names) if not header_key(name)]
 
     def batch(self, columns: Sequence[pa.Array], lines: pa.Array, broken: Sequence[Fault] = ()) -> TextBatch:
-        for position in self._unnamed:
+        for position in self.unnamed:
             if (row := pc.index(is_blank(columns[position]), False).as_py()) >= 0:
-                mend = f"Column {position + 1} has values but no name. Name it, or remove it."
-                value = columns[position][row].as_py()
-                raise Unreadable(Fault("unnamed_column", lines[row].as_py(), None, value, mend))
+                raise unnamed_column(position, lines[row].as_py(), columns[position][row].as_py())
         fullest = min(columns, key=lambda column: column.null_count)
         if is_blank(fullest).true_count:
             filled = pc.invert(reduce(pc.and_, map(is_blank, columns)))
             columns, lines = [column.filter(filled) for column in columns], lines.filter(filled)
-        return TextBatch(lines, {name: columns[at] for name, at in self._positions.items()}, broken)
+        return TextBatch(lines, {name: columns[at] for name, at in self.positions.items()}, broken)

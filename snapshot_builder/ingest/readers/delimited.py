@@ -12,8 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, byte_range
-from snapshot_builder.ingest.grid import MOST_TITLE_LINES, Grid, find_header
-from snapshot_builder.ingest.text_files import MAX_ROW_BYTES, open_text, row_too_long, wrong_encoding
+from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
+from snapshot_builder.ingest.readers.text_files import (
+    MAX_ROW_BYTES,
+    open_bytes,
+    open_text,
+    row_too_long,
+    unended_line,
+    wrong_encoding,
+)
 from snapshot_builder.spec.sources import Source
 
 SEPARATORS = ",;\t|"
@@ -26,7 +33,7 @@ def read_delimited(path: Path, source: Source) -> Iterator[TextBatch]:
         yield from _Reader(path, source).batches()
     except (UnicodeError, pa.ArrowInvalid) as error:
         if "straddl" in str(error):
-            raise row_too_long() from None
+            raise row_too_long(None, "Look for a quote that never closes.") from None
         raise wrong_encoding(source.encoding, error) from None
 
 
@@ -51,7 +58,7 @@ class _Reader:
             return
         names = [str(position) for position in range(self._width)]
         with pyarrow.csv.open_csv(
-            self._path,
+            open_bytes(self._path),
             # One thread, because only then does Arrow number the ragged rows. Files are read in parallel.
             pyarrow.csv.ReadOptions(
                 use_threads=False,
@@ -74,6 +81,17 @@ class _Reader:
                 yield self._numbered(batch.columns)
         if self._ragged:
             yield self._numbered([pa.array([], pa.string())] * self._width)
+        if self._record_starts is None:
+            self._check_last_quote()
+
+    def _check_last_quote(self) -> None:
+        # Arrow takes the end of the file for a closing quote, so a value that was cut short would pass.
+        try:
+            next(
+                csv.reader([unended_line(self._path, self._encoding)], delimiter=self._separator, strict=True)
+            )
+        except csv.Error:
+            raise _unclosed_quote(self._next_record - 1) from None
 
     def _note_ragged(self, row: pyarrow.csv.InvalidRow) -> str:
         self._ragged.append(row)
@@ -125,9 +143,16 @@ class _Reader:
             try:
                 starts.extend(self._header_line + reader.line_num + 1 for _ in reader)
             except csv.Error:
-                mend = 'A quote opens here and does not close properly. Write a quote inside a value as "".'
-                raise Unreadable(Fault("unclosed_quote", starts[-1], None, None, mend)) from None
+                raise _unclosed_quote(starts[-1]) from None
         return pa.array(starts, pa.int64())
+
+
+def _unclosed_quote(line: int) -> Unreadable:
+    mend = (
+        'A quote opens here and does not close properly. Write a quote inside a value as "", and check that '
+        "the file is whole."
+    )
+    return Unreadable(Fault("unclosed_quote", line, None, None, mend))
 
 
 def _split_head(head: list[str], headers: Headers) -> tuple[str, list[list[str]]]:

@@ -1,0 +1,152 @@
+"""Decoding the values of a Debezium row: by its Kafka Connect schema, or else by the field's settings."""
+
+import json
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from snapshot_builder.ingest.readers.columns import BINARY, NESTED, Cell, Flaw, Flawed, Typed
+from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
+
+_PLACEHOLDER = "__debezium_unavailable_value"
+# As text, as bytes, and as an hstore.
+_PLACEHOLDERS = (
+    _PLACEHOLDER,
+    b64encode(_PLACEHOLDER.encode()).decode(),
+    json.dumps({_PLACEHOLDER: _PLACEHOLDER}, separators=(",", ":")),
+)
+
+_CONNECT, _TIME = "org.apache.kafka.connect.data.", "io.debezium.time."
+# These count from midnight of 1 January 1970 on the database's wall clock, which need not be UTC.
+_WALL_CLOCK_UNITS = {
+    f"{_TIME}Date": "epoch_days",
+    f"{_CONNECT}Date": "epoch_days",
+    f"{_TIME}Timestamp": "epoch_ms",
+    f"{_CONNECT}Timestamp": "epoch_ms",
+    f"{_TIME}MicroTimestamp": "epoch_us",
+    f"{_TIME}NanoTimestamp": "epoch_ns",
+}
+_TIME_OF_DAY_UNITS = {
+    f"{_TIME}Time": "epoch_ms",
+    f"{_CONNECT}Time": "epoch_ms",
+    f"{_TIME}MicroTime": "epoch_us",
+    f"{_TIME}NanoTime": "epoch_ns",
+}
+# Wall-clock values too, although they end in Z.
+_ISO_WALL_CLOCK = (f"{_TIME}IsoDate", f"{_TIME}IsoTime", f"{_TIME}IsoTimestamp")
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
+_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+
+_MALFORMED = Flaw("bad_encoding", "The value is not what its schema or the field's settings say. Check both.")
+_UNKNOWN_DECIMAL = Flaw(
+    "unknown_encoding",
+    "Without a schema, this may be a decimal in base64. Set the field's `decimal_handling` to the connector's "
+    "decimal.handling.mode: string, or precise with the column's decimal places as `column_scale`.",
+)
+_UNKNOWN_UNIT = Flaw(
+    "unknown_encoding",
+    f"Without a schema, this number's unit is unknown. Set the field's `format` ({', '.join(EPOCH_UNITS)}), and "
+    "for a timestamp the `zone` of the database's clock.",
+)
+
+
+def is_unavailable(value: object) -> bool:
+    """Whether Debezium sent its placeholder for a large value that an update left as it was."""
+    return value in _PLACEHOLDERS
+
+
+def decode(value: Any, schema: Mapping[str, Any] | None, field: SourceField) -> Cell:
+    if value is None:
+        return None
+    try:
+        if isinstance(value, dict) and value.keys() == {"scale", "value"}:
+            return _unscaled(value["value"], value["scale"])
+        if isinstance(value, dict | list):
+            return Flawed(json.dumps(value, default=str), NESTED)
+        return _by_schema(value, schema, field) if schema else _by_settings(value, field)
+    except (ValueError, TypeError, KeyError, ArithmeticError):
+        return Flawed(str(value), _MALFORMED)
+
+
+def wall_time(count: object, unit: str) -> str:
+    """Spell a count since 1970 in ISO 8601, without a zone."""
+    seconds, fraction = _split_seconds(_whole(count) * EPOCH_UNITS[unit])
+    moment = datetime.fromisoformat("1970-01-01") + timedelta(seconds=seconds)
+    return moment.date().isoformat() if unit == "epoch_days" else moment.isoformat() + fraction
+
+
+def _by_schema(value: Any, schema: Mapping[str, Any], field: SourceField) -> Cell:
+    name = schema.get("name")
+    if name == f"{_CONNECT}Decimal":
+        return (
+            _unscaled(value, int(schema["parameters"]["scale"])) if isinstance(value, str) else Decimal(value)
+        )
+    if name in _WALL_CLOCK_UNITS:
+        return Typed(wall_time(value, _WALL_CLOCK_UNITS[name]))
+    if name in _TIME_OF_DAY_UNITS:
+        return Typed(_time_of_day(_whole(value) * EPOCH_UNITS[_TIME_OF_DAY_UNITS[name]]))
+    if name in _ISO_WALL_CLOCK:
+        return Typed(str(value).removesuffix("Z"))
+    if schema.get("type") == "bytes" and field.type != "text":
+        return Flawed(str(value), BINARY)
+    if schema.get("type") in ("float", "double", "float32", "float64") and not isinstance(value, str | bool):
+        return float(value)
+    return _plain(value, field)
+
+
+def _by_settings(value: Any, field: SourceField) -> Cell:
+    if isinstance(value, str):
+        if field.column_scale is not None:
+            return _unscaled(value, field.column_scale)
+        # "1234" is as good base64 as "AOs=".
+        may_be_encoded = field.type in ("integer", "real") and value and _BASE64.fullmatch(value)
+        if may_be_encoded and not field.decimal_handling and value not in field.nulls:
+            return Flawed(value, _UNKNOWN_DECIMAL)
+    elif field.type in ("date", "timestamp"):
+        if field.format not in EPOCH_UNITS:
+            return Flawed(str(value), _UNKNOWN_UNIT)
+        if field.zone:
+            return Typed(wall_time(value, field.format))
+    elif isinstance(value, Decimal):
+        # Only decimal.format=NUMERIC writes a fraction that is not a double's, and a double would change it.
+        return float(value) if Decimal(repr(float(value))) == value else value
+    return _plain(value, field)
+
+
+def _plain(value: str | int | float | Decimal, field: SourceField) -> Cell:
+    if isinstance(value, str):
+        if field.type == "timestamp" and _INSTANT.fullmatch(value):
+            return Typed(value)
+        if field.type in ("integer", "real") and not field.decimal_mark and _DECIMAL.fullmatch(value):
+            return Decimal(value)
+    return value
+
+
+def _unscaled(encoded: str, scale: object) -> Decimal:
+    """Read the base64 of a big-endian two's-complement integer, with `scale` of its digits after the point."""
+    if not (raw := b64decode(encoded, validate=True)):
+        raise ValueError("no digits")
+    return Decimal(f"{int.from_bytes(raw, signed=True)}E{-_whole(scale)}")
+
+
+def _time_of_day(nanoseconds: int) -> str:
+    # MySQL's TIME can be negative, or longer than a day.
+    seconds, fraction = _split_seconds(abs(nanoseconds))
+    return (
+        f"{'-' * (nanoseconds < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
+    )
+
+
+def _split_seconds(nanoseconds: int) -> tuple[int, str]:
+    seconds, rest = divmod(nanoseconds, 10**9)
+    return seconds, f".{rest:09}".rstrip("0") if rest else ""
+
+
+def _whole(count: object) -> int:
+    if type(count) is not int:
+        raise ValueError(f"{str(count)[:40]!r} is not a whole number")
+    return count

@@ -1,0 +1,88 @@
+"""Reading a Parquet file. Columns match fields by name, and the folder's name adds none."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, header_key
+from snapshot_builder.ingest.readers import columns
+from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Column, batch_of
+from snapshot_builder.ingest.readers.grid import unnamed_column
+from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.sources import Source
+
+_BUFFER_BYTES = 2**20
+
+
+def read_parquet(path: Path, source: Source) -> Iterator[TextBatch]:
+    try:
+        # Read as nanoseconds, the old INT96 times would wrap round outside the years 1677 to 2262.
+        with pq.ParquetFile(
+            path,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+        ) as file:
+            yield from _batches(file, source)
+    except (pa.ArrowException, UnicodeError) as error:
+        mend = f"The file cannot be read as Parquet ({str(error)[:120]}). Deliver a whole copy."
+        raise Unreadable(Fault("damaged_file", None, None, None, mend)) from None
+
+
+def _batches(file: pq.ParquetFile, source: Source) -> Iterator[TextBatch]:
+    names = file.schema_arrow.names
+    for position, name in enumerate(names):
+        if not header_key(name):
+            raise unnamed_column(position, 1, name)
+    wanted = {field: names[position] for field, position in Headers(source).match(names, None).items()}
+    first = 1
+    for rows in file.iter_batches(BATCH_ROWS, columns=list(wanted.values()), use_threads=False):
+        fields = {field: _column(rows[name], name, source.fields[field]) for field, name in wanted.items()}
+        yield batch_of(pa.arange(first, first + rows.num_rows), fields)
+        first += rows.num_rows
+
+
+def _column(values: pa.Array, name: str, field: SourceField) -> Column:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind, all_rows = values.type, pa.repeat(True, len(values))
+    if pa.types.is_floating(kind):
+        return Column(_plain_numbers(values), all_rows, columns.float_breaches(values, field))
+    if pa.types.is_decimal(kind):
+        return Column(_plain_numbers(values), all_rows)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind):
+        return Column(columns.time_text(_iso_times(values), field), all_rows)
+    if kind == pa.uuid():
+        values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    if pa.types.is_nested(kind):
+        raise Unreadable(Fault(columns.NESTED.rule, None, name, str(kind), columns.NESTED.mend))
+    if pa.types.is_duration(kind):
+        mend = "A duration's unit would be lost. Deliver a plain number, or list the column under `drop`."
+        raise Unreadable(Fault("unreadable_type", None, name, str(kind), mend))
+    try:
+        text = values.cast(pa.string())
+        text.validate(full=True)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise Unreadable(Fault(columns.BINARY.rule, None, name, str(kind), columns.BINARY.mend)) from None
+    return Column(text, pa.repeat(pa.types.is_integer(kind), len(values)))
+
+
+def _plain_numbers(numbers: pa.Array) -> pa.Array:
+    text = numbers.cast(pa.string())
+    # Arrow gives only very large and very small numbers an exponent.
+    unusual = pc.unique(text.filter(pc.match_substring(text, "e", ignore_case=True)))
+    plain = pa.array([columns.plain_number(Decimal(each)) for each in unusual.to_pylist()], pa.string())
+    usual = pc.if_else(pc.match_substring(text, "."), pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), "."), text)
+    return pc.coalesce(plain.take(pc.index_in(text, unusual)), usual)
+
+
+def _iso_times(times: pa.Array) -> pa.Array:
+    is_instant = pa.types.is_timestamp(times.type) and times.type.tz is not None
+    text = (times.cast(pa.timestamp(times.type.unit)) if is_instant else times).cast(pa.string())
+    text = pc.replace_substring(text, " ", "T", max_replacements=1)
+    return pc.binary_join_element_wise(text, "Z", "") if is_instant else text

@@ -1,0 +1,122 @@
+"""What a worksheet's cells hold, and when that is not what the sheet shows."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+from xml.etree.ElementTree import Element, iterparse
+from zipfile import ZipFile
+
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+
+from snapshot_builder.ingest.readers.columns import INEXACT, Cell, Flaw, Flawed, exact_below
+from snapshot_builder.spec.fields import SourceField
+
+# Excel keeps 15 digits, and turns the rest of a longer number into zeros as it is typed.
+_DIGITS = 15
+_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
+
+_ERROR = Flaw("error_cell", "The cell holds an error, not a value. Correct it or its formula.")
+_NO_RESULT = Flaw(
+    "formula_without_value", "The formula's result was never stored. Recalculate the workbook and save it."
+)
+_MERGED = Flaw("merged_cell", "The cell is merged with another. Unmerge them, and fill in each one.")
+_NOT_TEXT = Flaw(
+    "formatted_cell",
+    "The field is text, but the cell is a number or date that is shown differently. Store the cell as text.",
+)
+
+
+def shown(cell: Any) -> str:
+    return "" if cell.value is None else str(cell.value)
+
+
+def awaits_calculation(archive: ZipFile) -> bool:
+    """Whether the workbook's writer left its formulas for Excel to work out. Such writers store 0 meanwhile."""
+    parts = [name for name in archive.namelist() if name.endswith("/workbook.xml")]
+    return any(re.search(rb"fullCalcOnLoad=.(?:1|true)", archive.read(name)) for name in parts)
+
+
+class SheetCells:
+    def __init__(self, sheet: Any, *, uncalculated: bool) -> None:
+        self._uncalculated = uncalculated
+        # Rows and columns count from 1.
+        self._no_result: dict[int, set[int]] = {}
+        self._merged_by_column: dict[int, list[range]] = {}
+        # openpyxl's streaming reader shows neither merges nor which empty cells have formulas, and has no
+        # public way to the XML that does.
+        with sheet._get_source() as xml:
+            row = 0
+            for _, element in iterparse(xml):
+                if element.tag.endswith("}row"):
+                    row = self._scan_row(element, row)
+                    element.clear()
+                elif element.tag.endswith("}mergeCell"):
+                    self._note_merge(element.attrib["ref"])
+
+    def has_flaw_in(self, row: int) -> bool:
+        return row in self._no_result
+
+    def read(self, number: int, row: Sequence[Any], position: int, field: SourceField) -> Cell:
+        if position + 1 in self._no_result.get(number, ()):
+            return Flawed("=", _NO_RESULT)
+        if position < len(row) and row[position].value is not None:
+            return _value(row[position], field)
+        merges = self._merged_by_column.get(position + 1, ())
+        return Flawed("merged", _MERGED) if any(number in rows for rows in merges) else None
+
+    def _scan_row(self, cells: Element, previous: int) -> int:
+        row, column = int(float(cells.get("r", previous + 1))), 0
+        if row <= previous:
+            # openpyxl would pass over it.
+            raise ValueError(f"row {row} comes after row {previous}")
+        namespace = cells.tag.removesuffix("row")
+        if cells.find(f"*/{namespace}f") is not None:
+            for cell in cells:
+                column = coordinate_to_tuple(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+                if cell.find(f"{namespace}f") is not None and self._lacks_result(cell, namespace):
+                    self._no_result.setdefault(row, set()).add(column)
+        return row
+
+    def _lacks_result(self, cell: Element, namespace: str) -> bool:
+        result = cell.findtext(f"{namespace}v")
+        return (
+            (self._uncalculated and result == "0") if result else (result is None or cell.get("t") != "str")
+        )
+
+    def _note_merge(self, area: str) -> None:
+        left, top, right, bottom = (bound or 1 for bound in range_boundaries(area))
+        for column in range(left, right + 1):
+            rows = range(top + (column == left), bottom + 1)
+            self._merged_by_column.setdefault(column, []).append(rows)
+
+
+def _value(cell: Any, field: SourceField) -> Cell:
+    value = cell.value
+    if cell.data_type == "e":
+        return Flawed(shown(cell), _ERROR)
+    if isinstance(value, str):
+        return _ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, date | time | timedelta):
+        # Excel makes dates of codes such as 1-2 and MAR1.
+        if field.type == "text":
+            return Flawed(shown(cell), _NOT_TEXT)
+        return shown(cell) if isinstance(value, timedelta) else value
+    return _number(value, cell.number_format, field)
+
+
+def _number(value: float, number_format: str, field: SourceField) -> Cell:
+    if field.type == "real":
+        return value
+    if abs(value) >= exact_below(10**_DIGITS, field):
+        return Flawed(str(value), INEXACT)
+    # To Excel, 2.55 * 3 is 7.65, though it stores 7.6499999999999995.
+    number = Decimal(f"{value:.{_DIGITS}g}")
+    if field.type != "text" or number_format.lower() in ("general", "@"):
+        return number
+    if re.fullmatch("0+", number_format) and number == int(number) >= 0:
+        return str(int(number)).zfill(len(number_format))
+    return Flawed(f"{number} as {number_format}", _NOT_TEXT)

@@ -1,0 +1,110 @@
+"""Reading one sheet of an xlsx workbook."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import openpyxl
+import pyarrow as pa
+
+from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, choose_table
+from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
+from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header, unnamed_column
+from snapshot_builder.ingest.readers.sheet_cells import SheetCells, awaits_calculation, shown
+from snapshot_builder.spec.sources import Source
+
+MAX_UNPACKED_BYTES = 2**30
+# Sheets are streamed, but the shared strings and styles are held in memory.
+MAX_HELD_BYTES = 2**27
+# Excel's own limit. A row numbered beyond it would be reached through as many empty ones.
+_LAST_ROW = 2**20
+_BATCH_ROWS = 2**13
+
+# A row's number, and its cells as openpyxl reads them.
+Row = tuple[int, Sequence[Any]]
+
+
+def read_workbook(path: Path, source: Source) -> Iterator[TextBatch]:
+    # It warns of the parts that it does not read, such as charts and validations.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    with _damage_as_fault(), path.open("rb") as file:
+        with ZipFile(file) as archive:
+            _check_size(archive)
+            uncalculated = awaits_calculation(archive)
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
+            filled = [
+                sheet.title for sheet in book.worksheets if any(not _is_empty(row) for _, row in _rows(sheet))
+            ]
+            sheet = book[choose_table(filled, source, "sheet")]
+            yield from _batches(_rows(sheet), SheetCells(sheet, uncalculated=uncalculated), source)
+
+
+@contextmanager
+def _damage_as_fault() -> Iterator[None]:
+    try:
+        yield
+    except (Unreadable, MemoryError):
+        raise
+    except Exception as error:
+        # openpyxl has no error class of its own: damage surfaces as whatever its parsing trips over.
+        mend = f"The file cannot be read as an xlsx workbook ({str(error)[:120]}). Save it again as xlsx."
+        raise Unreadable(Fault("damaged_file", None, None, None, mend)) from None
+
+
+def _check_size(archive: ZipFile) -> None:
+    # zipfile never unpacks more than the size that a part declares.
+    parts = archive.infolist()
+    held = sum(part.file_size for part in parts if "/worksheets/" not in part.filename)
+    if held > MAX_HELD_BYTES or sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+        raise _too_large(
+            f"{MAX_UNPACKED_BYTES >> 20:,} MiB unpacked, {MAX_HELD_BYTES >> 20} of them outside its sheets"
+        )
+
+
+def _too_large(limit: str) -> Unreadable:
+    mend = f"A workbook may have up to {limit}. Split it, or save the sheet as CSV."
+    return Unreadable(Fault("file_too_large", None, None, None, mend))
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    # Some programs state too small a size for a sheet, and openpyxl would stop there.
+    sheet.reset_dimensions()
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        if number > _LAST_ROW:
+            raise _too_large(f"{_LAST_ROW:,} rows in a sheet")
+        yield number, row
+
+
+def _is_empty(row: Sequence[Any]) -> bool:
+    return not any(shown(cell).strip() for cell in row)
+
+
+def _batches(rows: Iterator[Row], cells: SheetCells, source: Source) -> Iterator[TextBatch]:
+    headers, head = Headers(source), list(islice(rows, MOST_TITLE_LINES))
+    texts = [[shown(cell) for cell in row] for _, row in head]
+    index = find_header(headers, texts)
+    grid = Grid(headers, texts[index], index + 1)
+    data = (
+        (number, _fields(number, row, grid, len(texts[index]), cells, source))
+        for number, row in chain(head[index + 1 :], rows)
+        if not _is_empty(row) or cells.has_flaw_in(number)
+    )
+    while batch := list(islice(data, _BATCH_ROWS)):
+        columns = {
+            name: from_cells([fields[name] for _, fields in batch], source.fields[name])
+            for name in grid.positions
+        }
+        yield batch_of(pa.array([number for number, _ in batch], pa.int64()), columns)
+
+
+def _fields(
+    number: int, row: Sequence[Any], grid: Grid, width: int, cells: SheetCells, source: Source
+) -> dict[str, Cell]:
+    for position in chain(grid.unnamed, range(width, len(row))):
+        if position < len(row) and (value := shown(row[position]).strip()):
+            raise unnamed_column(position, number, value)
+    return {name: cells.read(number, row, at, source.fields[name]) for name, at in grid.positions.items()}
