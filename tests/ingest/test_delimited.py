@@ -25,6 +25,7 @@ RESAVED = {
     "empty rows": TEXT.replace("\nE01", "\n\n  \n,,,,,,,,,,,\n,,\nE01") + "\n\n",
     "empty last column": TEXT.replace("\n", ",\n"),
     "no final newline": TEXT.rstrip(),
+    "a quote at the very end": as_csv(example_events(), FIELDS, quoting=csv.QUOTE_ALL).rstrip(),
 }
 
 
@@ -53,6 +54,7 @@ def test_gzip_and_a_folder_named_like_a_column(orders):
         (TEXT.replace("1,,,3\n", "1,,,3,4\n"), "ragged_row", 11),
         (TEXT[:-9], "ragged_row", 29),
         (TEXT.replace("1,,,3\n", '1,,,"3\n'), "unclosed_quote", 11),
+        (TEXT + 'X1,line_shipped,2026-09-03T06:00:00Z,T1,O1,,,,1,,,"20', "unclosed_quote", 30),
         (TEXT.replace("promised_at", "promise_at", 1), "unknown_column", 1),
         (TEXT.replace("customer_id", "Order ID", 1), "repeated_column", 1),
         (TEXT.replace("customer_id", "", 1), "unnamed_column", 2),

@@ -139,6 +139,17 @@ def test_declared_formats_keep_their_offsets():
     ]
 
 
+def test_epoch_counts_are_exact_and_in_utc():
+    assert read(
+        ["1.5", "-1", "1e9", "1750000000000", None], type="timestamp", format="epoch_s", zone="Asia/Tokyo"
+    ) == [utc("1970-01-01T00:00:01.5"), utc("1969-12-31T23:59:59"), *["not_a_timestamp"] * 2, None]
+    assert read(["1750000000000001000", "1750000000000001001"], type="timestamp", format="epoch_ns") == [
+        utc("2025-06-15T15:06:40.000001"),
+        "not_a_timestamp",
+    ]
+    assert read(["86400000", "86400001"], type="date", format="epoch_ms") == [date(1970, 1, 2), "not_a_date"]
+
+
 LONDON = {"type": "timestamp", "format": "%Y-%m-%d %H:%M", "zone": "Europe/London"}
 TWICE, NEVER = "2025-10-26 01:30", "2025-03-30 01:30"
 

@@ -1,0 +1,239 @@
+import json
+import random
+from datetime import UTC, date, datetime
+
+import pytest
+
+from snapshot_builder.ingest.readers.log_positions import log_position
+from stillframe import StillframeError
+from tests.formats.reading import read, utc
+from tests.places import public_data
+from tests.projects import refused, rows_of, write
+
+START_MS, HOUR_MS = 1_750_000_000_000, 3_600_000
+UNAVAILABLE = "__debezium_unavailable_value"
+
+
+def contract(**fields):
+    source = {"kind": "changes", "entity": "id", "calendar": "none", "fields": {"id": "integer", **fields}}
+    table = {"source": "log", "grain": "one row", "key": "id", "columns": dict(source["fields"])}
+    dataset = {"name": "shop", "time_zone": "UTC", "daily_cutoff": "00:00", "scope": []}
+    return dataset | {"sources": {"log": source}, "tables": {"items": table}}
+
+
+def change(op, ms, lsn, after=None, before=None, table="items"):
+    origin = {
+        "name": "pg",
+        "db": "shop",
+        "schema": "public",
+        "table": table,
+        "ts_ms": START_MS + ms,
+        "lsn": lsn,
+    }
+    return {"op": op, "before": before, "after": after, "source": origin}
+
+
+def as_log(messages):
+    return "".join(json.dumps(message) + "\n" for message in messages)
+
+
+def ingest(project, *paths):
+    project.ingest(*paths, complete_through="2026-01-01T00:00:00Z")
+
+
+def state(project, cutoff):
+    if isinstance(cutoff, int):
+        cutoff = f"{datetime.fromtimestamp((START_MS + cutoff) / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    snapshot = project.build(cutoff).manifest.snapshot
+    return {key: rest for key, *rest in rows_of(project, "SELECT * FROM items", snapshot=snapshot)}
+
+
+def test_the_public_products_log_reaches_its_known_state(make_project):
+    project = make_project(contract(name="text", description="text", weight="real"))
+    ingest(project, public_data("debezium") / "products.jsonl")
+    early, final = state(project, "2020-05-13T09:00:00Z"), state(project, "2020-05-14T00:00:00Z")
+    assert (sorted(early), early[106][1]) == (list(range(101, 110)), "16oz carpenter's hammer")
+    assert (sorted(final), final[106][1]) == (list(range(101, 111)), "18oz carpenter hammer")
+    assert (final[107][2], final[110][2]) == pytest.approx((5.1, 0.5))
+
+
+def test_the_public_customers_log_reaches_its_known_state(make_project):
+    project = make_project(contract(first_name="text", last_name="text", email="text"))
+    ingest(project, public_data("debezium") / "customers-with-schema.jsonl")
+    early, final = state(project, "2022-08-24T08:07:00Z"), state(project, "2022-08-25T00:00:00Z")
+    assert (early[1005][1], early[1006][1]) == ("add", "add1")
+    assert (sorted(final), final[1004][0], final[1005][1]) == (list(range(1001, 1006)), "Anne1", "add2")
+
+
+def random_history(chance):
+    """Change a table at random. Return the log, and the table as it stood before each second."""
+    table = {key: ["first", 0] for key in range(3)}
+    log = [change("r", 0, 1, {"id": key, "note": note, "n": n}) for key, (note, n) in table.items()]
+    states, ms = {}, 0
+    for lsn in range(2, 120):
+        if chance.random() < 0.2:
+            states[ms := ms + 1000] = dict(table)
+        key, other = chance.sample(range(8), 2)
+        row = {"id": key, "note": f"note {lsn}", "n": lsn}
+        if key not in table:
+            log.append(change("c", ms, lsn, row))
+        elif (kind := chance.choice(["delete", "move", "keep note", "update"])) == "delete":
+            log += [change("d", ms, lsn, before={"id": key, "note": "", "n": 0}), None]
+            del table[key]
+            continue
+        elif kind == "move" and other not in table:
+            log.append(change("u", ms, lsn, row := row | {"id": other}, {"id": key}))
+            del table[key]
+        elif kind == "keep note":
+            log.append(change("u", ms, lsn, row | {"note": UNAVAILABLE}))
+            row["note"] = table[key][0]
+        else:
+            log += [change("u", ms, lsn, row), {"ts_ms": 1}]
+        table[row["id"]] = [row["note"], row["n"]]
+    return log, states | {ms + 1000: table}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_and_redelivered_changes_replay_to_the_table(seed, make_project):
+    chance, project = random.Random(seed), make_project(contract(note="text", n="integer"))
+    log, states = random_history(chance)
+    log += chance.sample(log, 20)
+    chance.shuffle(log)
+    log = [{"schema": None, "payload": message} if chance.random() < 0.5 else message for message in log]
+    ingest(project, *(write(project, f"{part}.jsonl", as_log(log[part::3])) for part in range(3)))
+    for cutoff in [*chance.sample(sorted(states), 2), max(states)]:
+        assert state(project, cutoff) == states[cutoff]
+
+
+def test_a_read_yields_to_a_later_position_unless_that_is_days_old(make_project):
+    project = make_project(contract(note="text", n="integer"))
+    log = [
+        change("r", 5000, 10, {"id": 1, "note": "read", "n": 1}),
+        change("u", 4000, 11, {"id": 1, "note": UNAVAILABLE, "n": 2}),
+        change("r", 5000, 10, {"id": 2, "note": "read", "n": 1}),
+        change("d", 4000, 12, before={"id": 2}),
+        change("r", 5000, 10, {"id": 3, "note": "read", "n": 1}),
+        change("u", -25 * HOUR_MS, 99, {"id": 3, "note": "old log", "n": 0}),
+        change("u", 4000, 9, {"id": 3, "note": "before the read", "n": 0}),
+    ]
+    ingest(project, write(project, "a.jsonl", as_log(log)))
+    assert state(project, HOUR_MS) == {1: ["read", 2], 3: ["read", 1]}
+
+
+@pytest.mark.parametrize(
+    "earlier", [[], [change("c", 0, 1, {"id": 7, "note": "a"}), change("d", 0, 2, before={"id": 7})]]
+)
+def test_an_unavailable_value_with_no_earlier_state_stops_the_build(earlier, make_project):
+    project = make_project(contract(note="text"))
+    ingest(
+        project,
+        write(project, "a.jsonl", as_log([*earlier, change("c", 0, 3, {"id": 7, "note": UNAVAILABLE})])),
+    )
+    with pytest.raises(StillframeError, match="no value of note for the row 7"):
+        state(project, HOUR_MS)
+
+
+def test_a_tie_without_a_position_is_refused(make_project):
+    project = make_project(contract(n="integer"))
+    with refused("file_rejected", "line 2"):
+        ingest(
+            project,
+            write(project, "a.jsonl", as_log(change("u", 0, None, {"id": 1, "n": n}) for n in (1, 2))),
+        )
+
+
+def test_messages_that_cannot_be_replayed_are_faults(tmp_path):
+    log = [
+        change("c", 0, 1, {"id": 1, "n": 1}),
+        change("c", 0, 2, {"other": 1}, table="others"),
+        change("t", 0, 3),
+        change("u", 0, 4, {"id": 1, "n": None}),
+        change("d", 0, 5),
+        {"id": 1, "n": 1},
+        change("c", 0, "0/1", {"id": 1, "n": 1}),
+        {"status": "END", "id": "1", "event_count": 1},
+    ]
+    (path := tmp_path / "a.log").write_text(as_log(log) + '{"op": "c", "op": "d"}\n{"op": "\\ud800"}\n{"op":')
+    fields, source = {"id": "integer", "n": "integer"}, {"kind": "changes", "entity": "id"}
+    assert read(path, fields, table="pg.public.items", **source) == {
+        1: (1, 1),
+        3: "truncate",
+        4: (1, "missing_value"),
+        **dict.fromkeys([5, 6, 7], "not_a_change"),
+        9: "repeated_key",
+        10: "not_json",
+        11: "not_json",
+    }
+    assert read(path, fields, table="tems", **source)[None] == "no_such_table"
+    assert read(path, fields, drop="other", **source)[None] == "several_tables"
+
+
+@pytest.mark.parametrize(
+    ("keys", "places"),
+    [
+        ("file pos row", [("b.999999", 9, 9), ("b.999999", 9, 10), ("b.999999", 10, 0), ("b.1000000", 4, 0)]),
+        ("lsn", [(0,), (9,), (10,)]),
+        (
+            "commit_lsn change_lsn event_serial_no",
+            [("0a:01", None, None), ("0a:01", "09:0f", 1), ("0a:01", "09:0f", 2), ("0B:00", "01:00", 1)],
+        ),
+        (
+            "commit_scn scn rs_id ssn",
+            [
+                (None, "9", None, 0),
+                ("11", "10", " 0x0a.01 ", 1),
+                ("11", "10", "0x0b.00", 0),
+                ("12", "8", None, 0),
+            ],
+        ),
+    ],
+)
+def test_positions_sort_as_the_log_does(keys, places):
+    positions = [log_position(dict(zip(keys.split(), place, strict=True))) for place in places]
+    assert positions == sorted(set(positions))
+
+
+PENCE, BERLIN = {"type": "integer", "scale": 2}, {"type": "timestamp", "zone": "Europe/Berlin"}
+DECIMAL = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "3"}}
+
+
+def named(time_type):
+    return {"name": f"io.debezium.time.{time_type}"}
+
+
+@pytest.mark.parametrize(
+    ("field", "schema", "value", "expected"),
+    [
+        (PENCE, DECIMAL, "CfY=", 255),
+        (PENCE, DECIMAL, "9go=", -255),
+        (PENCE, DECIMAL, "Cfc=", "not_an_integer"),
+        (PENCE, DECIMAL, "2.55", "bad_encoding"),
+        (PENCE, None, {"scale": 1, "value": "GQ=="}, 250),
+        (PENCE, None, "2.5500", 255),
+        (PENCE, None, 2.55, 255),
+        (PENCE, None, "1234", "unknown_encoding"),
+        (PENCE | {"decimal_handling": "string"}, None, "1234", 123400),
+        (PENCE | {"decimal_handling": "precise", "column_scale": 3}, None, "CfY=", 255),
+        ("integer", None, 2.0**53, "inexact_number"),
+        ("date", named("Date"), -1, date(1969, 12, 31)),
+        ("date", named("IsoDate"), "2019-07-09Z", date(2019, 7, 9)),
+        ("date", None, 17702, "unknown_encoding"),
+        ({"type": "date", "format": "epoch_days"}, None, 17702, date(2018, 6, 20)),
+        ("text", named("MicroTime"), 3_723_500_000, "01:02:03.5"),
+        ("timestamp", named("Timestamp"), 1529507596945, "not_a_timestamp"),
+        (BERLIN, named("MicroTimestamp"), 1529507596945104, utc("2018-06-20T13:13:16.945104")),
+        (BERLIN, named("NanoTimestamp"), 1529507596945104001, "not_a_timestamp"),
+        (BERLIN, named("ZonedTimestamp"), "2018-06-20T15:13:16.9Z", utc("2018-06-20T15:13:16.9")),
+        (BERLIN, None, 1529507596945, "unknown_encoding"),
+        (BERLIN | {"format": "epoch_ms"}, None, 1529507596945, utc("2018-06-20T13:13:16.945")),
+    ],
+)
+def test_values_are_decoded_and_never_guessed(field, schema, value, expected, tmp_path):
+    message = change("c", 0, 1, {"id": 1, "v": value})
+    if schema:
+        message = {
+            "schema": {"fields": [{"field": "after", "fields": [{"field": "v", **schema}]}]},
+            "payload": message,
+        }
+    (path := tmp_path / "a.jsonl").write_text(as_log([message]))
+    assert read(path, {"id": "integer", "v": field}, kind="changes", entity="id") == {1: (1, expected)}
