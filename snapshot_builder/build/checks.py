@@ -17,6 +17,8 @@ class Check(NamedTuple):
     sql: str
     # Set for business rules on a table. Types, keys and references can never be waived.
     waivable_on: str | None = None
+    # The tables that a built-in check reads. A business rule's are found by parsing it.
+    reads: tuple[str, ...] = ()
 
 
 def checks_of(contract: Contract) -> Iterator[Check]:
@@ -39,7 +41,10 @@ def values_check(name: str, table: Table) -> Check:
         for condition, problem in _column_conditions(quote(column_name), column)
     )
     return Check(
-        f"{name}.values", f"Every value in {name} fits its column.", rows_with_problem(cases, quote(name))
+        f"{name}.values",
+        f"Every value in {name} fits its column.",
+        rows_with_problem(cases, quote(name)),
+        reads=(name,),
     )
 
 
@@ -96,6 +101,7 @@ def _key(name: str, table: Table) -> Check:
         f"{name}.key",
         f"No two rows of {name} have the same key.",
         f"SELECT {names}, count(*) AS _rows FROM {rows} GROUP BY {names} HAVING count(*) > 1",
+        reads=(name,),
     )
 
 
@@ -125,4 +131,6 @@ def _reference(contract: Contract, table: str, name: str) -> Check:
         )
     cardinality = reference.cardinality.replace("_", " ")
     description = f"Rows of {table} refer to rows of {reference.table}, {cardinality}."
-    return Check(f"{table}.references.{name}", description, " UNION ALL ".join(parts))
+    return Check(
+        f"{table}.references.{name}", description, " UNION ALL ".join(parts), reads=(table, reference.table)
+    )

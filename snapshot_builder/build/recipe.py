@@ -45,12 +45,17 @@ def compile_recipe(contract: Contract, database: Database) -> Recipe:
         for name in contract.tables
     }
     tables = {name: selects[name] for name in _build_order(selects)}
-    checks = [
-        (check, parse_select(database, check.sql, relations, f"the rule {check.name}"))
-        for check in checks_of(contract)
-    ]
+    entity_stages = list(_entity_stages(contract))
+
+    def select_of(check: Check) -> Select:
+        # Only entity stages look at a built-in check's tree, and a large database has thousands to parse.
+        if check.reads and not entity_stages:
+            return Select(check.sql, {}, frozenset(check.reads))
+        return parse_select(database, check.sql, relations, f"the rule {check.name}")
+
+    checks = [(check, select_of(check)) for check in checks_of(contract)]
     stages = []
-    for stage in _entity_stages(contract):
+    for stage in entity_stages:
         shapes = _claim_tables(stage, contract, tables)
         stage.checks = [pair for pair in checks if _is_local(pair[1], shapes, stage)]
         tables = {name: select for name, select in tables.items() if name not in stage.tables}

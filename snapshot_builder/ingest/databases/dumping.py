@@ -27,6 +27,10 @@ from snapshot_builder.store.records import DumpedTable
 
 Mask = Callable[[pa.Array], pa.Array]
 _GROUP_ROWS = 65_536
+# Beyond this, sorting a table spills into the scratch folder.
+_SORT_MEMORY = "1GiB"
+# DuckDB holds rows 2,048 at a time, so those wider than this cannot be sorted within that limit.
+_WIDE_ROW_BYTES = 16_384
 
 
 def dump_tables(
@@ -127,11 +131,14 @@ def _store_sorted(
     # Sorting comes after masking, so that the order says nothing of the values behind the masks.
     schema = pa.schema([(name, parquet.ARROW_TYPES[type]) for name, type in types.items()])
     unsorted, draft, rows, size_bytes = parquet.draft_path(scratch), parquet.draft_path(scratch), 0, 0
+    has_wide_rows = False
     with parquet.writer(unsorted, schema, []) as output:
         for arrays in batches:
             batch = pa.record_batch(arrays, schema=schema)
             output.write_batch(batch)
             rows, size_bytes = rows + batch.num_rows, size_bytes + batch.nbytes
+            has_wide_rows |= batch.nbytes > batch.num_rows * _WIDE_ROW_BYTES
+    sorter.execute("RESET memory_limit" if has_wide_rows else f"SET memory_limit = '{_SORT_MEMORY}'")
     # A power of two, so that the few bytes that depend on the order of the rows do not change the file.
     group_rows = max(1, min(_GROUP_ROWS, BATCH_BYTES >> (size_bytes // max(rows, 1)).bit_length()))
     in_order = sorter.sql(f"FROM {read_parquet([unsorted])} ORDER BY ALL").to_arrow_reader(group_rows)

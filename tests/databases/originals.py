@@ -1,0 +1,56 @@
+"""Making the databases that tests start from, and comparing answers with theirs."""
+
+from collections import Counter
+from contextlib import closing
+
+import apsw
+
+from tests.projects import rows_of
+
+PASSWORD = "Hunter2-of-the-tests"
+
+
+def run_in_sqlite(path, script):
+    with closing(apsw.Connection(str(path))) as connection:
+        connection.execute(f"PRAGMA synchronous = OFF; BEGIN; {script}; COMMIT").fetchall()
+    return path
+
+
+def run_in_postgres(url, script):
+    """Statements end with a semicolon and a line break."""
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        for statement in script.split(";\n"):
+            cursor.adbc_statement.set_sql_query(statement)
+            cursor.adbc_statement.execute_update()
+    return url
+
+
+def original_rows(path, sql):
+    with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+        connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 1)
+        return connection.execute(sql).fetchall()
+
+
+def multiset(rows):
+    """Count rows by their text, so that 1 is not 1.0."""
+    return Counter(repr(tuple(row)) for row in rows)
+
+
+def assert_same_answers(project, path, *queries):
+    for sql in queries:
+        assert multiset(rows_of(project, sql)) == multiset(original_rows(path, sql)), sql
+
+
+def stored_bytes(project):
+    """Everything in a project's folder, with Parquet files decoded."""
+    import pyarrow.parquet as pq
+
+    files = (path for path in project.folder.rglob("*") if path.is_file())
+    return b"".join(
+        repr(pq.ParquetFile(path).read().to_pylist()).encode()
+        if path.suffix == ".parquet"
+        else path.read_bytes()
+        for path in files
+    )
