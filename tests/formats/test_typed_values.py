@@ -72,6 +72,11 @@ def test_json_strings_are_not_mistaken_for_numbers(tmp_path_factory, rows):
     assert list(read(path, fields, drop="x").values()) == [(a, f"{n:f}", a) for a, n in rows]
 
 
+def test_an_empty_json_file_is_not_taken_for_a_quiet_day(tmp_path):
+    (tmp_path / "a.jsonl").write_text("\n")
+    assert values(tmp_path / "a.jsonl", "text") == ["empty_file"]
+
+
 def test_json_faults_have_physical_lines_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "_BLOCK_CHARACTERS", 12)
     path = tmp_path / "a.jsonl"

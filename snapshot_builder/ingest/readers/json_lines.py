@@ -43,6 +43,7 @@ def read_json_lines(path: Path, source: Source) -> Iterator[TextBatch]:
 
 def json_lines(path: Path, source: Source) -> Iterator[tuple[pa.Array, pa.Array]]:
     """Yield numbered lines. A file that plainly has another layout gets one fault, not one for each line."""
+    index = -1
     for index, (numbers, lines) in enumerate(numbered_lines(path, source.encoding)):
         first = lines[0].as_py()
         if index == 0 and (first == "{" or not first.startswith(("{", "null"))):
@@ -55,6 +56,9 @@ def json_lines(path: Path, source: Source) -> Iterator[tuple[pa.Array, pa.Array]
             )
             raise Unreadable(Fault("wrong_format", numbers[0].as_py(), None, None, mend))
         yield numbers, lines
+    if index < 0:
+        mend = "The file is empty, as a failed export leaves it. Export it again or, if nothing happened, dismiss it."
+        raise Unreadable(Fault("empty_file", None, None, None, mend))
 
 
 def not_json(line: int) -> Fault:

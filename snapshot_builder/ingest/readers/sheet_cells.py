@@ -1,6 +1,7 @@
 """What a worksheet's cells hold, and when that is not what the sheet shows."""
 
 import re
+from bisect import bisect_right, insort
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -63,8 +64,9 @@ class SheetCells:
             return Flawed("=", _NO_RESULT)
         if position < len(row) and row[position].value is not None:
             return _value(row[position], field)
-        merges = self._merged_by_column.get(position + 1, ())
-        return Flawed("merged", _MERGED) if any(number in rows for rows in merges) else None
+        merges = self._merged_by_column.get(position + 1, [])
+        above = bisect_right(merges, number, key=lambda rows: rows.start)
+        return Flawed("merged", _MERGED) if above and number in merges[above - 1] else None
 
     def _scan_row(self, cells: Element, previous: int) -> int:
         row, column = int(float(cells.get("r", previous + 1))), 0
@@ -89,7 +91,7 @@ class SheetCells:
         left, top, right, bottom = (bound or 1 for bound in range_boundaries(area))
         for column in range(left, right + 1):
             rows = range(top + (column == left), bottom + 1)
-            self._merged_by_column.setdefault(column, []).append(rows)
+            insort(self._merged_by_column.setdefault(column, []), rows, key=lambda rows: rows.start)
 
 
 def _value(cell: Any, field: SourceField) -> Cell:
