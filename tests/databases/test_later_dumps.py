@@ -37,8 +37,9 @@ def publish(project, path, time=JANUARY):
     return project.build(time)
 
 
-def dump(project, path, scratch):
-    return dumping.dump_tables(str(path), project.contract(), "db", project.store.objects, scratch, None)
+def dump(project, path):
+    with project.store.writing() as (store, scratch):
+        return dumping.dump_tables(str(path), project.contract(), "db", store.objects, scratch, None)
 
 
 def test_a_later_dump_is_a_new_cutoff_and_the_time_between_is_unknown(shop, sqlite):
@@ -139,12 +140,12 @@ def test_equal_rows_give_equal_files_whatever_their_order(shop, tmp_path, monkey
     for order in ("ASC", "DESC"):
         script = f"""CREATE TABLE items AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 999)
                      SELECT 'n' || (i % 7) AS name, iif(i < 900, i, 'many') AS amount FROM n ORDER BY i {order}"""
-        dumps.append(dump(shop, run_in_sqlite(tmp_path / order, script), tmp_path)["items"])
+        dumps.append(dump(shop, run_in_sqlite(tmp_path / order, script))["items"])
     assert dumps[0] == dumps[1]
     assert (dumps[0].rows.rows, dumps[0].columns) == (999, {"name": "text", "amount": "any"})
 
 
-def test_a_write_during_a_dump_is_not_seen(shop, sqlite, tmp_path, monkeypatch):
+def test_a_write_during_a_dump_is_not_seen(shop, sqlite, monkeypatch):
     writer = apsw.Connection(str(path := sqlite("SELECT 1")))
     writer.pragma("journal_mode", "wal")
     survey = sqlite_reader.SqliteReader.survey
@@ -154,7 +155,7 @@ def test_a_write_during_a_dump_is_not_seen(shop, sqlite, tmp_path, monkeypatch):
         return survey(*arguments)
 
     monkeypatch.setattr(sqlite_reader.SqliteReader, "survey", after_a_write)
-    assert [dump(shop, path, tmp_path)["items"].rows.rows for _ in range(2)] == [1, 2]
+    assert [dump(shop, path)["items"].rows.rows for _ in range(2)] == [1, 2]
     writer.close()
 
 
