@@ -46,7 +46,7 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
             typed, broken = keep(typed, good, rule, mend)
             breaches += broken
         if name == source.time:
-            typed, future = _not_in_the_future(typed, now)
+            typed, future = not_in_the_future(typed, now)
             breaches += future
         if name == source.type:
             mend = f"The contract's `types` are {listing(source.types, 20)}."
@@ -95,7 +95,7 @@ def _conditions(typed: pa.Array, field: SourceField) -> Iterator[tuple[pa.Array,
         yield pc.less_equal(typed, field.max), "above_maximum", f"The field's `max` is {field.max}."
 
 
-def _not_in_the_future(instants: pa.Array, now: datetime) -> Converted:
+def not_in_the_future(instants: pa.Array, now: datetime) -> Converted:
     past = pc.less_equal(instants, now.astimezone(UTC).replace(tzinfo=None))
     return keep(
         instants, past, "in_the_future", "An event cannot have happened yet. Check its year and zone."

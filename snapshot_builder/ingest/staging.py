@@ -16,8 +16,7 @@ from snapshot_builder.engine import parquet
 from snapshot_builder.engine.event_log import LINE, OFFENDS
 from snapshot_builder.ingest.batches import Fault, TextBatch, Unreadable
 from snapshot_builder.ingest.faults import FaultLog
-from snapshot_builder.ingest.field_checks import _not_in_the_future as not_in_the_future
-from snapshot_builder.ingest.field_checks import check_batch
+from snapshot_builder.ingest.field_checks import check_batch, not_in_the_future
 from snapshot_builder.ingest.formats import reader_for
 from snapshot_builder.ingest.masking import Masker
 from snapshot_builder.ingest.shapes import as_events, breaches_of_times

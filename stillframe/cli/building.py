@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from snapshot_builder.spec.errors import Rejected, counted, listing
+from snapshot_builder.spec.errors import Rejected, StillframeError, counted, listing
 from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
@@ -58,6 +58,9 @@ def ingest(
     ] = False,
     adds: Annotated[bool, typer.Option("--adds", help="The files only look like earlier ones.")] = False,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it replaces or adds.")] = None,
+    then_build: Annotated[
+        str | None, typer.Option("--build", metavar="TIME", help="Then build this cutoff, or `latest`.")
+    ] = None,
 ) -> Reply:
     """Validate files and add their events to the log. A file counts whole or not at all.
 
@@ -85,8 +88,15 @@ def ingest(
         ]
         return reply
     stated = [f"Recorded as complete through {complete_through}."] if complete_through else []
-    stated += [f"Next: stillframe build --cutoff {r.as_of}" for r in receipts[-1:] if r.as_of]
-    return Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
+    reply = Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
+    if then_build is None:
+        reply.lines += [f"Next: stillframe build --cutoff {r.as_of}" for r in receipts[-1:] if r.as_of]
+        return reply
+    try:
+        built = build(context, cutoff=then_build)
+    except StillframeError as error:
+        built = Reply.of_error(error)
+    return Reply(reply.data | built.data, reply.lines + built.lines)
 
 
 @contextmanager

@@ -37,6 +37,12 @@ def test_the_main_job_as_json(tmp_path, cli):
     assert cli(folder, "audit", "verify")[1]["records"] == 3
 
 
+def test_ingest_can_go_on_to_build(orders, cli):
+    status, reply = cli(orders, "ingest", EVENTS, "--build", "2026-09-20")
+    assert (status, reply["files"][0]["status"], reply["error"]["code"]) == (1, "accepted", "source_incomplete")
+    assert cli(orders, "ingest", LATE, "--build", CUTOFF)[1]["rows"] == {"orders": 9, "order_lines": 10}
+
+
 def test_the_terminal_shows_what_an_answer_covers(built, cli):
     status, shown = cli(built, *REPORT, text=True)
     assert status == 0
