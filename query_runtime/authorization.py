@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from query_runtime.contract_drift import scope_has_moved, unmasked_columns
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied, Invalid, listing
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant, Values, covers
@@ -102,7 +103,7 @@ def _common(granted: Values, wanted: Values) -> Values:
 
 def _columns(role: Role, grants: Sequence[Grant], today: Contract, built_with: Contract) -> Columns:
     limited = {each for each in built_with.scope for grant in grants if grant[each] != EVERYTHING}
-    columns = {}
+    columns, unmasked = {}, unmasked_columns(today, built_with)
     for name, table in built_with.tables.items():
         named = EVERYTHING if role.tables == EVERYTHING else role.tables.get(name, ())
         if name not in today.tables or not _reachable(name, grants, limited, today, built_with):
@@ -114,6 +115,7 @@ def _columns(role: Role, grants: Sequence[Grant], today: Contract, built_with: C
             column
             for column in table.columns
             if column in current
+            and (name, column) not in unmasked
             and (
                 not (shared and (table.columns[column].measure or current[column].measure))
                 if named == EVERYTHING
@@ -129,10 +131,7 @@ def _reachable(
     table: str, grants: Sequence[Grant], limited: set[str], today: Contract, built_with: Contract
 ) -> bool:
     old = built_with.tables[table]
-    for dimension in limited.intersection(today.scope):
-        before, now = old.reach(dimension), today.tables[table].reach(dimension)
-        # The contract has since closed this table, and the old snapshot cannot apply the new limit.
-        if (before.public and not now.public) or (now.restricted and not before.restricted):
-            return False
+    if any(scope_has_moved(table, each, today, built_with) for each in limited.intersection(today.scope)):
+        return False
     restricted = [dimension for dimension in built_with.scope if old.reach(dimension).restricted]
     return any(all(grant[dimension] == EVERYTHING for dimension in restricted) for grant in grants)

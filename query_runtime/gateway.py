@@ -181,7 +181,9 @@ class Gateway:
         trail.snapshot = self._snapshots.find(
             name=request.snapshot,
             cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
-            known_at=None if request.known_at is None else time.parse_instant(request.known_at, "known-at"),
+            known_at=None
+            if request.known_at is None
+            else time.parse_instant(request.known_at, "known-at", fractions=True),
         )
         catalog = self._catalog(trail.user, trail.snapshot, request.narrow)
         trail.access = catalog.access

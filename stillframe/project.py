@@ -16,9 +16,10 @@ from query_runtime.sandbox.pool import SandboxPool
 from snapshot_builder.extracts.cache import ExtractCache, copy_to
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
-from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
+from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.disk import make_private_folder
 from snapshot_builder.store.snapshots import Snapshots
 from snapshot_builder.store.store import Store
@@ -131,10 +132,15 @@ class Project:
 
         return corrections.dismiss(self.store, os.fspath(file), reason)
 
-    def retract(self, event_id: str | int, *, reason: str, source: str | None = None) -> None:
-        from snapshot_builder.ingest import corrections
+    def retract(
+        self, event_id: str | int, *, reason: str, source: str | None = None, undo: bool = False
+    ) -> None:
+        """Take back a wrong event or, with `undo`, a retraction that was a mistake."""
+        from snapshot_builder.ingest.retractions import retract_event, undo_retraction
 
-        corrections.retract_event(self.store, self.contract(), source, str(event_id), reason)
+        (undo_retraction if undo else retract_event)(
+            self.store, self.contract(), source, str(event_id), reason
+        )
 
     def retract_delivery(self, file: PathLike, *, reason: str) -> None:
         from snapshot_builder.ingest import corrections
@@ -165,8 +171,21 @@ class Project:
 
     def build_stale(self, *, outdated: bool = False) -> list["Built"]:
         """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts."""
-        cutoffs = self.snapshots.stale_cutoffs(self.contract().digest if outdated else None)
-        return [self.build(cutoff) for cutoff in cutoffs]
+        built, refused = [], []
+        for cutoff in self.snapshots.stale_cutoffs(self.contract().digest if outdated else None):
+            try:
+                built.append(self.build(cutoff))
+            except (Invalid, MissingData, Rejected) as error:
+                refused.append((utc_text(cutoff), error))
+        for cutoff_text, first in refused[:1]:
+            names = [each.manifest.snapshot for each in built]
+            summary = f"Not built: {listing(text for text, _ in refused)}. Built: {listing(names) or 'none'}."
+            raise type(first)(
+                first.code,
+                f"{first.message}\nThat was {cutoff_text}. {summary}",
+                first.details | {"built": names},
+            )
+        return built
 
     def describe(self, name: str) -> "Provenance":
         """Say what went into a snapshot."""

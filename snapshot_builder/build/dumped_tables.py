@@ -1,7 +1,8 @@
 """The tables of a database's dump as relations, in the contract's types wherever no value changes by it."""
 
-from snapshot_builder.engine.database import SQL_TYPES, Database, in_parallel, one_row, read_parquet
+from snapshot_builder.engine.database import SQL_TYPES, Database, one_row, read_parquet
 from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected, counted
 from snapshot_builder.spec.model import quote

@@ -44,11 +44,12 @@ def run_check(
     waived: Sequence[Key] = (),
 ) -> Finding:
     """Run one check. If rows offend and are not waived by `key`, all of them go into a file in `folder`."""
-    run_contract_sql(database, f"CREATE OR REPLACE TABLE {_OFFENDERS} AS {sql}", f"the rule {check.name}")
-    (count,) = one_row(database, f"SELECT count(*) FROM {_OFFENDERS}")
+    # Counting first spares DuckDB the columns that only describe an offence.
+    ((count,),) = run_contract_sql(database, f"SELECT count(*) FROM ({sql})", f"the rule {check.name}")
     finding = Finding(rule=check.name, description=check.description)
     if not count:
         return finding
+    run_contract_sql(database, f"CREATE OR REPLACE TABLE {_OFFENDERS} AS {sql}", f"the rule {check.name}")
     returned = {name.lower() for name in database.table(_OFFENDERS).columns}
     key = key if returned >= {name.lower() for name in key} else ()
     if key and waived:
@@ -75,9 +76,9 @@ def run_check(
     return finding.model_copy(update=found)
 
 
-def run_contract_sql(database: Database, sql: str, subject: str) -> None:
+def run_contract_sql(database: Database, sql: str, subject: str) -> list[tuple[Any, ...]]:
     try:
-        database.execute(sql)
+        return database.execute(sql).fetchall()
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.NotImplementedException) as error:
         raise bad_sql(subject, f"does not run: {explanation(error)}") from None
     except (duckdb.DataError, duckdb.InvalidInputException) as error:
@@ -100,7 +101,8 @@ def refusal(findings: Sequence[Finding]) -> Rejected:
         if finding.waive_first:
             lines.append(f"  If the first row is true, run: {finding.waive_first}")
     lines.append(
-        'Deliver the missing events, or take back a wrong one: stillframe retract EVENT_ID --reason "WHY"'
+        "Deliver what is missing, mend the contract, or take back what is wrong: for an event, "
+        f"{command('retract', 'EVENT_ID')}; for a file or a dump, {command('retract', '--delivery', 'FILE')}"
     )
     return Rejected(
         "rules_failed", "\n".join(lines), {"rules": [finding.model_dump() for finding in findings]}

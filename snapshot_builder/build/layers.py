@@ -6,7 +6,7 @@ longer hold, and adds one layer with their successors. Small layers are merged a
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,16 +14,17 @@ import pyarrow.compute as pc
 
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import CORES, Database, column_list, in_parallel, one_row
+from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.table_files import PART, POSITION, TableFiles, scope_columns, stored_columns
+from snapshot_builder.engine.threads import CORES, map_ahead
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import Part, StoredTable
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.objects import Objects
 
 # An extract checks the digest of each part that it needs, but decodes only the row groups that it needs.
-PART_ROWS = 65_536
-GROUP_ROWS = 8_192
+PART_ROWS = 32_768
+GROUP_ROWS = 4_096
 # A layer is merged with the newer ones once they hold this share of its rows. A smaller share means fewer
 # layers for an extract to read, and more rewriting.
 _MERGE_RATIO = 0.75
@@ -111,10 +112,8 @@ class LayerWriter:
         table = self._contract.tables[self._name]
         order = column_list(dict.fromkeys([*self._scope, *(table.key or table.columns)]))
         batches = self._database.sql(f"SELECT * FROM ({rows}) ORDER BY {order}").to_arrow_reader(PART_ROWS)
-        parts: list[Part] = []
-        while some := list(islice(self._noting_ranges(batches), 4 * CORES)):
-            parts += in_parallel(lambda batch: self._write_part(batch, layer), some)
-        return tuple(parts)
+        write = partial(self._write_part, layer=layer)
+        return tuple(map_ahead(write, self._noting_ranges(batches), ahead=2 * CORES))
 
     def _noting_ranges(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         integers = [

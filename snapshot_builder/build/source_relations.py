@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from snapshot_builder.build.touched import is_touched
+from snapshot_builder.build.findings import run_contract_sql
+from snapshot_builder.build.touched import holding_touched, is_touched
 from snapshot_builder.engine.database import Database, column_list
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.contract import Contract
@@ -41,10 +42,14 @@ class SourceRelations:
 
             rows = state_of(source, rows)
         # A few entities' events are picked out once. All events are better read again than held in memory.
-        self.database.execute(f"CREATE {'TABLE' if only_touched else 'VIEW'} {relation} AS {rows}")
+        create = f"CREATE {'TABLE' if only_touched else 'VIEW'} {relation} AS {rows}"
+        run_contract_sql(self.database, create, f"the source {name}")
 
     def _events(self, log: EventLog, only_touched: bool) -> str:
-        files = [counted_rows(delivery) for delivery in self.history.deliveries_before(log.name, self.cutoff)]
+        deliveries = self.history.deliveries_before(log.name, self.cutoff)
+        if only_touched:
+            deliveries = holding_touched(self.database, log.source.entity, deliveries)
+        files = [counted_rows(delivery) for delivery in deliveries]
         touched = is_touched(log.source.entity) if only_touched else "true"
         return (
             f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "

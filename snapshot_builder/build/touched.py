@@ -1,13 +1,16 @@
 """Finding the entities whose events differ between an earlier snapshot and the one being built."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from snapshot_builder.engine.database import Database, column_list, one_row, timestamp
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Delivery
 
 _TOUCHED = f"{RESERVED_PREFIX}_touched"
 # Beyond this share of all events, folding everything is quicker than picking entities out.
@@ -40,6 +43,25 @@ def find_touched(
         ]
     database.execute(f"CREATE TABLE {_TOUCHED} AS {' UNION ALL '.join(selects)}")
     return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * _MOST_CHANGED)
+
+
+def holding_touched(
+    database: Database, entity: Sequence[str], deliveries: Sequence[Delivery]
+) -> list[Delivery]:
+    """Leave out the deliveries whose bounds show that they hold no touched entity."""
+    for name in entity:
+        values = [
+            value
+            for (value,) in database.execute(
+                f"SELECT DISTINCT {quote(name)} FROM {_TOUCHED} ORDER BY 1"
+            ).fetchall()
+        ]
+        deliveries = [each for each in deliveries if _any_within(values, each.entity_ranges.get(name))]
+    return list(deliveries)
+
+
+def _any_within(values: list[Any], bounds: tuple[Any, Any] | None) -> bool:
+    return bounds is None or bisect_left(values, bounds[0]) < bisect_right(values, bounds[1])
 
 
 def touch(database: Database, entity: Sequence[str]) -> None:

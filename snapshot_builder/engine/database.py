@@ -1,23 +1,21 @@
 """Private, in-memory DuckDB connections."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 
+from snapshot_builder.engine.threads import CORES
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import literal, quote
 
 Database = duckdb.DuckDBPyConnection
-Item = TypeVar("Item")
-Product = TypeVar("Product")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Beyond this DuckDB works on disk. Each of its threads needs some room of its own.
+MEMORY_LIMIT = f"{max(1200, 300 * CORES)}MiB"
 
 # Timestamps are UTC without a zone, so that no session setting can shift them.
 SQL_TYPES = {
@@ -41,6 +39,7 @@ def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "preserve_insertion_order": False,
+        "memory_limit": MEMORY_LIMIT,
         "temp_directory": str(scratch / "spill"),
     }
     with duckdb.connect(config=config) as database:
@@ -48,6 +47,7 @@ def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
         folders = ", ".join(map(literal, {*plain, *map(_without_wildcards, plain)}))
         database.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false;"
+            "SET parquet_metadata_cache = true;"
             f"SET allowed_directories = [{folders}]; SET enable_external_access = false"
         )
         try:
@@ -89,14 +89,3 @@ def read_parquet(paths: Iterable[Path]) -> str:
 
 def _without_wildcards(path: str) -> str:
     return "".join(f"[{character}]" if character in "*?[" else character for character in path)
-
-
-def in_parallel(work: Callable[[Item], Product], items: Sequence[Item]) -> list[Product]:
-    """Map over items on every core. Arrow, hashing and file writes all release the interpreter lock."""
-    if len(items) < 2:
-        return [work(item) for item in items]
-    pool = ThreadPoolExecutor(CORES)
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from snapshot_builder.engine.database import SQL_TYPES, in_parallel, read_parquet
+from snapshot_builder.engine.database import SQL_TYPES, read_parquet
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected, command
 from snapshot_builder.spec.manifest import StoredFile
@@ -97,14 +98,14 @@ class EventLog:
     def _stored_fields(self, file: EventFile) -> Collection[str]:
         if file.contract == self.contract.digest:
             return self.source.fields
-        stored = self.store.contract(file.contract).sources[self.name].as_stored
-        if difference := next(_differences(stored, self.source), None):
+        stored = self.store.contract(file.contract).sources[self.name]
+        if difference := next(_differences(stored, self.contract.sources[self.name]), None):
             raise Rejected(
                 "field_changed",
                 f"{file.label} was stored under another contract: {difference}. Undo that change, or ingest the "
                 f"source's files again, all at once: {command('ingest', 'FILES', '--reread')}",
             )
-        return stored.fields
+        return stored.as_stored.fields
 
     def _null(self, name: str) -> str:
         return f"NULL::{SQL_TYPES[self.source.fields[name].type]} AS {quote(name)}"
@@ -120,6 +121,19 @@ class EventLog:
 
 def _differences(old: Source, new: Source) -> Iterator[str]:
     """Yield the changes to a source that its stored events cannot follow."""
+    if (old.kind, bool(old.times)) != (new.kind, bool(new.times)):
+        yield "it was another kind of source"
+    if (old.kind == "changes" or old.times) and old.row_key != new.row_key:
+        yield f"its rows were identified by {', '.join(old.row_key)}"
+    for name, moment in old.times.items():
+        now, common = new.times.get(name), old.fields.keys() & new.fields.keys()
+        if (
+            not now
+            or now.at != moment.at
+            or common & ({*now.required, *now.optional} ^ {*moment.required, *moment.optional})
+        ):
+            yield f"its time {name} had another name or other fields"
+    old, new = old.as_stored, new.as_stored
     for role in ("id", "time"):
         if getattr(old, role) != getattr(new, role):
             yield f"its `{role}` was {getattr(old, role) or 'not set'}"

@@ -1,6 +1,7 @@
 """Writing Parquet files."""
 
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,8 +28,10 @@ def draft_path(scratch: Path, suffix: str = "parquet") -> Path:
     return scratch / f"{uuid.uuid4().hex}.{suffix}"
 
 
-def writer(path: Path, schema: pa.Schema, repetitive: list[str]) -> pq.ParquetWriter:
-    """Open a writer. Only `repetitive` columns get dictionaries, which are slow to build for the others."""
+def writer(
+    path: Path, schema: pa.Schema, repetitive: list[str], bounded: Sequence[str] = ()
+) -> pq.ParquetWriter:
+    """Open a writer. Dictionaries and bounds are slow to make, so only the columns named get them."""
     deltas = {
         field.name: "DELTA_BINARY_PACKED"
         for field in schema
@@ -40,6 +43,7 @@ def writer(path: Path, schema: pa.Schema, repetitive: list[str]) -> pq.ParquetWr
         schema,
         compression="snappy",
         use_dictionary=repetitive,
+        write_statistics=list(bounded),
         column_encoding=deltas,
         store_schema=False,
     )
@@ -49,7 +53,7 @@ def store_table(
     objects: Objects, scratch: Path, table: pa.Table, repetitive: list[str], group_rows: int | None = None
 ) -> StoredFile:
     draft = draft_path(scratch)
-    with writer(draft, table.schema, repetitive) as output:
+    with writer(draft, table.schema, repetitive, bounded=repetitive) as output:
         output.write_table(table, row_group_size=group_rows)
     return objects.add_parquet(draft, table.num_rows)
 

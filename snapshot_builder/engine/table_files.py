@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from snapshot_builder.engine.database import SQL_TYPES, column_list, in_parallel, read_parquet
+from snapshot_builder.engine.database import SQL_TYPES, column_list, read_parquet
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import StoredTable
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote

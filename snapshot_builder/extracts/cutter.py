@@ -1,7 +1,9 @@
 """Cutting an extract: the granted rows and the wanted columns of one snapshot, as a SQLite file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,17 +11,20 @@ import pyarrow.compute as pc
 
 from snapshot_builder.engine.parquet import ARROW_TYPES
 from snapshot_builder.engine.table_files import scope_columns
+from snapshot_builder.engine.threads import map_ahead, read_ahead
 from snapshot_builder.extracts.cache import FORMAT
 from snapshot_builder.extracts.granted_rows import GrantedRows
-from snapshot_builder.extracts.sqlite_file import SqliteFile
+from snapshot_builder.extracts.sqlite_file import Statement, table_statements, write_file
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant
-from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.tables import Column, Table
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.spec.visibility import tables_showing, visible_tables
 from snapshot_builder.store.objects import Objects
+
+_STATEMENTS_AHEAD = 8
 
 
 def cut(
@@ -32,22 +37,41 @@ def cut(
 ) -> None:
     # Whatever is asked for, only what the caller may see can be looked up here.
     visible = visible_tables(snapshot.contract, access)
-    with SqliteFile(path, deadline) as file:
-        _describe(file, snapshot, access)
-        for name, wanted in columns.items():
-            table = visible[name]
-            names = [column for column in table.columns if column in wanted]
-            if name in snapshot.contract.tables:
-                rows = _table_rows(objects, snapshot, access, name, names, deadline)
-            else:
-                rows = _granted_values(objects, snapshot, access, names, deadline)
-            # Without a key the visible values give the order, which must not reveal hidden ones.
-            file.add(
-                name, table, rows.sort_by([(pc.field(column), "ascending") for column in table.key or names])
+
+    def prepare(name: str) -> Iterator[Statement]:
+        table = visible[name]
+        names = [column for column in table.columns if column in columns[name]]
+        if name in snapshot.contract.tables:
+            constants = _constants(snapshot, access, name, names)
+            rows = _table_rows(
+                objects, snapshot, access, name, [n for n in names if n not in constants], deadline
             )
+        else:
+            constants, rows = {}, _granted_values(objects, snapshot, access, names, deadline)
+        # Without a key the visible values give the order, which must not reveal hidden ones.
+        order = [(pc.field(column), "ascending") for column in table.key or names if column not in constants]
+        return table_statements(
+            name, table, rows.combine_chunks().sort_by(order) if order else rows, constants
+        )
+
+    stored = snapshot.manifest.tables
+    # SQLite loads on one core, while the others read, sort and lay out what comes next.
+    smallest_first = sorted(columns, key=lambda name: stored[name].rows if name in stored else 0)
+    tables = map_ahead(prepare, smallest_first)
+    with closing(tables), closing(read_ahead(chain.from_iterable(tables), _STATEMENTS_AHEAD)) as statements:
+        write_file(path, chain(_description(snapshot, access), statements), deadline)
 
 
-def _describe(file: SqliteFile, snapshot: Snapshot, access: Access) -> None:
+def _constants(snapshot: Snapshot, access: Access, table: str, names: Sequence[str]) -> dict[str, ScopeValue]:
+    """Find the columns that the grants fix to one value, which then need not be read, sorted or bound."""
+    fixed = {
+        column: access.only_value(each) for each, column in scope_columns(snapshot.contract, table).items()
+    }
+    constants = {name: value for name, value in fixed.items() if name in names and value is not None}
+    return constants if len(constants) < len(names) else {}
+
+
+def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
     manifest = snapshot.manifest
     facts = {
         "format": str(FORMAT),
@@ -59,7 +83,9 @@ def _describe(file: SqliteFile, snapshot: Snapshot, access: Access) -> None:
         "scope": json.dumps(access.grants),
     }
     table = Table(grain="this extract", columns={name: Column(type="text") for name in facts})
-    file.add(RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}))
+    return table_statements(
+        RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}), {}
+    )
 
 
 def _table_rows(

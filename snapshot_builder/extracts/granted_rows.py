@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import in_parallel
 from snapshot_builder.engine.table_files import PART, POSITION, scope_columns, stored_columns
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Grant, Values
 from snapshot_builder.spec.manifest import Part, ScopeValue, Snapshot

@@ -1,9 +1,8 @@
 """Loading Arrow tables into a new SQLite file as STRICT tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 import adbc_driver_manager as adbc
 import adbc_driver_sqlite
@@ -13,87 +12,96 @@ import pyarrow.compute as pc
 from snapshot_builder.engine.database import column_list
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import NotCompleted
-from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.spec.manifest import ScopeValue
+from snapshot_builder.spec.model import RESERVED_PREFIX, literal, quote
 from snapshot_builder.spec.tables import Column, Table
 
 _SQLITE_TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "blob": "BLOB", "any": "ANY"}
 # One INSERT of many rows loads twice as fast as many of one row, once there are enough to repay its set-up.
 _VALUES_PER_INSERT = 256
 _FEWEST_ROWS_TO_BATCH = 8_192
-_ROWS_BETWEEN_DEADLINE_CHECKS = 131_072
+_ROWS_PER_STATEMENT = 32_768
 
 
-class SqliteFile:
-    def __init__(self, path: Path, deadline: Deadline | None) -> None:
-        self._deadline = deadline
-        self._database = adbc_driver_sqlite.connect(path.absolute().as_uri())
-        self._connection = adbc.AdbcConnection(self._database)
-        self._indexes = 0
+Statement = tuple[str, pa.RecordBatch | None]
 
-    def __enter__(self) -> Self:
-        # The file gets its name only when it is whole, so it needs no journal.
-        for statement in ("PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN"):
-            self._execute(statement)
-        return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        try:
-            if error is None:
-                self._execute("COMMIT")
-        finally:
-            self._connection.close()
-            self._database.close()
+def write_file(path: Path, statements: Iterable[Statement], deadline: Deadline | None) -> None:
+    # The file gets its name only when it is whole, so it needs no journal. Large pages load a fifth faster.
+    opening = ("PRAGMA page_size = 16384", "PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN")
+    with (
+        adbc_driver_sqlite.connect(path.absolute().as_uri()) as database,
+        adbc.AdbcConnection(database) as connection,
+    ):
+        for sql, values in chain(((sql, None) for sql in opening), statements, [("COMMIT", None)]):
+            if deadline:
+                deadline.check("cutting the extract")
+            _execute(connection, sql, values)
 
-    def add(self, name: str, table: Table, rows: pa.Table) -> None:
-        """Create a table with the columns of `rows`, which are in key order."""
-        columns = {name: table.columns[name] for name in rows.column_names}
-        definitions = [_definition(name, column) for name, column in columns.items()]
-        key = f", PRIMARY KEY ({column_list(table.key)})" if table.key else ""
-        self._execute(
-            f"CREATE TABLE {quote(name)} ({', '.join(definitions)}{key}) STRICT{', WITHOUT ROWID' if key else ''}"
+
+def table_statements(
+    name: str, table: Table, rows: pa.Table, constants: Mapping[str, ScopeValue]
+) -> Iterator[Statement]:
+    """Create and fill a table. `rows` are in key order, and each has the `constants` as further columns."""
+    columns = {
+        each: column
+        for each, column in table.columns.items()
+        if each in constants or each in rows.column_names
+    }
+    definitions = ", ".join(_definition(each, column) for each, column in columns.items())
+    key = f", PRIMARY KEY ({column_list(table.key)})" if table.key else ""
+    yield f"CREATE TABLE {quote(name)} ({definitions}{key}) STRICT{', WITHOUT ROWID' if key else ''}", None
+    for start in range(0, rows.num_rows, _ROWS_PER_STATEMENT):
+        some = rows.slice(start, _ROWS_PER_STATEMENT)
+        bound = {
+            each: _as_bound(some[each].combine_chunks(), columns[each])
+            for each in columns
+            if each not in constants
+        }
+        places = ", ".join(_place(constants.get(each), len(bound.get(each, ()))) for each in columns)
+        yield from _inserts(name, f"({places})", [array for arrays in bound.values() for array in arrays])
+    for number, index in enumerate(table.indexes):
+        if columns.keys() >= set(index):
+            index_name = quote(f"{RESERVED_PREFIX}_{number}_{name}")
+            yield f"CREATE INDEX {index_name} ON {quote(name)} ({column_list(index)})", None
+
+
+def _place(constant: ScopeValue | None, arrays: int) -> str:
+    if constant is not None:
+        return literal(constant) if isinstance(constant, str) else str(constant)
+    return "?" if arrays == 1 else f"coalesce({', '.join('?' * arrays)})"
+
+
+def _inserts(name: str, row: str, columns: Sequence[pa.Array]) -> Iterator[Statement]:
+    def statement(rows: int, values: Sequence[pa.Array]) -> Statement:
+        # OR FAIL spares SQLite the journal by which it could undo the statement.
+        sql = f"INSERT OR FAIL INTO {quote(name)} VALUES {', '.join([row] * rows)}"
+        return sql, pa.record_batch(values, names=[str(index) for index in range(len(values))])
+
+    count, width = len(columns[0]), max(1, _VALUES_PER_INSERT // len(columns))
+    batched = count - count % width if count >= _FEWEST_ROWS_TO_BATCH else 0
+    if batched:
+        # One gather per column lays out each place of the INSERT as a contiguous slice.
+        strides = pa.concat_arrays([pa.arange(offset, batched, width) for offset in range(width)])
+        gathered, length = [column.take(strides) for column in columns], batched // width
+        yield statement(
+            width, [column.slice(place * length, length) for place in range(width) for column in gathered]
         )
-        for start in range(0, rows.num_rows, _ROWS_BETWEEN_DEADLINE_CHECKS):
-            some = rows.slice(start, _ROWS_BETWEEN_DEADLINE_CHECKS)
-            self._insert(name, [_as_bound(some[each].combine_chunks(), columns[each]) for each in columns])
-        for index in table.indexes:
-            if columns.keys() >= set(index):
-                self._indexes += 1
-                self._execute(
-                    f"CREATE INDEX {RESERVED_PREFIX}_{self._indexes} ON {quote(name)} ({column_list(index)})"
-                )
+    if batched < count:
+        yield statement(1, [column[batched:] for column in columns])
 
-    def _insert(self, name: str, bound: Sequence[Sequence[pa.Array]]) -> None:
-        places = (
-            "?" if len(arrays) == 1 else f"coalesce({', '.join('?' * len(arrays))})" for arrays in bound
-        )
-        columns = [array for arrays in bound for array in arrays]
-        count, row = len(columns[0]), f"({', '.join(places)})"
-        width = max(1, _VALUES_PER_INSERT // len(columns))
-        batched = count - count % width if count >= _FEWEST_ROWS_TO_BATCH else 0
-        if batched:
-            strides = (pa.arange(offset, batched, width) for offset in range(width))
-            values = [column.take(stride) for stride in strides for column in columns]
-            self._execute(f"INSERT INTO {quote(name)} VALUES {', '.join([row] * width)}", values)
-        if batched < count:
-            self._execute(f"INSERT INTO {quote(name)} VALUES {row}", [column[batched:] for column in columns])
 
-    def _execute(self, sql: str, values: Sequence[pa.Array] = ()) -> None:
-        if self._deadline:
-            self._deadline.check("cutting the extract")
-        try:
-            with adbc.AdbcStatement(self._connection) as statement:
-                statement.set_sql_query(sql)
-                if values:
-                    statement.bind(
-                        pa.record_batch(values, names=[str(index) for index in range(len(values))])
-                    )
-                statement.execute_update()
-        except adbc.Error as error:
-            raise NotCompleted(
-                "extract_failed", f"The extract could not be written: {str(error)[:200]}"
-            ) from None
+def _execute(connection: adbc.AdbcConnection, sql: str, values: pa.RecordBatch | None) -> None:
+    try:
+        with adbc.AdbcStatement(connection) as statement:
+            statement.set_sql_query(sql)
+            if values is not None:
+                statement.bind(values)
+            statement.execute_update()
+    except adbc.Error as error:
+        raise NotCompleted(
+            "extract_failed", f"The extract could not be written: {str(error)[:200]}"
+        ) from None
 
 
 def _definition(name: str, column: Column) -> str:

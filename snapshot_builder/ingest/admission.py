@@ -1,6 +1,6 @@
 """Deciding, against the journal, what becomes of each checked file of one source of events or changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Record, Rejection, Settlement
 
 CONFLICT = "conflicting_event"
+_DECISIONS = {"read_differently", "replaces_or_adds", "retracted_events"}
 
 
 class Admission:
@@ -44,7 +45,7 @@ class Admission:
         verdicts: list[Verdict] = []
         live: list[Arrival] = list(self._history.deliveries_of(self._log.name))
         for staged in files:
-            verdicts.append(self._compare_files(staged, live))
+            verdicts.append(self._compare_files(staged, live, {old.sha256 for old in replaced}))
             verdicts[-1].touches += [old.span.first for old in replaced if old.span]
             if verdicts[-1].status == "accepted":
                 live.append(staged.arrival)
@@ -57,7 +58,7 @@ class Admission:
                 verdict.status = "rejected" if twin.status == "rejected" else "duplicate"
         return [*deliveries, *rejections, *self._settle(verdicts)], verdicts
 
-    def _compare_files(self, staged: Staged, live: Sequence[Arrival]) -> Verdict:
+    def _compare_files(self, staged: Staged, live: Sequence[Arrival], read_before: Set[str]) -> Verdict:
         has_ids, new, intent, compare = self._log.source.id, staged.arrival, self._intent, self._resemblance
         faults = FaultLog(self._log.source, parquet.draft_path(self._scratch, "csv"))
 
@@ -86,10 +87,8 @@ class Admission:
             (earlier for earlier in live if not has_ids and compare.same_rows(new, earlier)), None
         ):
             return verdict("duplicate", twin)
-        if (
-            not has_ids
-            and not intent.adds
-            and (alike := [each for each in live if compare.overlap(new, each)])
+        if not (has_ids or intent.adds or new.sha256 in read_before) and (
+            alike := [each for each in live if compare.overlap(new, each)]
         ):
             return undecided("replaces_or_adds", alike, self._replace_or_add(staged, alike))
         vouched = intent.replacing or (intent.adds and not has_ids)
@@ -152,6 +151,9 @@ class Admission:
                 waiting[verdict.record.id] = (verdict.record, index + 1)
         for rejection, start in waiting.values():
             after = [v for v in verdicts[start:] if _may_answer(v, rejection, refused_just_now=start > 0)]
+            # Where the operator was asked to decide, another file is no answer unless it comes with a decision.
+            if rejection.rules.keys() & _DECISIONS and not (self._intent.replacing or self._intent.adds):
+                after = [verdict for verdict in after if verdict.staged.arrival.sha256 == rejection.sha256]
             if not after:
                 continue
             earlier, later = (
@@ -167,6 +169,8 @@ class Admission:
 
 
 def _may_answer(verdict: Verdict, rejection: Rejection, *, refused_just_now: bool) -> bool:
+    if verdict.staged.arrival.sha256 == rejection.sha256 and verdict.status == "duplicate":
+        return not verdict.staged.faults.counts
     if verdict.status != "duplicate":
         return verdict.status == "accepted"
     if refused_just_now or verdict.staged.faults.counts:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -44,6 +45,7 @@ class TextBatch:
     breaches: Sequence[tuple[str, Breach]] = field(default_factory=tuple)
 
 
+@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """Reduce a column's name to what tells it apart: not case, padding, or spaces against underscores."""
     return re.sub(r"[\s_]+", "_", name.replace("\ufeff", "").strip().casefold())

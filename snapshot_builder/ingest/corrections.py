@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import Database, column_list, connect
-from snapshot_builder.engine.event_log import FILE, LINE, EventLog, counted_rows
-from snapshot_builder.ingest.event_ids import Count, IdLedger
+from snapshot_builder.engine.database import Database, connect
+from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.ingest.intent import checked_reason
+from snapshot_builder.ingest.retractions import recount
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import Invalid, command, listing, suggestion
-from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Record
@@ -119,79 +117,4 @@ def withdraw(
         return entry
     # Under the contract that last accepted a file, which today's may no longer match.
     log = EventLog(store, store.contract(repeating[-1].contract), repeating[-1].source)
-    return [*entry, *_recount(log, database, scratch, history, repeating)]
-
-
-def retract_event(
-    store: Store, contract: Contract, source: str | None, event_id: str, reason: str
-) -> records.Retraction:
-    """Take back one event. The same content never counts again; a corrected form of it can be delivered."""
-    names = [contract.one_source(source)] if source else list(contract.sources)
-
-    reason = checked_reason(reason)
-    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
-
-        def decide(history: History) -> tuple[list[Record], records.Retraction]:
-            logs = [EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id]
-            matches = ((log, _find_event(log, database, scratch, history, event_id, reason)) for log in logs)
-            found = [(log, *match) for log, match in matches if match]
-            if len(found) != 1:
-                raise _not_one_event(event_id, [log.name for log, _, _ in found], history)
-            log, record, holder = found[0]
-            return [record, *_recount(log, database, scratch, history.supposing([record]), [holder])], record
-
-        store.objects.add_json(contract.stored_form)
-        return store.commit(decide)
-
-
-def _not_one_event(event_id: str, sources: list[str], history: History) -> Invalid:
-    if sources:
-        return Invalid("ambiguous_event", f"{listing(sources)} all have an event {event_id!r}. Add --source.")
-    if any(str(retraction.event_id) == event_id for retraction in history.retractions):
-        return Invalid("unknown_event", f"The event {event_id!r} is retracted already.")
-    return Invalid(
-        "unknown_event",
-        f"No accepted event has the id {event_id!r}. To take back a whole file, run: "
-        f"{command('retract', '--delivery', 'FILE')}",
-    )
-
-
-def _find_event(
-    log: EventLog, database: Database, scratch: Path, history: History, event_id: str, reason: str
-) -> tuple[records.Retraction, Delivery] | None:
-    source, deliveries = log.source, history.deliveries_of(log.name)
-    event = database.sql(
-        f"SELECT {column_list(source.fields)}, {LINE}, {FILE} "
-        f"FROM ({log.select([counted_rows(delivery) for delivery in deliveries])}) "
-        f"WHERE {quote(str(source.id))}::VARCHAR = ?",
-        params=[event_id.encode(errors="replace").decode()],
-    ).to_arrow_table()
-    if not event.num_rows:
-        return None
-    (row,) = event.to_pylist()
-    record = records.Retraction(
-        source=log.name,
-        event_id=row[source.id],
-        occurred_at=records.Span.of_utc(row[source.time], row[source.time]).first,
-        contract=log.contract.digest,
-        event=parquet.store_table(log.store.objects, scratch, event.drop_columns(FILE), []),
-        reason=reason,
-    )
-    return record, deliveries[row[FILE]]
-
-
-def _recount(
-    log: EventLog, database: Database, scratch: Path, history: History, changed: Sequence[Delivery]
-) -> list[records.Recount]:
-    ids = {delivery.id for delivery in changed}
-    results = IdLedger(log, database, scratch).count(
-        [(delivery, True) for delivery in changed],
-        [delivery for delivery in history.deliveries_of(log.name) if delivery.id not in ids],
-        history.retractions_of(log.name),
-    )
-    recounts = []
-    for delivery, result in zip(changed, results, strict=True):
-        assert isinstance(result, Count), "accepted files never conflict"
-        if result != (delivery.skipped, delivery.counted_span):
-            recounts.append(records.Recount(delivery=delivery.id, **result._asdict()))
-    return recounts
+    return [*entry, *recount(log, database, scratch, history, repeating)]

@@ -61,7 +61,7 @@ class IdLedger:
         ]
         if not suspects:
             return results
-        known = [EventFile("a retracted event", r.contract, r.event) for r in retractions]
+        known = [EventFile(f"The retracted event {r.event_id}", r.contract, r.event) for r in retractions]
         known += map(counted_rows, earlier)
         files = known + [all_rows(new[index][0]) for index in suspects]
         self._gather(files, first_delivery=len(retractions), first_new=len(known))

@@ -20,6 +20,7 @@ class FaultLog:
         self.counts: Counter[str] = Counter()
         self._examples: dict[tuple[str, str | None], list[Fault]] = {}
         self._fields = list(source.fields)
+        self._masks = source.masks
         self._keeps_secrets = source.masks or bool(source.drop)
 
     @property
@@ -41,7 +42,8 @@ class FaultLog:
         self, rule: str, field: str | None, mend: str, lines: pa.Array, rows: Mapping[str, pa.Array]
     ) -> None:
         """Record rows, given as text by field, that break one rule."""
-        count = len(lines)
+        # In a row whose columns have shifted, a masked value can be anywhere.
+        count, rows = len(lines), {} if self._masks else rows
         values = rows.get(field or "", pa.nulls(count))
         self.counts[rule] += count
         for line, value in zip(lines[:_EXAMPLES_PER_RULE], values[:_EXAMPLES_PER_RULE], strict=True):

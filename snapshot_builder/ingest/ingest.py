@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from snapshot_builder.engine.database import Database, connect, in_parallel
+from snapshot_builder.engine.database import Database, connect
 from snapshot_builder.engine.event_log import EventLog
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.ingest import corrections
 from snapshot_builder.ingest.admission import Admission
 from snapshot_builder.ingest.databases.addresses import is_url, shown_address
@@ -13,6 +14,7 @@ from snapshot_builder.ingest.dumps import admit_dump, judge_dumped_files, stated
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.masking import load_masker
 from snapshot_builder.ingest.receipts import Receipt, dump_receipt, receipt
+from snapshot_builder.ingest.retractions import carried_over
 from snapshot_builder.ingest.staging import Incoming, Staged, Stager, Tally
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.contract import Contract
@@ -139,14 +141,17 @@ class _Ingest:
     ) -> tuple[list[Record], list[Verdict]]:
         intent, scratch = self.intent, self.stager.scratch
         replaced = self._replaced(name, files, history)
+        log = EventLog(self.store, self.stager.contract, name)
         withdrawals = corrections.withdraw(
             self.store, self.database, scratch, history, replaced, intent.reason
         )
-        log = EventLog(self.store, self.stager.contract, name)
+        if intent.replacing:
+            sound = [staged.arrival for staged in files if not staged.faults.counts]
+            withdrawals += carried_over(log, self.database, scratch, history, sound)
         admission = Admission(log, self.database, scratch, history.supposing(withdrawals), intent)
         records, verdicts = admission.judge(files, replaced)
         refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
-        if refused and replaced:
+        if refused and withdrawals:
             # Beside the deliveries that they were to replace, the other files would count twice.
             return [record for record in records if isinstance(record, Rejection)], refused
         accepted = [verdict for verdict in verdicts if verdict.status == "accepted"]

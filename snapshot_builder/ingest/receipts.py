@@ -59,7 +59,9 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
     assert isinstance(record, Delivery)
     new = record.counted if verdict.status == "accepted" else 0
     repeated = arrival.events.rows - new
-    message = f"{counted(new, 'new event')}{f', {repeated:,} already known' if repeated else ''}."
+    message = (
+        f"{counted(new, 'new event')}{f', {repeated:,} known or retracted already' if repeated else ''}."
+    )
     if verdict.status != "accepted":
         message = _sameness(shown_path, verdict.status, record)
     elif absent := verdict.staged.tally.absent_fields:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.event_log import LINE, OFFENDS
+from snapshot_builder.engine.threads import read_ahead
 from snapshot_builder.ingest.batches import Fault, TextBatch, Unreadable
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.field_checks import check_batch, not_in_the_future
@@ -28,6 +29,8 @@ from snapshot_builder.spec.time import now, to_local
 from snapshot_builder.store.disk import Signature, signature
 from snapshot_builder.store.objects import Objects, file_sha256
 from snapshot_builder.store.records import Arrival, Span
+
+_FEWEST_ROWS_PER_GROUP = 2048
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Tally:
     times: list[datetime] = field(default_factory=list)
     ids: list[Any] = field(default_factory=list)
     ids_may_repeat: bool = False
+    entity_bounds: dict[str, list[Any]] = field(default_factory=dict)
     days: Counter[date] = field(default_factory=Counter)
     # Whether every row was read and has its time, so that the span says which cutoffs it could affect.
     span_is_sure: bool = True
@@ -68,16 +72,14 @@ class Tally:
 
     def add(self, events: pa.Table, source: Source, zone: str) -> None:
         self.rows += events.num_rows
+        for name in source.entity:
+            if source.fields[name].type != "date":
+                self.entity_bounds.setdefault(name, []).extend(_bounds(events[name]))
         if source.time:
             times = events[source.time]
             self.span_is_sure &= not times.null_count
             self.times += _bounds(times)
-            # Local days begin on quarter hours of UTC in every zone in use.
-            quarters = pc.value_counts(pc.floor_temporal(times.drop_null(), 15, "minute"))
-            for start, count in zip(
-                quarters.field(0).to_pylist(), quarters.field(1).to_pylist(), strict=True
-            ):
-                self.days[to_local(start.replace(tzinfo=UTC), zone).date()] += count
+            self.days += _count_by_day(times.drop_null(), zone)
         if source.id and (bounds := _bounds(ids := events[source.id])):
             after_earlier_batches = not self.ids or max(self.ids) < bounds[0]
             ascending = pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py()
@@ -114,12 +116,14 @@ class Stager:
             + [(LINE, pa.int64()), (OFFENDS, pa.bool_())]
         )
         draft = parquet.draft_path(self.scratch)
-        with parquet.writer(draft, schema, repetitive=[stored.type] if stored.type else []) as output:
+        roles = [name for name in (stored.type, stored.time, *stored.entity, *stored.typed_fields) if name]
+        with parquet.writer(draft, schema, [stored.type] if stored.type else [], bounded=roles) as output:
             try:
-                for batch in _read(incoming.path, source):
+                for batch in read_ahead(_read(incoming.path, source), 2):
                     events = as_events(source, self._check(batch, source, faults, tally), schema)
                     tally.add(events, stored, self.contract.time_zone)
-                    output.write_table(events)
+                    for group in _row_groups(events, stored):
+                        output.write_table(group)
             except Unreadable as unreadable:
                 faults.add(unreadable.faults)
                 tally.span_is_sure = False
@@ -137,6 +141,9 @@ class Stager:
             events=self.objects.add_parquet(draft, tally.rows),
             span=Span.of_utc(min(tally.times), max(tally.times)) if tally.times else None,
             id_range=(min(tally.ids), max(tally.ids)) if tally.ids else None,
+            entity_ranges={
+                name: (min(seen), max(seen)) for name, seen in tally.entity_bounds.items() if seen
+            },
             mask_key=self.masker.fingerprint if self.masker and source.masks else None,
         )
         return Staged(incoming.path, arrival, faults, tally)
@@ -153,14 +160,22 @@ class Stager:
         }
         faults.add(batch.broken)
         for name, (rule, bad, mend) in breaches:
-            offenders = {field: text.filter(bad) for field, text in (batch.fields | masked).items()}
+            offenders = {field: text.filter(bad) for field, text in batch.fields.items()}
             faults.add_rows(rule, name, mend, batch.lines.filter(bad), offenders)
         tally.broken_rows += len(batch.broken)
         tally.span_is_sure &= not batch.broken
         tally.absent_fields |= {
             name for name, each in source.fields.items() if each.optional
         } - batch.fields.keys()
-        return {**rows, **masked, LINE: batch.lines, OFFENDS: _any_of(breaches, len(batch.lines))}
+        offends = _any_of(breaches, len(batch.lines))
+        if masked and breaches:
+            # A masked value may have slipped into another column, so no text of these rows is kept.
+            rows |= {
+                n: pc.if_else(offends, None, rows[n])
+                for n, each in source.fields.items()
+                if each.type == "text"
+            }
+        return {**rows, **masked, LINE: batch.lines, OFFENDS: offends}
 
 
 def _read(path: Path, source: Source) -> Iterator[TextBatch]:
@@ -169,6 +184,35 @@ def _read(path: Path, source: Source) -> Iterator[TextBatch]:
     except (OSError, EOFError, zlib.error) as error:
         mend = f"The file cannot be read to its end ({error}). Deliver a whole copy."
         raise Unreadable(Fault("damaged_file", None, None, None, mend)) from None
+
+
+def _count_by_day(instants: pa.ChunkedArray, zone: str) -> Counter[date]:
+    # Local days begin on quarter hours of UTC in every zone in use.
+    quarters = pc.value_counts(pc.floor_temporal(instants, 15, "minute").cast(pa.int64()))
+    counts: Counter[date] = Counter()
+    for quarter, count in zip(quarters.field(0).to_pylist(), quarters.field(1).to_pylist(), strict=True):
+        counts[_day_of(quarter, zone)] += count
+    return counts
+
+
+@lru_cache(maxsize=2**16)
+def _day_of(microseconds: int, zone: str) -> date:
+    return to_local(datetime.fromtimestamp(microseconds // 10**6, UTC), zone).date()
+
+
+def _row_groups(events: pa.Table, source: Source) -> Iterator[pa.Table]:
+    """Keep each type of event apart, so that SQL which wants one type skips the others unread."""
+    if (
+        not source.type
+        or events.num_rows < _FEWEST_ROWS_PER_GROUP * pc.count_distinct(events[source.type]).as_py()
+    ):
+        yield events
+        return
+    types = pc.dictionary_encode(events[source.type].combine_chunks(), null_encoding="encode")
+    grouped, start = events.take(pc.sort_indices(types.indices)), 0
+    for count in pc.value_counts(types.indices).field(1).to_pylist():
+        yield grouped.slice(start, count)
+        start += count
 
 
 def _in_the_future(instants: pa.Array) -> list[Breach]:

@@ -6,7 +6,7 @@ from typing import Any
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import Frozen
-from snapshot_builder.spec.time import utc_text
+from snapshot_builder.spec.time import exact_utc_text, utc_text
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Entry, Record
@@ -54,7 +54,7 @@ def describe(store: Store, name: str) -> Provenance:
     return Provenance(
         snapshot=name,
         cutoff=utc_text(manifest.cutoff),
-        published_at=utc_text(manifest.published_at),
+        published_at=exact_utc_text(manifest.published_at),
         published_by=next(entry.operator for entry, record in everything if record is publication),
         state=history.state_of(publication),
         manifest_sha256=publication.manifest,
@@ -108,6 +108,8 @@ def _sentence(history: History, record: Record) -> str:
             return f"{file(record.id)}: {record.source} as of {utc_text(record.as_of)}"
         case records.Retraction():
             return f"event {record.event_id} of {record.source} retracted"
+        case records.Reinstatement():
+            return f"event {record.retraction.event_id} of {record.retraction.source} counts again"
         case records.Withdrawal() if record.replaced_by:
             return f"{file(record.delivery)} replaced by {', '.join(record.replaced_by)}"
         case records.Withdrawal():

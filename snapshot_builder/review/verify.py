@@ -1,7 +1,7 @@
 """Checking a store against its digests and, on request, its snapshots against their events."""
 
 from snapshot_builder.build.rebuild import refold, row_digests
-from snapshot_builder.engine.database import in_parallel
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.history import History

@@ -15,7 +15,7 @@ WeekdayName = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "s
 WEEKDAYS: tuple[WeekdayName, ...] = get_args(WeekdayName)
 ONE_DAY = timedelta(days=1)
 _DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
-_INSTANT = _DATE + r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.0+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)"
+_INSTANT = _DATE + r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(?P<fraction>\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)"
 
 
 # pendulum reads a zone's file again whenever nothing holds on to it.
@@ -61,6 +61,10 @@ def utc_text(instant: datetime) -> str:
     return instant.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
+def exact_utc_text(instant: datetime) -> str:
+    return instant.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
+
+
 def to_local(instant: datetime, zone: str) -> datetime:
     return instant.astimezone(_zone(zone))
 
@@ -86,11 +90,11 @@ def start_of_day(day: date, zone: str) -> datetime:
     return instant_at(day, time(0), zone)
 
 
-def parse_instant(value: str | datetime, what: str) -> datetime:
-    """Read an exact instant in whole seconds. A time without Z or an offset is refused."""
+def parse_instant(value: str | datetime, what: str, *, fractions: bool = False) -> datetime:
+    """Read an exact instant, by default in whole seconds. A time without Z or an offset is refused."""
     text = value.isoformat() if isinstance(value, datetime) else str(value).strip().upper()
     try:
-        if re.fullmatch(_INSTANT, text):
+        if (found := re.fullmatch(_INSTANT, text)) and (fractions or not float(found["fraction"] or 0)):
             return datetime.fromisoformat(text).astimezone(UTC)
     except ValueError as error:
         raise Invalid("bad_time", f"{what} {text!r} is not a real time: {error}.") from None

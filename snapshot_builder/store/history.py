@@ -179,17 +179,14 @@ class History:
                 self.withdrawn[record.delivery] = self.deliveries.pop(record.delivery)
                 self._note_change(self.withdrawn[record.delivery], record)
             case Retraction():
-                self.retractions.append(record)
-                self.changes.append(
-                    Change(
-                        self.position,
-                        record.source,
-                        record.occurred_at,
-                        record.event,
-                        record.contract,
-                        record,
-                    )
-                )
+                self.retractions = [
+                    *(each for each in self.retractions if each.event != record.renews),
+                    record,
+                ]
+                self._note_event(record, record)
+            case records.Reinstatement():
+                self.retractions.remove(record.retraction)
+                self._note_event(record.retraction, record)
             case records.Recount():
                 self.deliveries[record.delivery] = self.deliveries[record.delivery].model_copy(
                     update={"skipped": record.skipped, "counted_span": record.counted_span}
@@ -206,4 +203,9 @@ class History:
     def _note_dump(self, dump: Dump, record: Record) -> None:
         self.changes.append(
             Change(self.position, dump.source, dump.as_of - TICK, None, dump.contract, record)
+        )
+
+    def _note_event(self, event: Retraction, record: Record) -> None:
+        self.changes.append(
+            Change(self.position, event.source, event.occurred_at, event.event, event.contract, record)
         )

@@ -10,6 +10,7 @@ from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.history import TICK, History
 from snapshot_builder.store.periods import undelivered
+from snapshot_builder.store.records import Dump
 
 
 def require_ready(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
@@ -66,8 +67,12 @@ def latest_cutoff(contract: Contract, history: History) -> datetime:
     return min(max(reached), *limits).replace(microsecond=0)
 
 
+def _former_sources(contract: Contract, history: History) -> set[str]:
+    return {delivery.source for delivery in history.deliveries.values()} - contract.sources.keys()
+
+
 def _nothing_delivered(contract: Contract, history: History, name: str) -> MissingData:
-    others = {delivery.source for delivery in history.deliveries.values()} - contract.sources.keys()
+    others = _former_sources(contract, history)
     renamed = f" If it was named {listing(sorted(others))}, change that back." if others else ""
     return MissingData(
         "source_incomplete",
@@ -75,9 +80,21 @@ def _nothing_delivered(contract: Contract, history: History, name: str) -> Missi
     )
 
 
-def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
+def lacks_a_dump(contract: Contract, history: History, cutoff: datetime) -> bool:
+    return any(
+        _dump_for(contract, history, n, cutoff) is None
+        for n, s in contract.sources.items()
+        if s.kind == "dumps"
+    )
+
+
+def _dump_for(contract: Contract, history: History, name: str, cutoff: datetime) -> Dump | None:
     dump, days = history.dump_at(name, cutoff), contract.sources[name].carry_forward_days
-    if dump and cutoff <= min(dump.as_of + timedelta(days=days), time.now()):
+    return dump if dump and cutoff <= min(dump.as_of + timedelta(days=days), time.now()) else None
+
+
+def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
+    if dump := _dump_for(contract, history, name, cutoff):
         return Completeness(through=dump.as_of, basis="stated" if dump.as_of == cutoff else "carried_forward")
     times = sorted(
         (each.as_of for each in history.dumps.values() if each.source == name), key=lambda t: abs(t - cutoff)
@@ -111,6 +128,8 @@ def _require_no_rejections(contract: Contract, history: History, cutoff: datetim
 
 def _require_complete(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
     stated, through = history.stated_complete.get(name), complete_through(history, name)
+    if not history.deliveries_of(name) and _former_sources(contract, history):
+        raise _nothing_delivered(contract, history, name)
     if stated and stated >= cutoff:
         return Completeness(through=stated, basis="stated")
     if through and through >= cutoff:

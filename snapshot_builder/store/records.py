@@ -37,6 +37,8 @@ class Arrival(Frozen):
     events: StoredFile
     span: Span | None = None
     id_range: tuple[ScopeValue, ScopeValue] | None = None
+    # Bounds on the parts of its entity key, by which a build passes over it unread.
+    entity_ranges: dict[str, tuple[ScopeValue, ScopeValue]] = {}
     # Tells the key that masked its fields from any other.
     mask_key: str | None = None
 
@@ -150,6 +152,17 @@ class Retraction(Correction):
     occurred_at: Instant
     contract: str
     event: StoredFile
+    # Where it was delivered, and the earlier reading of that line whose place it takes.
+    file_sha256: str
+    line: int
+    renews: StoredFile | None = None
+
+
+class Reinstatement(Correction):
+    """A retraction was a mistake."""
+
+    kind: Literal["reinstatement"] = "reinstatement"
+    retraction: Retraction
 
 
 class Waiver(Correction):
@@ -212,6 +225,7 @@ Record = Annotated[
     | Addition
     | Withdrawal
     | Retraction
+    | Reinstatement
     | Recount
     | Publication,
     Field(discriminator="kind"),

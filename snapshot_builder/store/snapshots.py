@@ -8,6 +8,7 @@ from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggesti
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.history import History
+from snapshot_builder.store.readiness import lacks_a_dump
 from snapshot_builder.store.records import Publication
 from snapshot_builder.store.store import Store
 
@@ -44,13 +45,27 @@ class Snapshots:
             cutoff
             for cutoff, publication in sorted(history.newest.items())
             if publication.snapshot not in history.pruned
+            and not self._is_void(history, publication)
             and (history.is_stale(publication) or contract not in (None, publication.contract))
         ]
+
+    def _is_void(self, history: History, publication: Publication) -> bool:
+        """Whether its dump was retracted and none took its place, so that no new version can correct it."""
+        if not history.withdrawn_dumps:
+            return False
+        return lacks_a_dump(self._store.contract(publication.contract), history, publication.cutoff)
 
     def _look_up(
         self, history: History, name: str | None, cutoff: datetime | None, known_at: datetime | None
     ) -> Snapshot:
-        found = by_name(history, name) if name is not None else _by_time(history, cutoff, known_at)
+        if name is not None:
+            found = by_name(history, name)
+        else:
+            by_default = cutoff is None and known_at is None
+            usable = [
+                each for each in _in_order(history) if not (by_default and self._is_void(history, each))
+            ]
+            found = _by_time(usable, cutoff, known_at)
         if found.snapshot in history.pruned:
             raise MissingData(
                 "pruned",
@@ -77,11 +92,12 @@ def by_name(history: History, name: str) -> Publication:
     return history.publications[name]
 
 
-def _by_time(history: History, cutoff: datetime | None, known_at: datetime | None) -> Publication:
-    # Times are shown and typed in whole seconds, so the second in which a version appeared counts.
-    known = [
-        p for p in _in_order(history) if not known_at or p.published_at.replace(microsecond=0) <= known_at
-    ]
+def _by_time(
+    publications: list[Publication], cutoff: datetime | None, known_at: datetime | None
+) -> Publication:
+    # A time in whole seconds stands for all of that second.
+    until = known_at and known_at.replace(microsecond=known_at.microsecond or 999_999)
+    known = [publication for publication in publications if not until or publication.published_at <= until]
     if found := [publication for publication in known if cutoff in (None, publication.cutoff)]:
         return found[-1]
     subject = f"No snapshot{f' of the cutoff {utc_text(cutoff)}' if cutoff else ''}"

@@ -45,18 +45,19 @@ def retract(
         str | None, typer.Option(metavar="FILE", help="A whole delivery's name or id.")
     ] = None,
     source: Source = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Let a retracted event count again.")] = False,
 ) -> Reply:
     """Take back a wrong event or delivery. Published snapshots stay as they are.
 
     Example: stillframe retract E010 --reason "keyed in twice"
     """
-    if (event_id is None) == (delivery is None):
+    if (event_id is None) == (delivery is None) or (undo and delivery):
         raise typer.BadParameter("give either an event's id or --delivery FILE.")
     if event_id is not None:
-        project_of(context).retract(event_id, reason=reason, source=source)
+        project_of(context).retract(event_id, reason=reason, source=source, undo=undo)
     else:
         project_of(context).retract_delivery(str(delivery), reason=reason)
-    return _done(context, f"Retracted {event_id or delivery}.")
+    return _done(context, f"{event_id} counts again." if undo else f"Retracted {event_id or delivery}.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -69,7 +69,7 @@ def run(arguments: Sequence[str]) -> int:
     return 0 if reply.succeeded else 1
 
 
-def main() -> None:
+def exit_status() -> int:
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -77,4 +77,4 @@ def main() -> None:
         # Python would otherwise complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
-    sys.exit(status)
+    return status

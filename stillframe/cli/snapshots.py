@@ -21,7 +21,7 @@ _MOST_LINES = 20
 @app.command("list")
 def list_snapshots(context: typer.Context) -> Reply:
     """List every cutoff and version."""
-    from snapshot_builder.spec.time import utc_text
+    from snapshot_builder.spec.time import exact_utc_text, utc_text
 
     project = project_of(context)
     published, history = project.snapshots.published(), project.store.journal.history()
@@ -29,7 +29,7 @@ def list_snapshots(context: typer.Context) -> Reply:
         {
             "snapshot": each.snapshot,
             "cutoff": utc_text(each.cutoff),
-            "published_at": utc_text(each.published_at),
+            "published_at": exact_utc_text(each.published_at),
             "state": history.state_of(each),
         }
         for each in published

@@ -210,3 +210,12 @@ def test_a_damaged_journal_is_never_taken_for_a_shorter_one(damage, built):
         write(built, entry, content.replace(b"events.csv", b"others.csv"))
     with stillframe.open(built.folder) as project, refused("damaged_store", entry.name):
         project.ingest(LATE)
+
+
+def test_one_refused_cutoff_does_not_hold_up_the_other_stale_ones(built):
+    built.build(NEXT_CUTOFF)
+    # The order's line comes between the two cutoffs, so only the first breaks a rule.
+    line = LINE.format(id=401, line=1, quantity=1, price=5).replace("09-07", "09-08")
+    built.ingest(events_file(built, "late.csv", ORDER.format(total=5), line))
+    with refused("rules_failed", f"Not built: {CUTOFF}. Built: orders-20260909-shanghai-v2"):
+        built.build_stale()

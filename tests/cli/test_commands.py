@@ -39,7 +39,11 @@ def test_the_main_job_as_json(tmp_path, cli):
 
 def test_ingest_can_go_on_to_build(orders, cli):
     status, reply = cli(orders, "ingest", EVENTS, "--build", "2026-09-20")
-    assert (status, reply["files"][0]["status"], reply["error"]["code"]) == (1, "accepted", "source_incomplete")
+    assert (status, reply["files"][0]["status"], reply["error"]["code"]) == (
+        1,
+        "accepted",
+        "source_incomplete",
+    )
     assert cli(orders, "ingest", LATE, "--build", CUTOFF)[1]["rows"] == {"orders": 9, "order_lines": 10}
 
 

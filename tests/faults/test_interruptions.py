@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import stillframe
-from snapshot_builder.extracts.sqlite_file import SqliteFile
+from snapshot_builder.extracts import sqlite_file
 from tests import reference
 from tests.faults.soak import soak
 from tests.projects import (
@@ -30,7 +30,7 @@ V1 = "orders-20260908-shanghai-v1"
 WRITES = [
     *((os, name) for name in ("fsync", "fdatasync", "link", "replace", "unlink") if hasattr(os, name)),
     (pq.ParquetWriter, "write_table"),
-    (SqliteFile, "add"),
+    (sqlite_file, "_execute"),
 ]
 # In the order in which they run. Each starts from what those before it left.
 OPERATIONS = {

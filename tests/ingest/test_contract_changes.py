@@ -114,6 +114,7 @@ def test_a_new_field_does_not_revive_a_retracted_event(make_project):
 
 def test_a_renamed_source_is_not_built_empty(till):
     edit(till, "dataset.yaml", "  till:", "  pos:")
+    till.ingest(complete_through="2025-12-01")
     with refused("source_incomplete", "named till"):
         total(till)
 
@@ -124,3 +125,54 @@ def test_earlier_contracts_are_rebuilt_on_request(till, cli):
     assert [each["snapshot"] for each in cli(till, "build", "--outdated")[1]["snapshots"]] == [
         "till-20250301-utc-v2"
     ]
+
+
+WITH_IDS = CONTRACT.replace("time: sold", "time: sold\n    id: receipt")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("zone: UTC}", "zone: Asia/Tokyo}", 5),
+        ("optional: true}", "optional: true, scale: 2}", 500),
+        ("receipt: text", "receipt: integer", 5),
+    ],
+)
+def test_a_retracted_event_stays_so_when_its_file_is_read_again(old, new, expected, make_project):
+    till = make_project(WITH_IDS)
+    till.ingest(path := write(till, "a.csv", HEADER + FIRST + SECOND), complete_through="2025-12-01")
+    till.retract("1", reason="a test sale")
+    edit(till, "dataset.yaml", old, new)
+    till.ingest(path, reread=True, reason="a new contract")
+    assert total(till) == expected
+    till.retract("1", undo=True, reason="a real sale after all")
+    assert total(till) == expected * 21
+
+
+def test_a_retraction_is_not_undone_beside_its_corrected_form(make_project):
+    till = make_project(WITH_IDS)
+    till.ingest(write(till, "a.csv", HEADER + FIRST), complete_through="2025-12-01")
+    till.retract("1", reason="wrong amount")
+    till.ingest(write(till, "b.csv", HEADER + FIRST.replace("100", "10")))
+    with refused("conflicting_event"):
+        till.retract("1", undo=True, reason="right after all")
+    assert total(till) == 10
+
+
+def test_a_copy_does_not_answer_a_question_to_the_operator(till):
+    edit(till, "dataset.yaml", "%m/%d", "%d/%m")
+    with refused("file_rejected"):
+        till.ingest(till.folder / "a.csv")
+    till.ingest(write(till, "copy.csv", HEADER + FIRST.replace("100", "100.0")))
+    with refused("rejected_file"):
+        total(till)
+    till.ingest(till.folder / "a.csv", reread=True, reason="the dates are British")
+    till.build("2025-12-01")
+    assert rows_of(till, "SELECT sum(amount) FROM sales") == [[100]]
+
+
+def test_files_that_were_declared_additions_can_be_read_again(till):
+    till.ingest(other := write(till, "york/a.csv", HEADER + SECOND), adds=True, reason="another shop")
+    edit(till, "dataset.yaml", *DECLARE_REFUND)
+    till.ingest(till.folder / "a.csv", other, reread=True, reason="refunds")
+    assert total(till) == 105

@@ -234,3 +234,53 @@ def test_a_refused_dump_blocks_its_cutoffs_until_mended_and_needs_a_time(market)
         market.ingest(mended := sellers(market, "mended", "north", "north"))
     market.ingest(mended, as_of="2025-01-15")
     assert at(market, "2025-01-15", SOLD) == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("shipped: {at", "sent: {at"),
+        ("optional: [email]", "optional: [email, carrier]"),
+        ("    calendar", "    key: [order_id, carrier]\n    calendar"),
+    ],
+)
+def test_stored_events_do_not_follow_a_change_of_times(old, new, make_project):
+    project = make_project(SHIPPING.replace("carrier: {type: text, optional: true}", "carrier: text"))
+    project.ingest(write(project, "a.csv", HEADER + ROWS.splitlines()[0]))
+    edit(project, "dataset.yaml", old, new)
+    with refused("field_changed", "--reread"):
+        project.build("2025-01-05")
+
+
+def test_a_masked_value_in_the_wrong_column_is_not_kept_either(make_project):
+    project = make_project(SHIPPING)
+    with refused("file_rejected", "line 2") as caught:
+        project.ingest(write(project, "bad.csv", HEADER + "1,,2025-01-01,bo@example.org,cy@example.org\n"))
+    assert b"example.org" not in stored_bytes(project) + repr(caught.value.args).encode()
+
+
+def test_a_later_mask_hides_the_column_in_old_snapshots(make_project):
+    renamed = SHIPPING.replace("AS email", "AS contact").replace(
+        "email: {type: text, null", "contact: {type: text, null"
+    )
+    project = make_project(renamed.replace("mask: true, ", ""))
+    project.ingest(write(project, "a.csv", HEADER + ROWS))
+    assert at(project, "2025-01-02", "SELECT * FROM orders") == [[1, "ann@example.org", None]]
+    edit(project, "dataset.yaml", "email: {type: text,", "email: {type: text, mask: true,")
+    assert rows_of(project, "SELECT * FROM orders") == [[1, None]]
+
+
+def test_a_corrected_scope_closes_old_snapshots_and_the_tables_below(market):
+    market.build("2025-01-10")
+    edit(market, "dataset.yaml", "scope: {region: region}", "scope: {region: seller}")
+    assert [market.query(f"SELECT * FROM {name}", user="owner").outcome for name in ("sellers", "sales")] == [
+        "denied"
+    ] * 2
+
+
+def test_a_retracted_dump_is_no_longer_the_default_answer(market):
+    market.build("2025-01-10")
+    market.ingest(sellers(market, "2025-03-01", "south", "north"))
+    assert at(market, "2025-03-01", SOLD) == [[2]]
+    market.retract_delivery("sellers-2025-03-01.csv", reason="another company's")
+    assert (market.build_stale(), rows_of(market, SOLD)) == ([], [[1]])

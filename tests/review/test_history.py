@@ -233,3 +233,11 @@ def test_the_row_digest_is_its_documented_format():
     with duckdb.connect() as database:
         found = row_digest(database, SimpleNamespace(columns=types, stored_rows=lambda: rows))
     assert found == hashlib.sha256(expected.encode()).hexdigest()
+
+
+def test_known_at_takes_the_publication_times_that_are_listed(history, cli):
+    for listed in cli(history, "snapshots", "list")[1]["snapshots"]:
+        assert (
+            history.query("SELECT 1", user="auditor", known_at=listed["published_at"]).snapshot
+            == listed["snapshot"]
+        )

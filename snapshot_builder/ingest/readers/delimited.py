@@ -15,6 +15,7 @@ from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadabl
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
 from snapshot_builder.ingest.readers.text_files import (
     MAX_ROW_BYTES,
+    may_hold_quotes,
     open_bytes,
     open_text,
     row_too_long,
@@ -69,7 +70,8 @@ class _Reader:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
-                newlines_in_values=True,
+                # Allowing for them doubles the time, and only a quoted value can hold one.
+                newlines_in_values=may_hold_quotes(self._path),
                 ignore_empty_lines=False,
                 invalid_row_handler=self._note_ragged,
             ),

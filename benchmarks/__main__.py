@@ -1,0 +1,35 @@
+"""Run the benchmarks from a checkout: python -m benchmarks WORK_FOLDER [PART...]"""
+
+import argparse
+import compileall
+from pathlib import Path
+
+from benchmarks import builds, extracts, others, queries
+from benchmarks.bench import Bench
+from benchmarks.chart import draw
+
+# In this order: later parts use the snapshots that earlier ones leave in the work folder.
+PARTS = {
+    "first": builds.first_build,
+    "next": builds.next_day,
+    "storage": builds.storage,
+    "extracts": extracts.cold_extracts,
+    "queries": queries.requests,
+    "others": others.everything_else,
+    "tenfold": builds.tenfold,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("work", type=Path, help="a folder with 4 GiB free, or 25 for tenfold")
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but tenfold")
+parser.add_argument("--orders", type=int, default=2_000_000)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--repeats", type=int, default=3)
+arguments = parser.parse_args()
+for package in ("stillframe", "query_runtime", "snapshot_builder"):
+    compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
+arguments.work.mkdir(parents=True, exist_ok=True)
+bench = Bench(arguments.work.resolve(), arguments.orders, arguments.seed, arguments.repeats)
+for part in arguments.parts or list(PARTS)[:-1]:
+    PARTS[part](bench)
+print(f"Chart: {draw(bench.work)}")

@@ -1,0 +1,48 @@
+"""What today's contract protects that an old snapshot, built with an earlier one, does not."""
+
+import re
+
+from snapshot_builder.spec.contract import Contract
+
+
+def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Contract) -> bool:
+    """Whether the old rows' scope is not what today's contract would give them."""
+    before, now = built_with.tables[table].reach(dimension), today.tables[table].reach(dimension)
+    if now.public or before.restricted:
+        return False
+    if before.column and now.column:
+        # A column that is gone was only renamed.
+        return before.column != now.column and before.column in today.tables[table].columns
+    link = built_with.link(table, dimension)
+    return (
+        link is None
+        or link != today.link(table, dimension)
+        or scope_has_moved(link.table, dimension, today, built_with)
+    )
+
+
+def unmasked_columns(today: Contract, built_with: Contract) -> set[tuple[str, str]]:
+    """Find the old columns that may hold, in the clear, what is masked today. Names stand in for lineage."""
+    secret, plain = set[str](), set[str]()
+    for name, source in built_with.sources.items():
+        now = today.sources.get(name, source)
+        for field_name, field in source.fields.items():
+            masked_since = field_name in now.fields and now.fields[field_name].mask and not field.mask
+            (secret if masked_since else plain).add(field_name.lower())
+        for table in built_with.dumped_tables(name):
+            for column in built_with.tables[table].columns:
+                masked_since = column in now.mask.get(table, ()) and column not in source.mask.get(table, ())
+                (secret if masked_since else plain).add(column.lower())
+    found: set[tuple[str, str]] = set()
+    while secret:
+        mentions = re.compile("|".join(map(re.escape, secret)), re.IGNORECASE)
+        more = {
+            (name, column_name)
+            for name, table in built_with.tables.items()
+            for column_name, column in table.columns.items()
+            if column_name.lower() in secret
+            or (column.type == "text" and column_name.lower() not in plain and mentions.search(table.sql))
+        } - found
+        found |= more
+        secret = {column.lower() for _, column in more}
+    return found
