@@ -1,7 +1,16 @@
 """When SQLite converts between numbers and text to compare them."""
 
+import re
+
 from query_runtime.guard.tree import Node
 from query_runtime.guard.vocabulary import ARITHMETIC, NUMBERS, TEXTS
+
+_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+
+
+def reads_as_number(value: object) -> bool:
+    """Whether this is text that a numeric column would convert."""
+    return isinstance(value, str) and _NUMBER.fullmatch(value) is not None
 
 
 def cast_affinity(type_name: str) -> str:
@@ -31,7 +40,7 @@ def meets_text_unconverted(comparison: Node, left: Node, right: Node) -> bool:
 
 
 def _has_affinity(node: Node) -> bool:
-    """Only a table's column and a CAST have one, and they keep it through subqueries."""
+    """Only a table's typed column and a CAST have one, and they keep it through subqueries."""
     while node.feeds or node.op == "collate":
         node = (node.feeds or node.args)[0]
-    return node.op == "cast" or node.column is not None
+    return node.op == "cast" or (node.column is not None and node.column.type != "any")

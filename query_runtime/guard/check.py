@@ -27,7 +27,8 @@ from query_runtime.guard.queries import resolve
 from query_runtime.guard.safety import chance, clock, function_not_allowed, single_select
 from query_runtime.guard.scope_rules import scope_gap
 from query_runtime.guard.tree import Query, Statement
-from query_runtime.guard.window_rules import window_unused
+from query_runtime.guard.type_rules import number_as_text
+from query_runtime.guard.window_rules import window_unused, window_widened
 from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, Rejected, listing, suggestion
@@ -40,6 +41,7 @@ WRONG_ANSWER_RULES: tuple[Rule, ...] = (
     distinct_measure,
     fan_out,
     timestamp_format,
+    number_as_text,
     utc_calendar,
     unknown_as_zero,
     scope_gap,
@@ -52,6 +54,7 @@ CAUTIONS: tuple[Rule, ...] = (
     day_start_included,
     last_second_cut,
     mixed_precision,
+    window_widened,
 )
 ALLOWABLE_RULES = tuple(rule.__name__ for rule in WRONG_ANSWER_RULES)
 _MOST_NOTICES_PER_RULE = 5

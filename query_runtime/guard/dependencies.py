@@ -8,10 +8,19 @@ DISTINCT and row numbers, through every subquery.
 from collections.abc import Iterable, Sequence
 
 from query_runtime.guard import keys
+from query_runtime.guard.collations import (
+    BINARY,
+    NORMAL_FORMS,
+    UNCERTAIN,
+    collation_of,
+    comparing_collation,
+    shared_collation,
+    without_collate,
+)
 from query_runtime.guard.presence import null_rejected
 from query_runtime.guard.tree import Join, Node, Query, Select, Source, conjuncts, sources_of
 from query_runtime.guard.values import alternatives, everything_in
-from query_runtime.guard.variables import Variable, Variables, column_variable
+from query_runtime.guard.variables import Variable, Variables, column_variable, compared_column, under
 from query_runtime.guard.vocabulary import NUMBERS, PREDICATES, is_aggregate
 
 # The variables that must agree before some rules hold. An outer join's rules hold only between two rows that
@@ -57,6 +66,10 @@ class Dependencies:
             self._add(self._inputs([node]), [variable])
         return variable
 
+    def compared(self, node: Node) -> Variable:
+        """Return what the rows agree on that are grouped or tied by an expression."""
+        return self._under(collation_of(node), self.value(without_collate(node)))
+
     def decided_by(self, known: Iterable[Variable]) -> set[Variable]:
         decided, waiting = set(known), self._rules
         while True:
@@ -95,6 +108,11 @@ class Dependencies:
         self._rules.append((guard.union(given), decided))
         self.statement.budget.spend(2 + (len(decided) + len(self._rules[-1][0])) // 8)
 
+    def _under(self, collation: str, variable: Variable) -> Variable:
+        if collation != BINARY:
+            self._add([variable], [under(collation, variable)])
+        return under(collation, variable)
+
     def _inputs(self, nodes: Iterable[Node], leaving_out: Sequence[Source] = ()) -> list[Variable]:
         return [
             self.variables.of(node)
@@ -110,9 +128,9 @@ class Dependencies:
             self._add_joined(select.joined, guard)
         self._add(select.sources, [select], guard)
         if select.aggregated:
-            group = [self.value(term) for term in select.group]
+            group = [self.compared(term) for term in select.group]
             self._add(group, [select], guard)
-            self._add([select], [self.variables.of(term) for term in select.group if not term.facts.collated])
+            self._add([select], group)
         for output in select.outputs:
             self._add_window(select, output.node, guard)
 
@@ -120,11 +138,11 @@ class Dependencies:
         window = node.aggregation
         if not window or window.partition is None:
             return
-        partition = [self.value(term) for term in window.partition]
+        partition = [self.compared(term) for term in window.partition]
         if node.name == "row_number":
             self._add([node, *partition], [select], guard)
         elif node.name in ("rank", "dense_rank"):
-            ties = [self.value(term) for term in window.order if not term.facts.collated]
+            ties = [self.compared(term) for term in window.order]
             self._add([node, *partition], ties, guard)
         elif is_aggregate(node.name, len(node.args)) and not (window.order or self.statement.text.has_frames):
             self._add(partition, [node], guard)
@@ -168,17 +186,21 @@ class Dependencies:
                 self._add_subquery(right.query, items, guard, on_path=False)
             elif not (condition.op == "is" and isinstance(right.value, bool)):
                 for one, other in zip(items, right.args if right.op == "row" else [right], strict=False):
-                    self._equate(one, other, guard)
+                    self._equate(one, other, guard, listed=condition.op == "in")
 
-    def _equate(self, left: Node, right: Node, guard: Guard) -> None:
-        if left.facts.collated or right.facts.collated:
+    def _equate(self, left: Node, right: Node, guard: Guard, *, listed: bool = False) -> None:
+        if (collation := comparing_collation(left, right, listed=listed)) == UNCERTAIN:
             return
         # sqlglot groups `a = b IN (c)` otherwise than SQLite does.
         if right.op in PREDICATES:
             return
+        left, right = without_collate(left), without_collate(right)
         for given, decided in ((left, right), (right, left)):
             if not _converts(given, decided):
-                self._add([self.value(given)], [self.variables.of(decided)], guard)
+                known = self._under(collation, self.value(given))
+                self._add([known], [under(collation, self.variables.of(decided))], guard)
+            if collation not in (BINARY, collation_of(given)):
+                continue
             for own, other in keys.columns_of_one_row(self.statement.catalog, given, decided):
                 self._add([own], [other], guard)
 
@@ -213,15 +235,17 @@ class Dependencies:
         self.statement.budget.spend(len(arms))
         chosen = arms if len(arms) == 1 else [arm for arm in arms if arm in self._path]
         if query.operators[-1] != "union all" if query.operators else query.arms[0].distinct:
-            self._add(columns, [source], guard)
+            collations = (shared_collation(query.feeds(at)) for at in range(len(columns)))
+            self._add(map(self._under, collations, columns), [source], guard)
         if chosen and not source.recursive:
             self._add_arm(source, chosen[0], columns, guard)
         elif query.recursive or keys.is_written_out(query):
             self._keyless.append(source)
             for position, column in enumerate(columns if not query.recursive else ()):
                 self.statement.budget.spend(2 * len(arms))
-                if keys.has_distinct_rows(query, [position]):
-                    self._add([column], [source], guard)
+                for collation in NORMAL_FORMS:
+                    if keys.has_distinct_rows(query, [position], collation):
+                        self._add([under(collation, column)], [source], guard)
         else:
             self._add((), [each for at, each in enumerate(columns) if self._is_held(query.feeds(at))], guard)
 
@@ -231,9 +255,13 @@ class Dependencies:
         if arm.distinct:
             self._add(columns, [source], guard)
         for column, output in zip(columns, arm.outputs, strict=True):
-            value = self.value(output.node)
+            value = self.value(without_collate(output.node))
             self._add([value], [column], guard)
             self._add([column], [value], guard)
+            if (collation := collation_of(output.node)) != BINARY:
+                inner, outer = self.compared(output.node), self._under(collation, column)
+                self._add([inner], [outer], guard)
+                self._add([outer], [inner], guard)
 
     def _is_held(self, feeds: Sequence[Node]) -> bool:
         """Whether each arm of a compound fills a column with the one granted value of the same dimension."""
@@ -249,16 +277,18 @@ class Dependencies:
         assert source.table
         known = keys.table_keys(self.statement.catalog, source.table_name)
         self._add((), [column_variable(source, name) for name in known.held], guard)
+        for name, column in source.table.columns.items():
+            self._under(column.collation or BINARY, column_variable(source, name))
         never_null = {name for name, column in source.table.columns.items() if not column.may_be_null}
         if any(column_variable(source, name) in self._null for name in never_null):
             self._add((), [source])
         if known.key:
-            self._add([column_variable(source, name) for name in known.key], [source])
+            self._add([compared_column(source, name) for name in known.key], [source])
         else:
             self._keyless.append(source)
         for names in known.unique:
             if all(name in never_null or column_variable(source, name) in self._not_null for name in names):
-                self._add([column_variable(source, name) for name in names], [source])
+                self._add([compared_column(source, name) for name in names], [source])
 
 
 def _converts(given: Node, other: Node) -> bool:

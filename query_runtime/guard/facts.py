@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from query_runtime.guard import instants
 from query_runtime.guard.affinity import cast_affinity
+from query_runtime.guard.collations import derive_collation
 from query_runtime.guard.keywords import words
 from query_runtime.guard.tree import Facts, Node, Statement
 from query_runtime.guard.units import combined_unit
@@ -59,14 +60,9 @@ _AVERAGES = words("avg total round median percentile percentile_cont percentile_
 def derive_facts(statement: Statement) -> None:
     for node in statement.nodes:
         facts = _facts_of(statement, node)
-        inputs = node.args or node.feeds
-        statement.budget.spend(len(inputs))
-        if inputs and node.op not in PREDICATES:
-            if node.op == "collate":
-                facts = facts._replace(collated=node.name != "binary")
-            elif any(each.facts.collated for each in inputs):
-                facts = facts._replace(collated=True)
-        node.facts = facts
+        statement.budget.spend(len(node.args or node.feeds))
+        collation = derive_collation(node)
+        node.facts = facts if facts.collation == collation else facts._replace(collation=collation)
 
 
 def exact_bounds(op: str, operands: Sequence[Facts]) -> tuple[int, int]:

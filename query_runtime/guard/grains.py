@@ -77,7 +77,7 @@ class Grains:
         dependencies = self._dependencies(
             select, frozenset(each for each in part.path if not isinstance(each, Node))
         )
-        decided = dependencies.decided_by(map(dependencies.value, kept))
+        decided = dependencies.decided_by(map(dependencies.compared, kept))
         return not decided.issuperset(_variables_of(dependencies, owner))
 
     def _picks_a_row(self, select: Select) -> bool:
@@ -92,7 +92,7 @@ class Grains:
             for node in (output.node for output in select.outputs if select.aggregated):
                 if node.source and node.column and node.column.measure and not self._picks_a_row(select):
                     dependencies = self._dependencies(select, frozenset({node.source}))
-                    known = [*map(dependencies.value, select.group), *dependencies.possibly_unique()]
+                    known = [*map(dependencies.compared, select.group), *dependencies.possibly_unique()]
                     if dependencies.value(node) not in dependencies.decided_by(known):
                         yield node
 
@@ -141,7 +141,7 @@ def _whole_rows(
 
 def _variables_of(dependencies: Dependencies, owner: Owner | None) -> list[Variable]:
     if isinstance(owner, Node) and owner.aggregation:
-        return [dependencies.value(term) for term in owner.aggregation.partition or ()]
+        return [dependencies.compared(term) for term in owner.aggregation.partition or ()]
     return [owner]
 
 
@@ -150,4 +150,4 @@ def _same_result(dependencies: Dependencies, aggregate: Node) -> list[Variable]:
     assert aggregate.aggregation
     partition = aggregate.aggregation.partition
     terms = aggregate.aggregation.select.group if partition is None else partition
-    return [dependencies.value(term) for term in terms if not term.facts.collated]
+    return [dependencies.compared(term) for term in terms]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from query_runtime.catalog import Catalog
+from query_runtime.guard.collations import BINARY, NORMAL_FORMS
 from query_runtime.guard.tree import Node, Query, Source
-from query_runtime.guard.variables import Variable, column_variable
+from query_runtime.guard.variables import Variable, column_variable, compared_column
 from snapshot_builder.spec.contract import Contract
 
 
@@ -68,12 +69,13 @@ def columns_of_one_row(catalog: Catalog, key: Node, other: Node) -> list[tuple[V
     known = table_keys(catalog, source.table_name)
     if set(known.key).difference(known.held) != {key.name}:
         return []
-    names = (
-        source.table.columns
-        if group is None
-        else [each.name for each in group if each.source is other.source]
-    )
-    return [(column_variable(source, name), column_variable(other.source, name)) for name in names]
+    if group is None:
+        return [
+            (column_variable(source, name), column_variable(other.source, name))
+            for name in source.table.columns
+        ]
+    names = [each.name for each in group if each.source is other.source]
+    return [(compared_column(source, name), compared_column(other.source, name)) for name in names]
 
 
 def is_written_out(query: Query) -> bool:
@@ -81,15 +83,16 @@ def is_written_out(query: Query) -> bool:
     return not any(arm.sources for arm in query.arms)
 
 
-def has_distinct_rows(query: Query, positions: Collection[int]) -> bool:
+def has_distinct_rows(query: Query, positions: Collection[int], collation: str = BINARY) -> bool:
     """Whether the written-out rows differ in these columns. A parameter might equal anything."""
     rows = [[arm.outputs[position].node for position in positions] for arm in query.arms]
     if any(node.op != "literal" for row in rows for node in row):
         return False
-    return len({tuple(_as_compared(node.value) for node in row) for row in rows}) == len(rows)
+    normal = NORMAL_FORMS[collation]
+    return len({tuple(normal(_as_compared(node.value)) for node in row) for row in rows}) == len(rows)
 
 
-def _as_compared(value: object) -> object:
+def _as_compared(value: object) -> str:
     # Affinity can make 1 and '1' match the same row.
     return str(int(value)) if isinstance(value, int | float) and value % 1 == 0 else str(value)
 

@@ -1,14 +1,11 @@
 """Literals and parameters, and the double-quoted words that SQLite would read as strings."""
 
-import re
-
 from query_runtime.guard import names
+from query_runtime.guard.affinity import reads_as_number
 from query_runtime.guard.tokens import SqlText
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.values import alternatives, everything_in
 from snapshot_builder.spec.model import INT64_MAX, literal
-
-_NUMBER = re.compile(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*|")
 
 
 def read_literal(text: SqlText, index: int) -> Node:
@@ -44,7 +41,9 @@ def read_quoted_value(
     if not any(value in (column.values or ()) for column in columns):
         names.refuse_hidden_column(statement, list(statement.reads), index, index)
         numeric = columns and all(column.type in ("integer", "real") for column in columns)
-        if (numeric and not _NUMBER.fullmatch(value)) or names.resembles_a_column(statement, scope, value):
+        if (numeric and value and not reads_as_number(value)) or names.resembles_a_column(
+            statement, scope, value
+        ):
             return None
     statement.replacements[index, index] = literal(value)
     return statement.add(Node("literal", index, index, value=value))

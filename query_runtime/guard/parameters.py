@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from query_runtime.guard.affinity import cast_affinity
 from query_runtime.guard.checked import ListedFilter
+from query_runtime.guard.collations import BINARY, comparing_collation
 from query_runtime.guard.instants import SERVER_TIMESTAMPS
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.values import alternatives, compared_pairs, passed_on, reach
@@ -83,7 +84,7 @@ def listed_filters(statement: Statement) -> Iterator[ListedFilter]:
         if comparison.op not in ("=", "is", "in"):
             continue
         for subject, value in ((left, right), (right, left)):
-            if value.op not in ("literal", "parameter") or value.facts.collated or subject.facts.collated:
+            if value.op not in ("literal", "parameter") or comparing_collation(subject, value) != BINARY:
                 continue
             origin, *others = alternatives(statement, subject)
             if not others and (column := origin.column) and column.values:

@@ -16,6 +16,12 @@ from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 from snapshot_builder.spec.tables import Column, Table
 
 
+class Collation(NamedTuple):
+    name: str
+    # Whether COLLATE states it, and not a column.
+    written: bool = False
+
+
 class Facts(NamedTuple):
     """What is known of an expression's values. None is unknown."""
 
@@ -26,8 +32,7 @@ class Facts(NamedTuple):
     high: int = INT64_MAX
     # For a time that stems from a timestamp: how many seconds ahead of UTC it reads.
     utc_shift: int | None = None
-    # Whether it may compare by a collation under which different values are equal.
-    collated: bool = False
+    collation: Collation | None = None
     # For text that shows a time or a part of one: that text with each digit as 0.
     form: str | None = None
 

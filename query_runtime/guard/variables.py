@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from query_runtime.guard.collations import BINARY
 from query_runtime.guard.tree import Node, Source, Statement
 from query_runtime.guard.values import reach
 
@@ -11,6 +12,18 @@ Variable = Hashable
 
 def column_variable(source: Source, name: str) -> Variable:
     return source, name
+
+
+def under(collation: str, variable: Variable) -> Variable:
+    """Stand for a value as far as a collation tells values apart."""
+    return variable if collation == BINARY else (collation, variable)
+
+
+def compared_column(source: Source, name: str) -> Variable:
+    """Stand for a table's column under its own collation, by which the builder checks its keys."""
+    assert source.table
+    column = source.table.columns.get(name)
+    return under((column and column.collation) or BINARY, column_variable(source, name))
 
 
 class Variables:

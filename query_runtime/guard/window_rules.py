@@ -1,9 +1,11 @@
 """The wrong-answer rule about the request's window."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from query_runtime.guard.checked import Finding
 from query_runtime.guard.instants import seconds_added, time_arguments
+from query_runtime.guard.presence import tested_for_null
 from query_runtime.guard.tokens import fold
 from query_runtime.guard.tree import Node, Query, Statement
 from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
@@ -11,6 +13,8 @@ from query_runtime.guard.vocabulary import DATE_FUNCTIONS
 from query_runtime.results import Notice
 from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
 
+_EDGES = frozenset({"start_utc", "end_utc"})
+_CONNECTIVES = ("and", "or", "not")
 _REWRITE = (
     "Write `timestamp >= :start_utc AND timestamp < :end_utc`, or for dates "
     "`day >= local_date(:start_utc) AND day < local_date(:end_utc)`."
@@ -68,6 +72,65 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
             )
 
 
+def window_widened(statement: Statement) -> Iterator[Notice]:
+    """AND binds tighter than OR, so `window AND a OR b` takes in rows of any time."""
+    connectives = [node for node in statement.nodes if node.op in _CONNECTIVES]
+    if not statement.has_window or all(node.op == "and" for node in connectives):
+        return
+    tests: dict[Node, _Tested] = {}
+    for node in connectives:
+        for part in node.args:
+            if part not in tests:
+                edges = _edges_in(statement, part)
+                tests[part] = tests.get(part.unaliased(), _Tested(edges, edges, edges))
+        tests[node] = _combined(statement, node, [tests[part] for part in node.args])
+    inner = {part.unaliased() for node in connectives for part in node.args}
+    for node in connectives:
+        if node not in inner and (skipped := tests[node].anywhere - tests[node].if_true):
+            names = " and ".join(f":{edge}" for edge in sorted(skipped, reverse=True))
+            yield Notice(
+                code="window_widened",
+                message=f"{statement.excerpt(node)} can hold whatever {names} may be, so "
+                "rows outside the window can count. To keep them out, write `window filter AND (a OR b)`.",
+            )
+
+
+class _Tested(NamedTuple):
+    """The window's ends that a condition tests: at all, whenever it is true, and whenever it is false."""
+
+    anywhere: frozenset[str]
+    if_true: frozenset[str]
+    if_false: frozenset[str]
+
+
+def _combined(statement: Statement, node: Node, parts: Sequence[_Tested]) -> _Tested:
+    left, right = parts[0], parts[-1]
+    anywhere = left.anywhere | right.anywhere
+    if node.op == "not":
+        return _Tested(anywhere, left.if_false, left.if_true)
+    if node.op == "and":
+        return _Tested(anywhere, left.if_true | right.if_true, left.if_false & right.if_false)
+    is_open_ended = len(anywhere) == 1 and _is_open_ended(statement, node)
+    if_true = left.if_true | right.if_true if is_open_ended else left.if_true & right.if_true
+    return _Tested(anywhere, if_true, left.if_false | right.if_false)
+
+
+def _is_open_ended(statement: Statement, either: Node) -> bool:
+    """Recognise `closed IS NULL OR closed >= :start_utc`, the test of a period that may have no end."""
+    return any(
+        (absent := tested_for_null(one, "is"))
+        and absent.source
+        and any(each.label == absent.label for each in everything_in(statement, [other]))
+        for one, other in (either.args, either.args[::-1])
+    )
+
+
+def _edges_in(statement: Statement, node: Node) -> frozenset[str]:
+    return _EDGES.intersection(
+        each.name for each in everything_in(statement, [node]) if each.op == "parameter"
+    )
+
+
 def _same_moment(node: Node) -> Sequence[Node]:
     """List the expressions whose time this one gives, perhaps in another form, without moving it."""
     if node.op == "cast" or (node.op == "call" and node.name in CALENDAR_FUNCTIONS | {"substr", "substring"}):
@@ -82,7 +145,7 @@ def _same_moment(node: Node) -> Sequence[Node]:
 
 def _edges(statement: Statement, bound: Node) -> list[str]:
     found = reach(statement, [bound], _same_moment)
-    return [node.name for node in found if node.op == "parameter" and node.name in ("start_utc", "end_utc")]
+    return [node.name for node in found if node.op == "parameter" and node.name in _EDGES]
 
 
 def _columns(statement: Statement, subject: Node) -> list[Node]:

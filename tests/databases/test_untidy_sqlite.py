@@ -81,7 +81,7 @@ def test_every_value_keeps_its_type_and_content(start, sqlite, tmp_path, copies)
         project,
         path,
         "SELECT typeof(mixed), count(*) FROM t WHERE mixed = 1 OR mixed > '' GROUP BY 1",
-        "SELECT count(*) FROM t WHERE mixed = '1'",
+        "SELECT count(*) FROM t WHERE mixed = CAST('1' AS TEXT)",
         "SELECT * FROM empty",
     )
 
@@ -94,6 +94,26 @@ def test_a_declared_type_converts_what_it_is_compared_with(start, sqlite):
     tests = ("i = '5'", "r = '5'", "n > '10'", "s = 5", "s > 10", "i = s", "r / 2", "day")
     assert_same_answers(project, path, f"SELECT {', '.join(tests)} FROM t")
     assert findings.keys() == {"t", "t.day", "t.untyped"}
+
+
+def test_a_mixed_column_is_not_compared_with_a_quoted_number(start, sqlite):
+    path = sqlite("""CREATE TABLE t (price NUMERIC, code TEXT);
+                     INSERT INTO t VALUES (14, '14'), (21.5, 'x'), (30, '9'), ('n/a', 'y')""")
+    project, _ = start(path)
+    count = "SELECT count(*) FROM (SELECT * FROM t) WHERE "
+    rewrites = {
+        "price > '20'": "price > 20",
+        "'14.0' = price": "14.0 = price",
+        "price IN ('n/a', '14')": "price IN ('n/a', 14)",
+        "price BETWEEN 1 AND '25'": "price BETWEEN 1 AND 25",
+        "price = code": "price = CAST(code AS NUMERIC)",
+    }
+    for quoted, plain in rewrites.items():
+        error = project.query(count + quoted, user="owner").error
+        assert error.code == "number_as_text"
+        assert rows_of(project, count + plain) == [list(row) for row in original_rows(path, count + quoted)]
+    assert project.query(count + "price > :p", user="owner", params={"p": "20"}).outcome != "ok"
+    assert rows_of(project, count + "price > :p", params={"p": 20}) == [[3]]
 
 
 def test_text_that_is_not_utf8_keeps_its_bytes(start, sqlite):

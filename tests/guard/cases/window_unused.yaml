@@ -16,6 +16,17 @@ accepted:
     WITH RECURSIVE d(day) AS (SELECT local_date(:start_utc) UNION ALL
       SELECT date(day, '+1 day') FROM d WHERE day < local_date(:end_utc))
     SELECT day FROM d WHERE day < local_date(:end_utc)
+  alternatives in brackets: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc AND (status = 'open' OR order_id = 'a')
+  either of two times: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc OR promised_at >= :start_utc AND promised_at < :end_utc
+  a period without an end: SELECT 1 FROM orders WHERE created_at < :end_utc AND (promised_at IS NULL OR promised_at >= :start_utc)
+  not outside it: SELECT 1 FROM orders WHERE NOT (created_at < :start_utc OR created_at >= :end_utc)
+notice window_widened:
+  brackets forgotten: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc AND status = 'open' OR order_id = 'a'
+  one end escapes: SELECT 1 FROM orders WHERE created_at >= :start_utc AND (created_at < :end_utc OR status = 'open')
+  either end: SELECT 1 FROM orders WHERE created_at >= :start_utc OR created_at < :end_utc
+  or no time at all: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc OR created_at IS NULL
+  OR spelt with NOT: SELECT 1 FROM orders WHERE NOT (NOT (created_at >= :start_utc AND created_at < :end_utc) AND status = 'open')
+  in a join, through a CTE: WITH w AS (SELECT :start_utc s, :end_utc e) SELECT 1 FROM orders JOIN w ON created_at >= s AND created_at < e OR status = 'open'
 rejected window_unused:
   one end only: SELECT 1 FROM orders WHERE created_at >= :start_utc
   only shown: SELECT :start_utc, :end_utc, count(*) FROM orders
