@@ -1,10 +1,14 @@
 """Replaying a table's changes to the rows as they stood."""
 
-from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.engine.database import column_list
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal, quote
 from snapshot_builder.spec.sources import CHANGE_TIME, LOG_POSITION, OPERATION, UNAVAILABLE, Source
 
-_CHANGES, _PLACE, _STEP = (f"{RESERVED_PREFIX}_{name}" for name in ("changes", "place", "step"))
+_OFFSET, _SERVER, _LOG, _PLACE, _STEP = (
+    f"{RESERVED_PREFIX}_{name}" for name in ("offset", "server", "log", "place", "step")
+)
+_IS_SERVERLESS = f"({OPERATION} = 'r' AND split_part({LOG_POSITION}, '@', 2) = '0')"
+_DAY_US = 86_400_000_000
 
 
 def state_of(source: Source, changes_sql: str) -> str:
@@ -15,33 +19,51 @@ def state_of(source: Source, changes_sql: str) -> str:
         for name in source.fields
     ]
     return f"""
-        WITH {_CHANGES} AS ({changes_sql})
         SELECT {", ".join(values)}
         FROM (
             SELECT *, row_number() OVER (
-                PARTITION BY {key} ORDER BY {_PLACE}, {LOG_POSITION} NULLS FIRST, {CHANGE_TIME}
+                PARTITION BY {key} ORDER BY {_PLACE}, {_OFFSET} NULLS FIRST, {CHANGE_TIME}, {LOG_POSITION}
             ) AS {_STEP}
-            FROM (
-                SELECT *, {CHANGE_TIME} AS {_PLACE} FROM {_CHANGES} WHERE {OPERATION} <> 'r'
-                UNION ALL {_placed_reads(source)}
-            )
+            FROM ({_placed(key, _located(key, changes_sql))})
         )
         GROUP BY {key}
         HAVING arg_max({OPERATION}, {_STEP}) <> 'd'
     """
 
 
-def _placed_reads(source: Source) -> str:
-    # A snapshot stamps a row when it reaches it, so changes that follow it in the log can bear earlier times.
-    # The day's limit keeps a log that has since started again from outranking a new snapshot.
+def _located(key: str, changes_sql: str) -> str:
+    """Split each position into the log that it is in and the offset there."""
+    # MySQL's snapshot reads name no server. They take that of the row's change before, which may outrank them.
     return f"""
-        SELECT taken.*, least(taken.{CHANGE_TIME}, min(later.{CHANGE_TIME}))
-        FROM (FROM {_CHANGES} WHERE {OPERATION} = 'r') AS taken
-        LEFT JOIN (FROM {_CHANGES} WHERE {OPERATION} <> 'r') AS later
-            ON {equal_columns("taken", source.entity, "later", source.entity)}
-            AND later.{LOG_POSITION} > taken.{LOG_POSITION}
-            AND later.{CHANGE_TIME} >= taken.{CHANGE_TIME} - INTERVAL 1 DAY
-        GROUP BY {column_list(source.as_stored.fields, "taken")}
+        SELECT *, split_part({LOG_POSITION}, '@', 1) AS {_OFFSET}, split_part({LOG_POSITION}, '@', 3) AS {_LOG},
+            last_value(CASE WHEN NOT {_IS_SERVERLESS} THEN split_part({LOG_POSITION}, '@', 2) END IGNORE NULLS)
+            OVER (
+                PARTITION BY {key}, split_part({LOG_POSITION}, '@', 3)
+                ORDER BY {CHANGE_TIME}, {LOG_POSITION} ROWS UNBOUNDED PRECEDING
+            ) AS {_SERVER}
+        FROM ({changes_sql})
+    """
+
+
+def _placed(key: str, located_sql: str) -> str:
+    """Move each change back to the earliest time of those that follow it in its log."""
+    # The day's limit keeps a log that has started again from being outranked for ever. Two changes within a
+    # day share a span of two days that begins on an even day or on an odd one, so two windows find them.
+    earliest = f"min({CHANGE_TIME}) FILTER ({_OFFSET} IS NOT NULL AND NOT {_IS_SERVERLESS})"
+    spans = {
+        f"from_day_{day}": f"floor(epoch_us({CHANGE_TIME}) / {2 * _DAY_US} + {day / 2})" for day in (0, 1)
+    }
+    times = (
+        f"CASE WHEN {earliest} OVER {name} >= {CHANGE_TIME} - INTERVAL 1 DAY THEN {earliest} OVER {name} END"
+        for name in spans
+    )
+    windows = (
+        f"{name} AS (PARTITION BY {key}, {_LOG}, {_SERVER}, {span} ORDER BY {_OFFSET} DESC NULLS FIRST)"
+        for name, span in spans.items()
+    )
+    return f"""
+        SELECT *, least({CHANGE_TIME}, {", ".join(times)}) AS {_PLACE}
+        FROM ({located_sql}) WINDOW {", ".join(windows)}
     """
 
 

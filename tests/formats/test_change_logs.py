@@ -120,6 +120,43 @@ def test_a_read_yields_to_a_later_position_unless_that_is_days_old(make_project)
     assert state(project, HOUR_MS) == {1: ["read", 2], 3: ["read", 1]}
 
 
+def binlog(key, op, ms, pos, server=1, name="bin"):
+    message = change(op, ms, None, {"id": key, "pos": pos}, {"id": key})
+    message["source"] |= {"file": f"{name}.000001", "pos": pos, "server_id": server}
+    return message
+
+
+def test_the_log_decides_within_a_day_and_time_across_logs(make_project):
+    histories = [
+        # Each is the position that must win, and the changes as operation, time, position, server and log.
+        (20, [("u", 5000, 10), ("u", 4000, 20)]),
+        (30, [("c", 3000, 10), ("u", 2000, 20), ("u", 1000, 30)]),
+        (None, [("u", 5000, 10), ("d", 4000, 20)]),
+        (20, [("d", 5000, 10), ("c", 4000, 20)]),
+        (10, [("u", 5000, 10, 2), ("u", 4000, 20, 1)]),
+        (10, [("u", 5000, 10, 1, "new"), ("u", 4000, 20)]),
+        (6, [("u", 0, 90, 1), ("u", 5000, 5, 2), ("u", 4000, 6, 2)]),
+        (20, [("r", 5000, 10, 0), ("u", 4000, 20)]),
+        (10, [("r", 5000, 10, 0, "new"), ("u", 4000, 20)]),
+        (5, [("u", 4000, 20), ("r", 5000, 10, 0), ("u", 6000, 5, 2)]),
+        (7, [("u", 0, 5), ("r", 1000, 90, 0), ("r", 2000, 7, 0)]),
+        *((20, [("u", at * HOUR_MS, 10), ("u", (at - 24) * HOUR_MS, 20)]) for at in range(-48, 0, 7)),
+        *((10, [("u", at * HOUR_MS + 1, 10), ("u", (at - 24) * HOUR_MS, 20)]) for at in range(-48, 0, 7)),
+    ]
+    project = make_project(contract(pos="integer"))
+    log = [binlog(key, *each) for key, (_, changes) in enumerate(histories) for each in changes]
+    ingest(project, write(project, "a.jsonl", as_log(log)))
+    assert state(project, HOUR_MS) == {key: [last] for key, (last, _) in enumerate(histories) if last}
+
+
+def test_a_snapshot_that_repeats_a_key_shows_that_it_is_none(tmp_path):
+    reads = [(0, 1, 5), (1, 1, 5), (2, 2, 6), (3, 1, 7)]
+    log = as_log(change("r", ms, lsn, {"id": 1, "n": n}) for ms, lsn, n in reads)
+    (path := tmp_path / "a.jsonl").write_text(log)
+    found = read(path, {"id": "integer", "n": "integer"}, kind="changes", entity="id")
+    assert found == {1: (1, 5), 2: (1, 5), 3: (1, 6), 4: "not_the_key"}
+
+
 @pytest.mark.parametrize(
     "earlier", [[], [change("c", 0, 1, {"id": 7, "note": "a"}), change("d", 0, 2, before={"id": 7})]]
 )

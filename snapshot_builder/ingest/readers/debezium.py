@@ -23,6 +23,8 @@ Message = Mapping[str, Any]
 
 _TRUNCATE = re.compile(r"\s*truncate\b", re.IGNORECASE)
 _LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# A wrong key soon repeats, so this many rows of a snapshot are enough to remember.
+_MOST_READS = 200_000
 
 
 class _Change(NamedTuple):
@@ -79,6 +81,8 @@ class _Log:
         self._fields: dict[str, str | None] = {}
         # The full name of each table seen, and whether the source takes it.
         self._tables: dict[str, bool] = {}
+        # By position and key, the hash of the row read there.
+        self._reads: dict[tuple[str, ...], int] = {}
 
     def changes_in(self, message: object, line: int) -> list[_Change]:
         schema = None
@@ -103,6 +107,9 @@ class _Log:
         if operation == "d":
             return [change("d", "before")]
         new = change(operation, "after")
+        # An incremental snapshot reads while the table changes.
+        if operation == "r" and stamp[LOG_POSITION] and message["source"].get("snapshot") != "incremental":
+            self._check_key(new.cells)
         if operation == "u" and message.get("before") and self._moved(old := change("d", "before"), new):
             return [old, new]
         return [new]
@@ -111,6 +118,18 @@ class _Log:
         taken = sum(self._tables.values())
         if self._tables and taken != 1:
             raise unclear_table(list(self._tables), self._source, "table", several=taken > 1)
+
+    def _check_key(self, cells: Mapping[str, Cell]) -> None:
+        place = tuple(repr(cells.get(name)) for name in (LOG_POSITION, *self._source.entity))
+        row = hash(repr([cells.get(name) for name in self._source.fields]))
+        if self._reads.get(place, row) != row:
+            raise _BadLine(
+                "not_the_key",
+                f"One snapshot has different rows with the same {', '.join(self._source.entity)}. Set the "
+                "source's `entity` to the table's whole primary key.",
+            )
+        if len(self._reads) < _MOST_READS:
+            self._reads[place] = row
 
     def _takes(self, origin: Message) -> bool:
         server, database, schema, table = (origin.get(part) for part in ("name", "db", "schema", "table"))

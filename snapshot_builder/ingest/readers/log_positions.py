@@ -9,14 +9,16 @@ _WIDTH = 20
 
 
 def log_position(origin: Mapping[str, Any]) -> str | None:
-    """Read the `source` block of a change. Raise ValueError if its position is malformed."""
+    """Read the `source` block of a change. Raise ValueError if its position is malformed.
+
+    A place in a binlog is followed by `@SERVER@NAME`, since each server numbers its own logs.
+    """
+    log = ""
     if origin.get("file") and origin.get("pos") is not None:
         # MySQL and MariaDB. The file's number outgrows its six digits.
-        parts = [
-            _decimal(str(origin["file"]).rpartition(".")[2]),
-            _decimal(origin["pos"]),
-            _decimal(origin.get("row")),
-        ]
+        name, _, number = str(origin["file"]).rpartition(".")
+        parts = [_decimal(number), _decimal(origin["pos"]), _decimal(origin.get("row"))]
+        log = f"@{int(_decimal(origin.get('server_id')))}@{name}"
     elif origin.get("commit_lsn") or origin.get("change_lsn"):
         # SQL Server. Transactions are streamed in the order of their commits.
         commit, change = origin.get("commit_lsn"), origin.get("change_lsn")
@@ -36,7 +38,7 @@ def log_position(origin: Mapping[str, Any]) -> str | None:
     else:
         return None
     # The separator sorts before every digit, so a missing part comes first.
-    return "/".join(parts)
+    return "/".join(parts) + log
 
 
 def _decimal(number: object) -> str:
