@@ -1,5 +1,6 @@
 """Reading a project's YAML files into models, with errors that give the file, line, key and mend."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -17,6 +18,15 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_VALUES = 5_000_000
 MAX_DEPTH = 40
 _MOST_PROBLEMS = 10
+# What comes along when YAML is pasted from a web page, a chat or a word processor, and is hard to see.
+_PASTED = {
+    r"^(```|~~~)": "is a Markdown fence. Remove it.",
+    r"(^|[:,-]) *[\u00a0\u2007\u202f]|[\u00a0\u2007\u202f](:|$)": (
+        "has a no-break space. Replace it with a plain space."
+    ),
+    r"^[ -]*\t": "is indented with a tab. Indent with spaces.",
+    r"(^|[:,\[{-]) *[\u2018\u2019\u201c\u201d\u201e]": "has curly quotes. Replace them with straight ones.",
+}
 
 
 def read_text(path: Path, code: str) -> str:
@@ -41,15 +51,18 @@ class YamlFile:
         self.path = path
         self._code = code
         self._values_left = MAX_VALUES
+        self._text = read_text(path, code)
         try:
-            self._root = yaml.compose(read_text(path, code), Loader=yaml.CBaseLoader)
+            self._root = yaml.compose(self._text, Loader=yaml.CBaseLoader)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
-            raise self._at_line(
-                mark.line if mark else 0,
-                f"This is not valid YAML ({error.problem}). Indent with spaces, close every bracket and "
-                'quote, and put quotes around "*" and around text that holds a colon.',
-            ) from None
+            index = mark.line if mark else 0
+            # The parser often stumbles only on the line after the cause.
+            mend = self._pasted(index, index - 1) or (
+                " Line up the keys of each level, close every bracket and quote, and put quotes around "
+                '"*" and around text that holds a colon.'
+            )
+            raise self._at_line(index, f"This is not valid YAML ({error.problem}).{mend}") from None
         except yaml.YAMLError as error:
             raise Invalid(code, f"{path} is not YAML text: {error}. Save the file as UTF-8.") from None
         self.data = self._plain(self._root, 0) if self._root else {}
@@ -68,10 +81,20 @@ class YamlFile:
         lines = []
         for keys, message in problems[:_MOST_PROBLEMS]:
             key = f", {'.'.join(map(str, keys))}" if keys else ""
-            lines.append(f"{self.path}, line {self._line_of(keys)}{key}: {message}")
+            line = self._line_of(keys)
+            lines.append(f"{self.path}, line {line}{key}: {message}{self._pasted(line - 1)}")
         if len(problems) > _MOST_PROBLEMS:
             lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
         return Invalid(self._code, "\n".join(lines))
+
+    def _pasted(self, *indexes: int) -> str:
+        """Name the first trace of pasting in these lines, if there is one."""
+        lines = self._text.split("\n", max(indexes) + 1)
+        for index in indexes:
+            for pattern, cause in _PASTED.items():
+                if 0 <= index < len(lines) and re.search(pattern, lines[index]):
+                    return f" Line {index + 1} {cause}"
+        return ""
 
     def _at_line(self, index: int, message: str) -> Invalid:
         return Invalid(self._code, f"{self.path}, line {index + 1}: {message}")
@@ -92,7 +115,8 @@ class YamlFile:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._at_line(key.start_mark.line, "A key must be a name, not a list or a mapping.")
             if key.value in own:
-                raise self._at_line(key.start_mark.line, f"{key.value!r} appears twice. Keep one of them.")
+                mend = self._pasted(key.start_mark.line) or " Keep one of them."
+                raise self._at_line(key.start_mark.line, f"{key.value!r} appears twice.{mend}")
             value = self._plain(value_node, depth + 1)
             if key.value == "<<" and isinstance(value, dict):
                 merged |= value

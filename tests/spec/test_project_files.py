@@ -113,6 +113,25 @@ def test_a_file_that_is_no_policy_at_all(content, says, orders, monkeypatch):
         orders.files.policy()
 
 
+@pytest.mark.parametrize(
+    ("paste", "cause"),
+    [
+        (lambda text: f"```yaml\n{text}```\n", "Line 1 is a Markdown fence"),
+        (lambda text: f"{text}```\n", "Markdown fence"),
+        (lambda text: f"~~~yaml\n{text}~~~\n", "Line 1 is a Markdown fence"),
+        (lambda text: text.replace("  ", "\xa0\xa0"), "no-break space"),
+        (lambda text: text.replace("\n    ", "\n\xa0 \xa0 ", 1), "no-break space"),
+        (lambda text: text.replace("audit: ", "audit:\xa0"), "no-break space"),
+        (lambda text: text.replace("\n  ", "\n\t"), "with a tab"),
+        (lambda text: text.replace('"*"', "\u201c*\u201d"), "curly quotes"),
+    ],
+)
+def test_the_traces_of_pasting_are_named(paste, cause, orders):
+    write(orders, POLICY, paste((orders.folder / POLICY).read_text()))
+    with refused("bad_policy", cause):
+        orders.files.policy()
+
+
 def test_settings_name_their_mistakes(orders):
     write(orders, "stillframe.toml", "[limits]\nmax_row = 5\n")
     with refused("bad_settings", "stillframe.toml, limits.max_row", "'max_rows'"):
