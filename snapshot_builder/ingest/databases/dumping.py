@@ -7,30 +7,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import Database, connect, read_parquet
+from snapshot_builder.engine.database import connect
 from snapshot_builder.ingest.databases.addresses import shown_address
 from snapshot_builder.ingest.databases.reader import (
-    BATCH_BYTES,
     FoundTable,
     Original,
     Reader,
     Unreadable,
     open_database,
 )
+from snapshot_builder.ingest.databases.sorting import store_sorted
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, suggestion
-from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import DumpedTable
 
 Mask = Callable[[pa.Array], pa.Array]
-_GROUP_ROWS = 65_536
-# Beyond this, sorting a table spills into the scratch folder.
-_SORT_MEMORY = "1GiB"
-# DuckDB holds rows 2,048 at a time, so those wider than this cannot be sorted within that limit.
-_WIDE_ROW_BYTES = 16_384
 
 
 def dump_tables(
@@ -49,7 +42,7 @@ def dump_tables(
             with _naming(address, name):
                 types, batches = _read(reader, name, contract.tables[name], found[name], masked, mask)
                 with closing(batches):
-                    rows = _store_sorted(sorter, objects, scratch, types, batches)
+                    rows = store_sorted(sorter, objects, scratch, types, batches)
             dumped[name] = DumpedTable(rows=rows, columns=types)
     return dumped
 
@@ -119,31 +112,3 @@ def _as_text(values: pa.Array, subject: str) -> pa.Array:
             "bad_contract",
             f"{subject} holds bytes, and only text and numbers can be masked. Remove the column.",
         ) from None
-
-
-def _store_sorted(
-    sorter: Database,
-    objects: Objects,
-    scratch: Path,
-    types: dict[str, str],
-    batches: Iterable[list[pa.Array]],
-) -> StoredFile:
-    # Sorting comes after masking, so that the order says nothing of the values behind the masks.
-    schema = pa.schema([(name, parquet.ARROW_TYPES[type]) for name, type in types.items()])
-    unsorted, draft, rows, size_bytes = parquet.draft_path(scratch), parquet.draft_path(scratch), 0, 0
-    has_wide_rows = False
-    with parquet.writer(unsorted, schema, []) as output:
-        for arrays in batches:
-            batch = pa.record_batch(arrays, schema=schema)
-            output.write_batch(batch)
-            rows, size_bytes = rows + batch.num_rows, size_bytes + batch.nbytes
-            has_wide_rows |= batch.nbytes > batch.num_rows * _WIDE_ROW_BYTES
-    sorter.execute("RESET memory_limit" if has_wide_rows else f"SET memory_limit = '{_SORT_MEMORY}'")
-    # A power of two, so that the few bytes that depend on the order of the rows do not change the file.
-    group_rows = max(1, min(_GROUP_ROWS, BATCH_BYTES >> (size_bytes // max(rows, 1)).bit_length()))
-    in_order = sorter.sql(f"FROM {read_parquet([unsorted])} ORDER BY ALL").to_arrow_reader(group_rows)
-    with parquet.writer(draft, schema, []) as output:
-        for batch in in_order:
-            output.write_batch(pa.record_batch(batch.columns, schema=schema))
-    unsorted.unlink()
-    return objects.add_parquet(draft, rows)
