@@ -25,11 +25,14 @@ parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by def
 parser.add_argument("--orders", type=int, default=2_000_000)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--opaque-ids", action="store_true", help="UUIDs for events and orders")
 arguments = parser.parse_args()
 for package in ("stillframe", "query_runtime", "snapshot_builder"):
     compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
 arguments.work.mkdir(parents=True, exist_ok=True)
-bench = Bench(arguments.work.resolve(), arguments.orders, arguments.seed, arguments.repeats)
+bench = Bench(
+    arguments.work.resolve(), arguments.orders, arguments.seed, arguments.repeats, arguments.opaque_ids
+)
 for part in arguments.parts or list(PARTS)[:-1]:
     PARTS[part](bench)
 print(f"Chart: {draw(bench.work)}")

@@ -32,15 +32,16 @@ class Bench:
     orders: int
     seed: int
     repeats: int
+    opaque_ids: bool
 
     @cached_property
     def files(self) -> list[Path]:
         return self.events(self.orders)
 
     def events(self, orders: int) -> list[Path]:
-        folder = self.work / f"events-{orders}-{self.seed}"
+        folder = self.work / f"events-{orders}-{self.seed}{'-opaque' if self.opaque_ids else ''}"
         if not folder.exists():
-            generate(folder.with_suffix(".new"), orders, self.seed)
+            generate(folder.with_suffix(".new"), orders, self.seed, self.opaque_ids)
             folder.with_suffix(".new").rename(folder)
         return sorted(folder.glob("*.csv"))
 

@@ -23,13 +23,16 @@ SELECT rowid AS row, staged, first(staged ORDER BY rowid) OVER same AS original,
 FROM {{ ref('staged') }} AS staged
 WHERE event_id IN (
     SELECT event_id FROM {{ ref('staged') }}
-    {% if is_next_day %} WHERE event_id IN (SELECT event_id FROM {{ ref('staged') }} WHERE batch = {{ batch }}) {% endif %}
+    {% if is_next_day %}
+    WHERE event_id IN (SELECT event_id FROM {{ ref('staged') }} WHERE batch = {{ batch }})
+    {% endif %}
     GROUP BY event_id HAVING count(*) > 1)
 WINDOW same AS (PARTITION BY event_id)
 """
 _EVENTS = """
 SELECT * EXCLUDE (batch, sound) FROM {{ ref('staged') }}
-WHERE occurred_at < TIMESTAMP '{{ var("cutoff") }}' AND rowid NOT IN (SELECT row FROM {{ ref('repeats') }} WHERE repeats)
+WHERE occurred_at < TIMESTAMP '{{ var("cutoff") }}'
+  AND rowid NOT IN (SELECT row FROM {{ ref('repeats') }} WHERE repeats)
 {% if is_next_day %} AND (tenant_id, order_id) IN (
     SELECT tenant_id, order_id FROM {{ ref('staged') }}
     WHERE batch = {{ batch }} OR occurred_at >= TIMESTAMP '{{ var("cutoff") }}' - INTERVAL 1 DAY) {% endif %}

@@ -4,7 +4,6 @@ Tenants and customers are skewed. Lines ship in parts, some orders are cancelled
 delivered days late. Every draw is a digest of the seed and the row, so the files never depend on threads.
 """
 
-import argparse
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -17,11 +16,14 @@ ORDERS_PER_CUSTOMER = 300
 
 _EVENTS = """
 CREATE MACRO draw(n, what) AS md5_number_lower(concat_ws(' ', {seed}, n, what)) / 18446744073709551616.0;
+CREATE MACRO identifier(prefix, n) AS
+    CASE WHEN {opaque_ids} THEN md5(prefix || n)::UUID::VARCHAR
+         ELSE prefix || lpad(n::VARCHAR, if(prefix = 'O', 9, 10), '0') END;
 CREATE MACRO after(start, n, what, mean_days) AS
     start + to_seconds((1 - ln(1 - draw(n, what)) * mean_days * 86400)::BIGINT);
 
 CREATE TABLE orders AS
-SELECT n, 'O' || lpad(n::VARCHAR, 9, '0') AS order_id,
+SELECT n, identifier('O', n) AS order_id,
        floor(pow(draw(n, 'tenant'), 3) * {tenants})::INT AS tenant,
        'T' || (tenant + 1) AS tenant_id,
        'C' || (1 + floor(pow(draw(n, 'customer'), 2) * (1 + {customers} / (tenant + 1))))::INT AS customer_id,
@@ -72,24 +74,28 @@ ORDER BY day;
 
 _ONE_DAY = """
 COPY (
-    SELECT 'E' || lpad(({before} + row_number() OVER by_time)::VARCHAR, 10, '0') AS event_id,
+    SELECT identifier('E', {before} + row_number() OVER by_time) AS event_id,
            type, occurred_at, tenant_id, order_id, customer_id, total_amount_cents, promised_at,
            line_id, ordered_qty, unit_price_cents, shipped_qty
     FROM events WHERE day = '{day}'
     WINDOW by_time AS (ORDER BY occurred_at, order_id, type DESC, line_id, shipped_qty)
-    ORDER BY event_id
+    ORDER BY occurred_at, order_id, type DESC, line_id, shipped_qty
 ) TO $1 (HEADER, TIMESTAMPFORMAT '%Y-%m-%dT%H:%M:%SZ')
 """
 
 
-def generate(folder: Path, orders: int, seed: int = 1) -> list[Path]:
-    """Write one file per Shanghai day, and return them in order. There are about five events per order."""
+def generate(folder: Path, orders: int, seed: int, opaque_ids: bool) -> list[Path]:
+    """Write one file per Shanghai day, and return them in order. There are about five events per order.
+
+    Ids count up or, if opaque, are UUIDs, whose ranges say nothing about the file that they are in.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     database = duckdb.connect(config={"temp_directory": str(folder / ".spill")})
     database.execute("SET enable_progress_bar = false")
     database.execute(
         _EVENTS.format(
             seed=seed,
+            opaque_ids=opaque_ids,
             orders=orders,
             tenants=TENANTS,
             customers=orders // ORDERS_PER_CUSTOMER // 3,
@@ -104,11 +110,3 @@ def generate(folder: Path, orders: int, seed: int = 1) -> list[Path]:
             0
         ]
     return paths
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--orders", type=int, default=2_000_000)
-    parser.add_argument("--seed", type=int, default=1)
-    generate(**vars(parser.parse_args()))

@@ -103,7 +103,8 @@ def _rows(count: int) -> str:
 def wide_table(bench: Bench) -> None:
     columns = ", ".join(f"c{n} {'INTEGER' if n % 2 else 'TEXT'}" for n in range(WIDE_COLUMNS))
     values = ", ".join(f"n * {n} % 997" for n in range(WIDE_COLUMNS))
-    script = f"CREATE TABLE wide (id INTEGER PRIMARY KEY, {columns}); INSERT INTO wide SELECT n, {values} FROM {_rows(WIDE_ROWS)}"
+    script = f"CREATE TABLE wide (id INTEGER PRIMARY KEY, {columns});"
+    script += f"INSERT INTO wide SELECT n, {values} FROM {_rows(WIDE_ROWS)}"
     from_database(bench, f"{WIDE_COLUMNS} columns", script, "SELECT sum(c1) FROM wide")
 
 

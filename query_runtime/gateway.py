@@ -22,6 +22,7 @@ from query_runtime.results import ExtractResult, Replay, Result, ResultColumn
 from query_runtime.sandbox.pool import Job, SandboxPool
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
+from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import (
     Denied,
@@ -81,9 +82,8 @@ class Gateway:
         """Run a recorded request again, under its recorded grant, and say whether the rows are the same."""
         record = None
         with self._audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
-            record = review.replayable(
-                self._audit.find(query_id), query_id, self._policy(), user, self._governance.contract()
-            )
+            policy, today = self._policy(), self._governance.contract()
+            record = review.replayable(self._audit.find(query_id), query_id, policy, user, today)
             trail.snapshot = snapshot = self._snapshots.restored(str(record.snapshot))
             deadline = Deadline(self._limits.timeout_seconds)
             catalog = _catalog(snapshot, review.recorded_access(record, snapshot))
@@ -95,7 +95,9 @@ class Gateway:
                 has_window=bool(record.window),
                 deadline=deadline,
             )
-            review.require_still_granted(catalog.access, checked.reads, self._catalog(user, snapshot, {}))
+            review.require_still_granted(
+                catalog.access, checked.reads, self._catalog(policy, today, user, snapshot, {})
+            )
             trail.access, trail.sql, trail.report, trail.window = (
                 catalog.access,
                 record.sql,
@@ -176,8 +178,8 @@ class Gateway:
         return None
 
     def _locate(self, trail: Trail, request: Request) -> Catalog:
-        known_user(self._policy(), trail.user)
-        today = self._governance.contract()
+        policy, today = self._policy(), self._governance.contract()
+        known_user(policy, trail.user)
         trail.snapshot = self._snapshots.find(
             name=request.snapshot,
             cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
@@ -185,12 +187,13 @@ class Gateway:
             if request.known_at is None
             else time.parse_instant(request.known_at, "known-at", fractions=True),
         )
-        catalog = self._catalog(trail.user, trail.snapshot, request.narrow)
+        catalog = self._catalog(policy, today, trail.user, trail.snapshot, request.narrow)
         trail.access = catalog.access
         return catalog
 
-    def _catalog(self, user: str, snapshot: Snapshot, narrow: Narrowing) -> Catalog:
-        policy, today = self._policy(), self._governance.contract()
+    def _catalog(
+        self, policy: Policy, today: Contract, user: str, snapshot: Snapshot, narrow: Narrowing
+    ) -> Catalog:
         return self._catalogs.get(
             (policy, today),
             (snapshot.manifest_sha256, user, tuple(narrow.items())),

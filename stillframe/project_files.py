@@ -1,5 +1,6 @@
 """A project's contract, policy and reports, read again whenever they change."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -21,9 +22,10 @@ _SETTLED_AFTER_NS = 2_000_000_000
 class _Watched(Generic[T]):
     """What was last made from a file, for as long as the file and `basis` stay the same."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read: Callable[[Path], object] = Path.read_bytes) -> None:
         self._path = path
-        self._last: tuple[object, bytes, object, T] | None = None
+        self._read = read
+        self._last: tuple[object, object, object, T] | None = None
 
     def get(self, load: Callable[[], T], basis: object = None) -> T:
         last = self._last
@@ -32,7 +34,7 @@ class _Watched(Generic[T]):
             if last and last[0] == current and last[2] is basis:
                 return last[3]
             settled = time.time_ns() - current.changed_ns > _SETTLED_AFTER_NS
-            content = self._path.read_bytes()
+            content = self._read(self._path)
         except OSError:
             return load()
         value = last[3] if last and last[1] == content and last[2] is basis else load()
@@ -45,6 +47,7 @@ class ProjectFiles:
         self._folder = folder
         self._contract = _Watched[Contract](folder / CONTRACT_FILE)
         self._policy = _Watched[Policy](folder / POLICY_FILE)
+        self._listing = _Watched[dict[str, Path]](folder / "reports", os.listdir)
         self._reports: dict[Path, _Watched[Report]] = {}
 
     def contract(self) -> Contract:
@@ -65,6 +68,9 @@ class ProjectFiles:
         return self._reports.setdefault(path, _Watched(path)).get(lambda: load_report(path))
 
     def _report_paths(self) -> dict[str, Path]:
+        return self._listing.get(self._list_reports)
+
+    def _list_reports(self) -> dict[str, Path]:
         folder = self._folder / "reports"
         paths = sorted(folder.iterdir()) if folder.is_dir() else []
         return {path.stem: path for path in paths if path.suffix in (".yaml", ".yml") and path.name[0] != "."}

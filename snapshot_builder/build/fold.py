@@ -15,7 +15,7 @@ from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
 from snapshot_builder.build.waivers import waived_keys, with_scopes
-from snapshot_builder.engine.database import Database, connect, timestamp
+from snapshot_builder.engine.database import Database, connect, frugally, timestamp
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.spec.contract import Contract
@@ -43,11 +43,15 @@ class Fold:
 
     def run(self) -> None:
         """Fill `tables` and `findings`, or raise if any check fails."""
+        frugally(self._run)
+
+    def _run(self, frugal: bool) -> None:
+        self.tables, self.findings, self.waived = {}, [], []
         with self._workspace() as (database, _):
             recipe = compile_recipe(self.contract, database)
         for stage in [*recipe.per_entity, recipe.whole]:
             if stage.tables or stage.checks:
-                with self._workspace() as (database, scratch):
+                with self._workspace(frugal) as (database, scratch):
                     self._run_stage(stage, database, scratch)
         for finding in self.findings:
             if finding.waived:
@@ -69,8 +73,11 @@ class Fold:
         return recipe
 
     @contextmanager
-    def _workspace(self) -> Iterator[tuple[Database, Path]]:
-        with self.store.disk.scratch() as scratch, connect(scratch, self.store.disk.root) as database:
+    def _workspace(self, frugal: bool = False) -> Iterator[tuple[Database, Path]]:
+        with (
+            self.store.disk.scratch() as scratch,
+            connect(scratch, self.store.disk.root, frugal=frugal) as database,
+        ):
             zone = literal(self.contract.time_zone)
             database.execute(f"""
                 CREATE MACRO cutoff() AS {timestamp(self.cutoff)};

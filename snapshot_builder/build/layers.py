@@ -25,6 +25,7 @@ from snapshot_builder.store.objects import Objects
 # An extract checks the digest of each part that it needs, but decodes only the row groups that it needs.
 PART_ROWS = 32_768
 GROUP_ROWS = 4_096
+_PART_BYTES = 16 * 2**20
 # A layer is merged with the newer ones once they hold this share of its rows. A smaller share means fewer
 # layers for an extract to read, and more rewriting.
 _MERGE_RATIO = 0.75
@@ -111,9 +112,29 @@ class LayerWriter:
     def _write(self, rows: str, layer: int) -> tuple[Part, ...]:
         table = self._contract.tables[self._name]
         order = column_list(dict.fromkeys([*self._scope, *(table.key or table.columns)]))
-        batches = self._database.sql(f"SELECT * FROM ({rows}) ORDER BY {order}").to_arrow_reader(PART_ROWS)
+        rows_per_part = self._rows_per_part()
+        batches = self._database.sql(f"SELECT * FROM ({rows}) ORDER BY {order}").to_arrow_reader(
+            rows_per_part
+        )
         write = partial(self._write_part, layer=layer)
         return tuple(map_ahead(write, self._noting_ranges(batches), ahead=2 * CORES))
+
+    def _rows_per_part(self) -> int:
+        lengths = {
+            "text": "strlen({})",
+            "blob": "octet_length({})",
+            "any": "coalesce(strlen({0}.text), octet_length({0}.blob))",
+        }
+        columns = self._contract.tables[self._name].columns
+        sizes = [
+            f"coalesce(avg({lengths[column.type].format(quote(name))}), 0)"
+            for name, column in columns.items()
+            if column.type in lengths
+        ]
+        (texts,) = one_row(
+            self._database, f"SELECT {' + '.join(sizes) or 0} FROM {quote(self._name)} GROUP BY ()"
+        )
+        return max(1, min(PART_ROWS, int(_PART_BYTES / (texts + 8 * len(columns)))))
 
     def _noting_ranges(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         integers = [

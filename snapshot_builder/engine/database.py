@@ -1,10 +1,10 @@
 """Private, in-memory DuckDB connections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -13,9 +13,10 @@ from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import literal, quote
 
 Database = duckdb.DuckDBPyConnection
+T = TypeVar("T")
 
-# Beyond this DuckDB works on disk. Each of its threads needs some room of its own.
-MEMORY_LIMIT = f"{max(1200, 300 * CORES)}MiB"
+# Beyond this a frugal database works on disk. Each of its threads needs some room of its own.
+FRUGAL_MEMORY = f"{max(1200, 300 * CORES)}MiB"
 
 # Timestamps are UTC without a zone, so that no session setting can shift them.
 SQL_TYPES = {
@@ -32,14 +33,14 @@ SQL_TYPES = {
 
 
 @contextmanager
-def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
+def connect(scratch: Path, readable: Path | None = None, *, frugal: bool = False) -> Iterator[Database]:
     """Open a database that spills into `scratch`, and can reach no files but those there or in `readable`."""
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "preserve_insertion_order": False,
-        "memory_limit": MEMORY_LIMIT,
+        **({"memory_limit": FRUGAL_MEMORY} if frugal else {}),
         "temp_directory": str(scratch / "spill"),
     }
     with duckdb.connect(config=config) as database:
@@ -53,9 +54,20 @@ def connect(scratch: Path, readable: Path | None = None) -> Iterator[Database]:
         try:
             yield database
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            code = "out_of_memory" if isinstance(error, duckdb.OutOfMemoryException) else "io_error"
             raise NotCompleted(
-                "out_of_space", f"Memory or disk ran out, and nothing was changed: {first_line(error)}"
+                code, f"Memory or disk ran out, and nothing was changed: {first_line(error)}"
             ) from None
+
+
+def frugally(work: Callable[[bool], T]) -> T:
+    """Try work in little memory and, if DuckDB cannot do it there, as with very wide rows, in all there is."""
+    try:
+        return work(True)
+    except NotCompleted as error:
+        if error.code != "out_of_memory":
+            raise
+    return work(False)
 
 
 def first_line(error: Exception) -> str:

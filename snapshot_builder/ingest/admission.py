@@ -14,7 +14,7 @@ from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.event_ids import Conflict, Count, IdLedger
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.intent import Intent
-from snapshot_builder.ingest.resemblance import Resemblance
+from snapshot_builder.ingest.resemblance import Neighbours, Resemblance
 from snapshot_builder.ingest.settlement import Settler
 from snapshot_builder.ingest.staging import Staged
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
@@ -43,12 +43,16 @@ class Admission:
     ) -> tuple[list[Record], list[Verdict]]:
         """Judge files in order. The history already lacks the deliveries that they replace."""
         verdicts: list[Verdict] = []
-        live: list[Arrival] = list(self._history.deliveries_of(self._log.name))
+        live, read_before = (
+            Neighbours(self._history.deliveries_of(self._log.name)),
+            {old.sha256 for old in replaced},
+        )
+        earliest_replaced = sorted(old.span.first for old in replaced if old.span)[:1]
         for staged in files:
-            verdicts.append(self._compare_files(staged, live, {old.sha256 for old in replaced}))
-            verdicts[-1].touches += [old.span.first for old in replaced if old.span]
+            verdicts.append(self._compare_files(staged, live.of(staged.arrival), read_before))
+            verdicts[-1].touches += earliest_replaced
             if verdicts[-1].status == "accepted":
-                live.append(staged.arrival)
+                live.add(staged.arrival)
         deliveries = self._deliveries([verdict for verdict in verdicts if verdict.status == "accepted"])
         rejections = list(record_rejections(verdicts, self._history))
         by_draft = {id(verdict.staged.arrival): verdict for verdict in verdicts}

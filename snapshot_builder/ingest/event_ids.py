@@ -1,8 +1,9 @@
 """Sources with event ids: an event delivered twice counts once, and one id has one content."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -50,15 +51,15 @@ class IdLedger:
         """Judge each new file, in order. Its flag says whether ids may repeat within it."""
         results: list[Count | Conflict] = [Count(None, arrival.span) for arrival, _ in new]
         # Only files whose id ranges overlap can share an id.
-        retractions = [r for r in retractions if any(_overlap((r.event_id,) * 2, a.id_range) for a, _ in new)]
-        earlier = [d for d in earlier if any(_overlap(d.id_range, arrival.id_range) for arrival, _ in new)]
-        ranges = [(r.event_id,) * 2 for r in retractions] + [d.id_range for d in earlier]
-        ranges += [arrival.id_range for arrival, _ in new]
+        others = [*((r.event_id,) * 2 for r in retractions), *(delivery.id_range for delivery in earlier)]
+        groups = _overlap_groups([*(arrival.id_range for arrival, _ in new), *others])
+        sizes, with_new = Counter(groups), set(groups[: len(new)])
         suspects = [
-            index
-            for index, (arrival, may_repeat) in enumerate(new)
-            if may_repeat or sum(_overlap(arrival.id_range, other) for other in ranges) > 1
+            index for index, (_, may_repeat) in enumerate(new) if may_repeat or sizes[groups[index]] > 1
         ]
+        is_near = iter([group in with_new for group in groups[len(new) :]])
+        retractions = [each for each in retractions if next(is_near)]
+        earlier = [each for each in earlier if next(is_near)]
         if not suspects:
             return results
         known = [EventFile(f"The retracted event {r.event_id}", r.contract, r.event) for r in retractions]
@@ -154,8 +155,16 @@ class IdLedger:
         return Span.of_utc(first, last) if first else None
 
 
-def _overlap(one: Sequence[str | int] | None, other: Sequence[str | int] | None) -> bool:
-    if one is None or other is None:
-        return False
-    # If the id's type changed, let the comparison of the files report it.
-    return type(one[0]) is not type(other[0]) or (one[0] <= other[1] and other[0] <= one[1])  # type: ignore[operator]
+def _overlap_groups(ranges: Sequence[tuple[Any, Any] | None]) -> list[int]:
+    """Number ranges so that those which overlap, directly or through others, have the same number."""
+    known = [(bounds, index) for index, bounds in enumerate(ranges) if bounds]
+    groups = list(range(len(ranges)))
+    if len({type(bounds[0]) for bounds, _ in known}) > 1:
+        # The id's type has changed, which the comparison of the files reports.
+        return [0] * len(ranges)
+    leader, reach = 0, None
+    for (first, last), index in sorted(known):
+        if reach is None or first > reach:
+            leader, reach = index, last
+        groups[index], reach = leader, max(reach, last)
+    return groups

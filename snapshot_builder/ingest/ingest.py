@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from snapshot_builder.engine.database import Database, connect
+from snapshot_builder.engine.database import Database, connect, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.ingest import corrections
@@ -43,16 +44,16 @@ def ingest(
     sources = list(dict.fromkeys(source for _, source in routed)) or [contract.one_source(intent.source)]
     _check_fit(intent, contract, sources, bool(routed))
     masks = any(contract.sources[name].masks for name in sources)
-    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
+    with store.writing() as (store, scratch):
         store.objects.add_json(contract.stored_form)
         masker = load_masker(state_folder, store.journal.history()) if masks else None
-        run = _Ingest(store, Stager(contract, store.objects, scratch, masker), database, intent)
+        run = _Ingest(store, Stager(contract, store.objects, scratch, masker), intent)
         databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
         receipts = {address: run.dump_database(address, source) for address, source in databases}
         files = run.stage(
             [(Path(address), source) for address, source in routed if address not in receipts], progress
         )
-        verdicts = store.commit(lambda history: run.decide(history, sources, files))
+        verdicts = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
         dismissed = store.journal.history().dismissed
         for verdict in verdicts:
             is_dismissed = verdict.record.id in dismissed
@@ -66,7 +67,6 @@ def ingest(
 class _Ingest:
     store: Store
     stager: Stager
-    database: Database
     intent: Intent
 
     def dump_database(self, address: str, source: str) -> Receipt:
@@ -119,7 +119,7 @@ class _Ingest:
         return in_parallel(check, files)
 
     def decide(
-        self, history: History, sources: Sequence[str], files: Sequence[Staged]
+        self, history: History, sources: Sequence[str], files: Sequence[Staged], frugal: bool
     ) -> tuple[list[Record], list[Verdict]]:
         entry: list[Record] = []
         verdicts: list[Verdict] = []
@@ -131,24 +131,23 @@ class _Ingest:
             if self.stager.contract.sources[name].kind == "dumps":
                 records, judged = judge_dumped_files(own, self.stager, self.intent, so_far)
             else:
-                records, judged = self._judge_events(name, own, so_far)
+                with connect(self.stager.scratch, self.store.disk.root, frugal=frugal) as database:
+                    records, judged = self._judge_events(database, name, own, so_far)
             entry += records
             verdicts += judged
         return entry, verdicts
 
     def _judge_events(
-        self, name: str, files: Sequence[Staged], history: History
+        self, database: Database, name: str, files: Sequence[Staged], history: History
     ) -> tuple[list[Record], list[Verdict]]:
         intent, scratch = self.intent, self.stager.scratch
         replaced = self._replaced(name, files, history)
         log = EventLog(self.store, self.stager.contract, name)
-        withdrawals = corrections.withdraw(
-            self.store, self.database, scratch, history, replaced, intent.reason
-        )
+        withdrawals = corrections.withdraw(self.store, database, scratch, history, replaced, intent.reason)
         if intent.replacing:
             sound = [staged.arrival for staged in files if not staged.faults.counts]
-            withdrawals += carried_over(log, self.database, scratch, history, sound)
-        admission = Admission(log, self.database, scratch, history.supposing(withdrawals), intent)
+            withdrawals += carried_over(log, database, scratch, history, sound)
+        admission = Admission(log, database, scratch, history.supposing(withdrawals), intent)
         records, verdicts = admission.judge(files, replaced)
         refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
         if refused and withdrawals:

@@ -1,7 +1,8 @@
 """Comparing whole files, which is all that can be done where events have no ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import count
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, all_rows
@@ -93,3 +94,28 @@ class Resemblance:
 
     def _rows(self, arrival: Arrival) -> str:
         return self._log.select([all_rows(arrival)])
+
+
+class Neighbours:
+    """Finds the files that a new one could resemble at all, so that thousands need not be compared in pairs."""
+
+    def __init__(self, arrivals: Iterable[Arrival]) -> None:
+        self._by_trait: dict[object, list[tuple[int, Arrival]]] = {}
+        self._numbers = count()
+        for arrival in arrivals:
+            self.add(arrival)
+
+    def add(self, arrival: Arrival) -> None:
+        entry = (next(self._numbers), arrival)
+        for trait in _traits(arrival):
+            self._by_trait.setdefault(trait, []).append(entry)
+
+    def of(self, new: Arrival) -> list[Arrival]:
+        found = dict(entry for trait in _traits(new) for entry in self._by_trait.get(trait, ()))
+        return [found[number] for number in sorted(found)]
+
+
+def _traits(arrival: Arrival) -> list[object]:
+    span = arrival.span
+    weeks = range((span.first.toordinal() - 1) // 7, (span.last.toordinal() + 1) // 7 + 1) if span else ()
+    return [arrival.sha256, arrival.name.casefold(), *weeks]

@@ -219,3 +219,10 @@ def test_one_refused_cutoff_does_not_hold_up_the_other_stale_ones(built):
     built.ingest(events_file(built, "late.csv", ORDER.format(total=5), line))
     with refused("rules_failed", f"Not built: {CUTOFF}. Built: orders-20260909-shanghai-v2"):
         built.build_stale()
+
+
+def test_a_build_that_does_not_fit_the_frugal_limit_takes_more_memory(orders, monkeypatch):
+    monkeypatch.setattr("snapshot_builder.engine.database.FRUGAL_MEMORY", "300KiB")
+    orders.ingest(EVENTS, events_file(orders, "again.csv", EVENTS.read_text().splitlines()[1]))
+    orders.build(CUTOFF)
+    assert pending(orders) == FIRST_ANSWER

@@ -239,6 +239,7 @@ def test_secrets_are_told_from_ordinary_columns():
     ordinary += (
         " passenger foreign_key sort_key public_key commit_hash salt_grams basalt bypass token_type pin"
     )
+    secrets += " password_confirmation password_old private_key_pem api_keys refresh_tokens pw db_pass jwt card_number"
     assert [name for name in secrets.split() if not looks_secret(name, "TEXT")] == []
     assert [name for name in ordinary.split() if looks_secret(name, "TEXT")] == []
     assert not looks_secret("salt", "REAL")

@@ -4,16 +4,19 @@ import re
 
 # The name must end in the secret, or in how it is kept: password_hash is one, password_changed_at is not.
 _KEPT_AS = (
-    r"( (hash|hashed|digest|salt|enc|encrypted|crypt|md|sha|bcrypt|plain|text|raw|value|hex|base|key))*"
+    r"( (hash|hashed|digest|salt|enc|encrypted|crypt|md|sha|bcrypt|plain|text|raw|value|hex|base|key"
+    r"|old|new|confirm|confirmation|argon|scrypt|pbkdf|pem|der))*"
 )
 _CERTAIN = (
-    r"\w*(password|passwd|passphrase)(s|hash|salt)?|pass (word|phrase|hash)|passhash|pwd|pw hash|passcode|cvv|cvc"
-    r"|ssn|social security (number|no)|(credit|debit) card (number|no)|pin hash"
-    r"|(api|private|secret|access|signing|encryption|auth|session|license|licence) ?key"
+    r"\w*(password|passwd|passphrase)(s|hash|salt)?|pass (word|phrase|hash)|passhash"
+    r"|pwd|pw|(db|user|admin|smtp|ftp|mail|root) pass|passcode|cvv|cvc"
+    r"|ssn|social security (number|no)|(credit |debit )?card (number|no)|pin hash"
+    r"|(api|private|secret|access|signing|encryption|auth|session|license|licence) ?keys?"
     r"|(security|secret) answer|(recovery|backup) codes?|(otp|totp|mfa) (seed|code)"
 )
 # As numbers these are ordinary: grams of salt, a token's position, a flag.
-_AS_TEXT = r"(access|auth|api|refresh|session|reset)?token|(client|api|app)?secret|salt|credentials|otp"
+_AS_TEXT = r"(access|auth|api|refresh|session|reset)?token|(access|auth|api|refresh) tokens|(client|api|app)?secrets?"
+_AS_TEXT += r"|salt|credentials|otp|jwt"
 _FLAG = r"(is|has|had|needs?|must|uses?|requires?|can|should|allow|show|num|count|n) "
 
 
