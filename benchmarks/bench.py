@@ -1,7 +1,6 @@
 """What the benchmarks share: the work folder, timing, and comparing results."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -18,6 +17,14 @@ from stillframe.starters import copy_example
 
 PEERS = Path(__file__).parent / "peers"
 STILLFRAME = Path(sys.executable).with_name("stillframe")
+# A process inherits its parent's peak memory, so a small parent starts it.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 class Run(NamedTuple):
@@ -80,19 +87,14 @@ class Bench:
 
 def run(*command: object, cwd: Path | None = None) -> Run:
     """Time a whole process."""
-    start = time.perf_counter()
     words = list(map(str, command))
-    with subprocess.Popen(
-        words, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(words[:4])} failed:\n{output[-3000:]}")
-    return Run(
-        time.perf_counter() - start, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10), output
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *words], cwd=cwd, capture_output=True, text=True
     )
+    if done.returncode:
+        raise SystemExit(f"{' '.join(words[:4])} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    elapsed, peak = done.stderr.split()[-2:]
+    return Run(float(elapsed), int(peak) >> (20 if sys.platform == "darwin" else 10), done.stdout)
 
 
 def seconds(work: Callable[[], object]) -> float:

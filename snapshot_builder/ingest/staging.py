@@ -31,6 +31,7 @@ from snapshot_builder.store.objects import Objects, file_sha256
 from snapshot_builder.store.records import Arrival, Span
 
 _FEWEST_ROWS_PER_GROUP = 2048
+_WORTH_A_READER_THREAD = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,10 @@ class Tally:
             self.span_is_sure &= not times.null_count
             self.times += _bounds(times)
             self.days += _count_by_day(times.drop_null(), zone)
-        if source.id and (bounds := _bounds(ids := events[source.id])):
-            after_earlier_batches = not self.ids or max(self.ids) < bounds[0]
+        if source.id and len(ids := events[source.id].drop_null()):
             ascending = pc.all(pc.less(ids[:-1], ids[1:]), min_count=0).as_py()
+            bounds = [ids[0].as_py(), ids[-1].as_py()] if ascending else _bounds(ids)
+            after_earlier_batches = not self.ids or max(self.ids) < bounds[0]
             distinct = ascending or pc.count_distinct(ids).as_py() == len(ids)
             self.ids_may_repeat |= not (after_earlier_batches and distinct)
             self.ids += bounds
@@ -119,7 +121,9 @@ class Stager:
         roles = [name for name in (stored.type, stored.time, *stored.entity, *stored.typed_fields) if name]
         with parquet.writer(draft, schema, [stored.type] if stored.type else [], bounded=roles) as output:
             try:
-                for batch in read_ahead(_read(incoming.path, source), 2):
+                batches = _read(incoming.path, source)
+                is_large = incoming.signature.size_bytes > _WORTH_A_READER_THREAD
+                for batch in read_ahead(batches, 2) if is_large else batches:
                     events = as_events(source, self._check(batch, source, faults, tally), schema)
                     tally.add(events, stored, self.contract.time_zone)
                     for group in _row_groups(events, stored):
@@ -202,13 +206,14 @@ def _day_of(microseconds: int, zone: str) -> date:
 
 def _row_groups(events: pa.Table, source: Source) -> Iterator[pa.Table]:
     """Keep each type of event apart, so that SQL which wants one type skips the others unread."""
-    if (
-        not source.type
-        or events.num_rows < _FEWEST_ROWS_PER_GROUP * pc.count_distinct(events[source.type]).as_py()
-    ):
+    types = (
+        pc.dictionary_encode(events[source.type].combine_chunks(), null_encoding="encode")
+        if source.type
+        else None
+    )
+    if types is None or events.num_rows < _FEWEST_ROWS_PER_GROUP * len(types.dictionary):
         yield events
         return
-    types = pc.dictionary_encode(events[source.type].combine_chunks(), null_encoding="encode")
     grouped, start = events.take(pc.sort_indices(types.indices)), 0
     for count in pc.value_counts(types.indices).field(1).to_pylist():
         yield grouped.slice(start, count)

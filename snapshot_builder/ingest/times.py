@@ -1,5 +1,6 @@
 """Exact conversion of text to dates and UTC instants."""
 
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.engine.database import first_line
+from snapshot_builder.ingest.batches import byte_range
 from snapshot_builder.ingest.values import Converted, convert_either, keep, matching
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
@@ -43,6 +45,8 @@ def to_timestamp(text: pa.Array, field: SourceField) -> Converted:
             "Write a real instant in UTC as YYYY-MM-DDTHH:MM:SSZ. For other spellings set the field's "
             "`format` (iso8601, a unit such as epoch_ms, or a strptime format with `zone`) or its `nulls`."
         )
+        if (instants := _if_all_plain_utc(text)) is not None:
+            return Converted(instants, [])
         text, breaches = matching(text, _UTC, "not_a_timestamp", mend)
         return Converted(_with_offset(text).values, breaches)
     if field.format == "iso8601":
@@ -52,6 +56,21 @@ def to_timestamp(text: pa.Array, field: SourceField) -> Converted:
     values, breaches = _by_format(text, field.format, "not_a_timestamp")
     values, unclear = _to_utc(values, field) if field.has_local_times else (values, [])
     return Converted(values, breaches + unclear)
+
+
+def _if_all_plain_utc(text: pa.Array) -> pa.Array | None:
+    """Spare a sound column the pattern. With 20 characters, no space and a Z, Arrow's cast is as strict."""
+    lengths = pc.min_max(pc.binary_length(text)).as_py()
+    if (
+        lengths != {"min": 20, "max": 20}
+        or byte_range(text)[0] <= ord(" ")
+        or pc.ends_with(text, "Z").false_count
+    ):
+        return None
+    with suppress(pa.ArrowInvalid):
+        if not pc.starts_with(text, "0").true_count:
+            return text.cast(pa.timestamp("us", "UTC")).cast(_INSTANT)
+    return None
 
 
 def _from_iso_8601(text: pa.Array, field: SourceField) -> Converted:

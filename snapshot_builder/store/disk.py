@@ -45,6 +45,14 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def start_writing_back(path: Path) -> None:
+    """Have the system write a file to disk while other work goes on, so that syncing it later is quick."""
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb") as file:
+            # On Linux this starts the write and, since the pages are still dirty, leaves them cached.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def seal(path: Path) -> None:
     """Make a finished file read-only and durable, before it gets its public name."""
     path.chmod(READ_ONLY)

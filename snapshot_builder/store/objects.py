@@ -8,7 +8,7 @@ from pathlib import Path
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.manifest import StoredFile
-from snapshot_builder.store.disk import Disk
+from snapshot_builder.store.disk import Disk, start_writing_back
 
 FOLDER = "objects"
 # Syncs mostly wait for the disk, which serves several at once in little more time than one.
@@ -36,6 +36,7 @@ class Objects:
         """Take over a finished file from a scratch folder."""
         file = StoredFile(sha256=file_sha256(path), size_bytes=path.stat().st_size, rows=rows)
         name = f"{file.sha256}.parquet"
+        start_writing_back(path)
         self._drafts[name] = path.replace(self._draft_path(name))
         return file
 

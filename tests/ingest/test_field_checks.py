@@ -180,3 +180,10 @@ def test_a_year_of_local_times_leads_back_to_its_instants(zone):
         second if time.fold else first for time, first, second in zip(local, earlier, later, strict=True)
     ]
     assert chosen == [instant.replace(tzinfo=None) for instant in instants]
+
+
+def test_a_timestamp_is_judged_the_same_alone_and_beside_a_bad_one():
+    sound = "2024-02-29T23:59:59Z"
+    for at in range(len(sound)):
+        for text in (sound[:at] + other + sound[at + 1 :] for other in "0369 +-.:,TZtz"):
+            assert read([text], type="timestamp") == read([text, "bad"], type="timestamp")[:1], text

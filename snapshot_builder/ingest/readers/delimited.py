@@ -15,6 +15,7 @@ from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadabl
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
 from snapshot_builder.ingest.readers.text_files import (
     MAX_ROW_BYTES,
+    is_gzipped,
     may_hold_quotes,
     open_bytes,
     open_text,
@@ -63,7 +64,7 @@ class _Reader:
             # One thread, because only then does Arrow number the ragged rows. Files are read in parallel.
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=MAX_ROW_BYTES,
+                block_size=self._block_bytes(),
                 skip_rows=self._header_line,
                 column_names=names,
                 encoding=self._encoding,
@@ -85,6 +86,11 @@ class _Reader:
             yield self._numbered([pa.array([], pa.string())] * self._width)
         if self._record_starts is None:
             self._check_last_quote()
+
+    def _block_bytes(self) -> int:
+        # A block must hold the longest row, but one larger than the file only wastes memory.
+        plain = self._encoding == "utf-8" and not is_gzipped(self._path)
+        return min(MAX_ROW_BYTES, self._path.stat().st_size + 64) if plain else MAX_ROW_BYTES
 
     def _check_last_quote(self) -> None:
         # Arrow takes the end of the file for a closing quote, so a value that was cut short would pass.
