@@ -1,6 +1,6 @@
 """Deciding, against the journal, what becomes of each checked file of one source of events or changes."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -28,7 +28,13 @@ _DECISIONS = {"read_differently", "replaces_or_adds", "retracted_events"}
 
 class Admission:
     def __init__(
-        self, log: EventLog, database: Database, scratch: Path, history: History, intent: Intent
+        self,
+        log: EventLog,
+        database: Database,
+        scratch: Path,
+        history: History,
+        intent: Intent,
+        replaced: Sequence[Delivery],
     ) -> None:
         self._log = log
         self._database = database
@@ -36,20 +42,26 @@ class Admission:
         self._history = history
         self._intent = intent
         self._resemblance = Resemblance(log, database)
-        self._withdrawn = [gone for gone in history.withdrawn.values() if gone.source == log.name]
+        self._replaced = replaced
+        self._read_before = {old.sha256 for old in replaced}
+        just_now = {old.id for old in replaced}
+        self._withdrawn = [
+            g for g in history.withdrawn.values() if g.source == log.name and g.id not in just_now
+        ]
 
-    def judge(
-        self, files: Sequence[Staged], replaced: Sequence[Delivery]
-    ) -> tuple[list[Record], list[Verdict]]:
+    def judge(self, files: Sequence[Staged]) -> tuple[list[Record], list[Verdict]]:
         """Judge files in order. The history already lacks the deliveries that they replace."""
         verdicts: list[Verdict] = []
-        live, read_before = (
-            Neighbours(self._history.deliveries_of(self._log.name)),
-            {old.sha256 for old in replaced},
-        )
-        earliest_replaced = sorted(old.span.first for old in replaced if old.span)[:1]
+        live = Neighbours(self._history.deliveries_of(self._log.name))
+        earliest_replaced = sorted(old.span.first for old in self._replaced if old.span)[:1]
         for staged in files:
-            verdicts.append(self._compare_files(staged, live.of(staged.arrival), read_before))
+            # Naming one file as a replacement vouches for all that is in it. A folder may hold old files too.
+            vouched = staged.arrival.sha256 in self._read_before or (
+                bool(self._intent.replaces) and len(files) == 1
+            )
+            verdicts.append(
+                self._compare_files(staged, live.of(staged.arrival), [] if vouched else self._withdrawn)
+            )
             verdicts[-1].touches += earliest_replaced
             if verdicts[-1].status == "accepted":
                 live.add(staged.arrival)
@@ -62,7 +74,9 @@ class Admission:
                 verdict.status = "rejected" if twin.status == "rejected" else "duplicate"
         return [*deliveries, *rejections, *self._settle(verdicts)], verdicts
 
-    def _compare_files(self, staged: Staged, live: Sequence[Arrival], read_before: Set[str]) -> Verdict:
+    def _compare_files(
+        self, staged: Staged, live: Sequence[Arrival], withdrawn: Sequence[Arrival]
+    ) -> Verdict:
         has_ids, new, intent, compare = self._log.source.id, staged.arrival, self._intent, self._resemblance
         faults = FaultLog(self._log.source, parquet.draft_path(self._scratch, "csv"))
 
@@ -82,7 +96,7 @@ class Admission:
             reread = command("ingest", staged.path, "--reread")
             mend = f"Today's contract reads it differently. To use that, run: {reread}"
             return undecided("read_differently", [twin], mend)
-        for gone in self._withdrawn if not intent.replacing else ():
+        for gone in withdrawn:
             if gone.sha256 == new.sha256 or (not staged.faults.counts and compare.same_rows(new, gone)):
                 return verdict("retracted", gone)
         if staged.faults.counts:
@@ -91,12 +105,12 @@ class Admission:
             (earlier for earlier in live if not has_ids and compare.same_rows(new, earlier)), None
         ):
             return verdict("duplicate", twin)
-        if not (has_ids or intent.adds or new.sha256 in read_before) and (
+        if not (has_ids or intent.adds or new.sha256 in self._read_before) and (
             alike := [each for each in live if compare.overlap(new, each)]
         ):
             return undecided("replaces_or_adds", alike, self._replace_or_add(staged, alike))
-        vouched = intent.replacing or (intent.adds and not has_ids)
-        if not vouched and (back := [g for g in self._withdrawn if compare.brings_back(new, g, live)]):
+        back = [gone for gone in withdrawn if compare.brings_back(new, gone, [*live, *self._replaced])]
+        if back and (has_ids or not intent.adds):
             mend = (
                 f"It holds events that were taken back with {listing(gone.name for gone in back)}. Remove those "
                 f"rows or, to count them after all, run: {command('ingest', staged.path, *_replacing(back))}"

@@ -44,7 +44,7 @@ def admit_dump(
     if wrong := [old for old in named if not isinstance(old, Dump) or old.source != draft.source]:
         raise Invalid("wrong_source", f"{wrong[0].name} is not a dump of the source {draft.source}.")
     replaced = [old for old in named if isinstance(old, Dump) and old.id in history.dumps]
-    for earlier in (*history.dumps.values(), *(() if intent.replacing else history.withdrawn_dumps.values())):
+    for earlier in (*history.dumps.values(), *(() if intent.replaces else history.withdrawn_dumps.values())):
         if (earlier.source, earlier.as_of) != (draft.source, draft.as_of) or earlier in replaced:
             continue
         if earlier.tables == draft.tables:

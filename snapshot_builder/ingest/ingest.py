@@ -147,8 +147,8 @@ class _Ingest:
         if intent.replacing:
             sound = [staged.arrival for staged in files if not staged.faults.counts]
             withdrawals += carried_over(log, database, scratch, history, sound)
-        admission = Admission(log, database, scratch, history.supposing(withdrawals), intent)
-        records, verdicts = admission.judge(files, replaced)
+        admission = Admission(log, database, scratch, history.supposing(withdrawals), intent, replaced)
+        records, verdicts = admission.judge(files)
         refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
         if refused and withdrawals:
             # Beside the deliveries that they were to replace, the other files would count twice.

@@ -61,7 +61,11 @@ class Resemblance:
         if not (new.span and gone.span and new.span.overlaps(gone.span) and self._readable(gone)):
             return False
         fields = column_list(self._log.fields_of(all_rows(gone)))
-        near = [all_rows(each) for each in live if each.span and each.span.overlaps(gone.span)]
+        near = [
+            all_rows(each)
+            for each in live
+            if each.span and each.span.overlaps(gone.span) and self._readable(each)
+        ]
         return self._holds(
             f"EXISTS ((SELECT {fields} FROM ({self._rows(new)}) INTERSECT SELECT {fields} FROM ({self._rows(gone)})) "
             f"EXCEPT SELECT {fields} FROM ({self._log.select(near)}))"

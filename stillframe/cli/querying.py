@@ -72,7 +72,8 @@ def _answer(context: typer.Context, ask: Callable[..., "Result"], out: Path | No
     return result_reply(result, as_json=context.obj.as_json, written_to=out)
 
 
-@app.command(rich_help_panel=PANEL)
+# SQL may start with a -- comment, which is no option.
+@app.command(rich_help_panel=PANEL, context_settings={"ignore_unknown_options": True})
 def query(
     context: typer.Context,
     sql: Annotated[str, typer.Argument(help="One SQLite SELECT.")],

@@ -69,6 +69,11 @@ def test_values_stay_text_in_the_terminal(built, cli):
     assert shown.splitlines()[2].split() == ["\\x1b[2J\\n[red]", "NULL", "'NULL'", "''", "9007199254740993"]
 
 
+def test_sql_may_start_with_a_comment_but_a_misspelt_option_is_wrong_usage(built, cli):
+    assert cli(built, "query", "-- a=b\nSELECT 1", "--as", "auditor")[1]["rows"] == [[1]]
+    assert cli(built, "query", "SELECT 1", "--as", "auditor", "--windw", WINDOW)[0] == 2
+
+
 def test_options_reach_the_request(built, cli):
     sql = "SELECT order_id FROM orders WHERE total_amount_cents * 1 >= :least ORDER BY 1"
     options = [

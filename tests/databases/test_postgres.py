@@ -189,5 +189,5 @@ def test_a_password_is_never_shown(cli, postgres_server, tmp_path, form, code):
 def test_without_the_driver_the_error_names_the_extra(start, monkeypatch):
     monkeypatch.delitem(sys.modules, "snapshot_builder.ingest.databases.postgres_reader", raising=False)
     monkeypatch.setitem(sys.modules, "adbc_driver_postgresql", None)
-    with refused("missing_extra", "stillframe[postgres]"):
+    with refused("missing_extra", ".[postgres]"):
         start("postgresql://127.0.0.1/shop")

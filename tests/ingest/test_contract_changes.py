@@ -176,3 +176,14 @@ def test_files_that_were_declared_additions_can_be_read_again(till):
     edit(till, "dataset.yaml", *DECLARE_REFUND)
     till.ingest(till.folder / "a.csv", other, reread=True, reason="refunds")
     assert total(till) == 105
+
+
+@pytest.mark.parametrize("contract", [CONTRACT, WITH_IDS], ids=["no ids", "ids"])
+def test_reading_a_folder_again_does_not_revive_its_retracted_files(contract, make_project):
+    till = make_project(contract)
+    write(till, "in/a.csv", HEADER + FIRST)
+    till.ingest(write(till, "in/b.csv", HEADER + SECOND).parent, complete_through="2025-12-01")
+    till.retract_delivery("b.csv", reason="a test file")
+    edit(till, "dataset.yaml", "optional: true}", "optional: true, scale: 2}")
+    receipts = till.ingest(till.folder / "in", reread=True, reason="amounts in pence")
+    assert ([receipt.status for receipt in receipts], total(till)) == (["accepted", "retracted"], 10_000)

@@ -99,6 +99,7 @@ def open_database(address: str) -> AbstractContextManager[Reader]:
         from snapshot_builder.ingest.databases.postgres_reader import open_postgres
     except ImportError:
         raise Invalid(
-            "missing_extra", "Reading PostgreSQL needs the extra postgres: pip install 'stillframe[postgres]'"
+            "missing_extra",
+            "Reading PostgreSQL needs the extra postgres. In Stillframe's folder, run: pip install '.[postgres]'",
         ) from None
     return open_postgres(url)
