@@ -21,7 +21,9 @@ PARTS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", type=Path, help="a folder with 4 GiB free, or 25 for tenfold")
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but tenfold")
+parser.add_argument(
+    "parts", nargs="*", help=f"{', '.join(PARTS)}, each after those before it; by default all but tenfold"
+)
 parser.add_argument("--orders", type=int, default=2_000_000)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--repeats", type=int, default=3)

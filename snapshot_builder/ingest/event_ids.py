@@ -83,21 +83,23 @@ class IdLedger:
             f"OR list_contains({indexes}::INT[], gone.file))"
             for name, indexes in lacking.items()
         )
+        # Hashes are far cheaper to group than ids. A collision only brings two more rows to be compared.
+        known, new = (
+            f"SELECT hash({self._id}) AS hash FROM ({self._log.select(some)})"
+            for some in (files[:first_new], files[first_new:])
+        )
         self._database.execute(f"""
             CREATE OR REPLACE TABLE repeated AS
-            SELECT id FROM (
-                SELECT {self._id} AS id FROM ({self._log.select(files[first_new:])})
-                UNION ALL
-                SELECT {self._id} FROM ({self._log.select(files[:first_new])})
-                WHERE {self._id} IN (SELECT {self._id} FROM ({self._log.select(files[first_new:])}))
-            ) GROUP BY id HAVING count(*) > 1""")
+            WITH new AS MATERIALIZED ({new})
+            SELECT hash FROM (FROM new UNION ALL FROM ({known}) WHERE hash IN (FROM new))
+            GROUP BY hash HAVING count(*) > 1""")
         any_repeated = one_row(self._database, "SELECT count(*) > 0 FROM repeated")[0]
         self._database.execute(f"""
             CREATE OR REPLACE TABLE sightings AS
             WITH seen AS MATERIALIZED (
                 SELECT {self._id} AS id, {FILE} AS file, {ROW} AS row, {LINE} AS line, {self._time} AS time,
                        struct_pack({column_list(fields)}) AS fields
-                FROM ({rows}) WHERE {any_repeated} AND {self._id} IN (FROM repeated))
+                FROM ({rows}) WHERE {any_repeated} AND hash({self._id}) IN (FROM repeated))
             SELECT *, (file, row) IN (
                 SELECT seen.file, seen.row FROM seen JOIN seen AS gone USING (id)
                 WHERE gone.file < {first_delivery} AND {is_retracted}) AS retracted
