@@ -15,8 +15,10 @@ _CERTAIN = (
     r"|(security|secret) answer|(recovery|backup) codes?|(otp|totp|mfa) (seed|code)"
 )
 # As numbers these are ordinary: grams of salt, a token's position, a flag.
-_AS_TEXT = r"(access|auth|api|refresh|session|reset)?token|(access|auth|api|refresh) tokens|(client|api|app)?secrets?"
-_AS_TEXT += r"|salt|credentials|otp|jwt"
+_AS_TEXT = (
+    r"(access|auth|api|refresh|session|reset)?token|(access|auth|api|refresh) tokens"
+    r"|(client|api|app)?secrets?|salt|credentials|otp|jwt"
+)
 _FLAG = r"(is|has|had|needs?|must|uses?|requires?|can|should|allow|show|num|count|n) "
 
 
