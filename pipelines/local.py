@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import dagster as dg
 
 from pipelines.project_definitions import project_definitions
-from snapshot_builder.store.disk import make_private_folder
+from snapshot_builder.spec.folders import make_private_folder
 from stillframe.project import Project
 
 _INSTANCE_SETTINGS = """\

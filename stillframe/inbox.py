@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.yaml_file import read_text
-from snapshot_builder.store.disk import make_private_folder, signature
+from snapshot_builder.store.disk import signature
 from snapshot_builder.store.inbox import MARKER_SUFFIX, delivered_files, is_whole
 from stillframe.project import Project
 

@@ -17,10 +17,10 @@ from snapshot_builder.extracts.cache import ExtractCache, copy_to
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
 from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
 from snapshot_builder.spec.time import utc_text
-from snapshot_builder.store.disk import make_private_folder
 from snapshot_builder.store.snapshots import Snapshots
 from snapshot_builder.store.store import Store
 from stillframe.project_files import ProjectFiles

@@ -3,7 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from query_runtime.audit.disk import make_folder, sync_folder, write_whole
+from query_runtime.audit.disk import write_whole
+from snapshot_builder.spec.folders import make_private_folder, sync_path
 
 
 class Attachments:
@@ -18,10 +19,10 @@ class Attachments:
         if digest in self._durable and self.path(digest).exists():
             return
         if self.read(digest) is None:
-            make_folder(self._folder)
+            make_private_folder(self._folder)
             write_whole(self.path(digest), content)
         # Also when it was there: another process may have named it a moment ago.
-        sync_folder(self._folder)
+        sync_path(self._folder)
         self._durable.add(digest)
 
     def read(self, digest: str) -> bytes | None:

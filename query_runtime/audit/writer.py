@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from query_runtime.audit.chain import SUFFIX, chain_paths, lines_from, make_line, origin_digest, read_link
-from query_runtime.audit.disk import make_folder, open_private, sync, sync_folder, write_all
+from query_runtime.audit.disk import open_private, sync, write_all
 from query_runtime.audit.index import index_entry, index_path, unindexed_entries, usable_index
+from snapshot_builder.spec.folders import make_private_folder, sync_path
 
 _APPEND = os.O_WRONLY | os.O_APPEND
 
@@ -20,7 +21,7 @@ class _Unavailable(Exception):
 
 def take_chain(folder: Path) -> "ChainWriter":
     """Continue a free chain if there is one, so that there are only as many as have had writers at once."""
-    make_folder(folder)
+    make_private_folder(folder)
     while True:
         for path in chain_paths(folder):
             with suppress(_Unavailable, PermissionError, FileNotFoundError):
@@ -52,7 +53,7 @@ class ChainWriter:
             self._size = self._file.st_size
             self._synced_number = self._number
             if not self._number:
-                sync_folder(path.parent)
+                sync_path(path.parent)
         except BaseException:
             self._release()
             raise

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.spreadsheet import FORMULA_START, NUMBER
-from snapshot_builder.store.disk import make_private_folder
 
 
 def shown(value: Any) -> Any:

@@ -18,13 +18,13 @@ from pathlib import Path
 
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.grants import Access, Columns, Extract, holds
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.visibility import visible_tables
 from snapshot_builder.store.disk import (
     READ_ONLY,
     locked,
-    make_private_folder,
     replacing,
     scratch_folder,
     signature,

@@ -8,9 +8,9 @@ from pathlib import Path
 from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.verdicts import Status, Verdict
 from snapshot_builder.spec.errors import Rejected, command, counted, listing
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import utc_text
-from snapshot_builder.store.disk import make_private_folder
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection
 
 _MOST_SHOWN = 5

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from snapshot_builder.spec.errors import Invalid, NotCompleted
+from snapshot_builder.spec.folders import make_private_folder, sync_path
 
 READ_ONLY = 0o400
 
@@ -27,24 +28,6 @@ def signature(status: os.stat_result) -> Signature:
     return Signature(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def make_private_folder(path: Path, *, durably: bool = True) -> Path:
-    """Create a folder, and any missing parents, for the owner alone."""
-    if not path.is_dir():
-        make_private_folder(path.parent, durably=durably)
-        path.mkdir(mode=0o700, exist_ok=True)
-        if durably:
-            sync(path.parent)
-    return path
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def start_writing_back(path: Path) -> None:
     """Have the system write a file to disk while other work goes on, so that syncing it later is quick."""
     if hasattr(os, "posix_fadvise"):
@@ -56,7 +39,7 @@ def start_writing_back(path: Path) -> None:
 def seal(path: Path) -> None:
     """Make a finished file read-only and durable, before it gets its public name."""
     path.chmod(READ_ONLY)
-    sync(path)
+    sync_path(path)
 
 
 @contextmanager
@@ -78,7 +61,7 @@ def replacing(target: Path, mode: int) -> Iterator[IO[bytes]]:
             raise OSError(0, "it is not a regular file")
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as output:
             yield output
-        sync(draft)
+        sync_path(draft)
         draft.replace(target)
     except OSError as error:
         raise Invalid(
@@ -155,7 +138,7 @@ class Disk:
                 os.link(draft, target)
             except FileExistsError:
                 return False
-        sync(target.parent)
+        sync_path(target.parent)
         return True
 
     def move_in(self, key: str, draft: Path) -> None:
@@ -165,4 +148,4 @@ class Disk:
 
     def flush(self, folder: str) -> None:
         if self.exists(folder):
-            sync(self.path(folder))
+            sync_path(self.path(folder))

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.manifest import Manifest
-from snapshot_builder.store.disk import Disk, io_errors_explained, locked, make_private_folder
+from snapshot_builder.store.disk import Disk, io_errors_explained, locked
 from snapshot_builder.store.history import History
 from snapshot_builder.store.journal import Journal
 from snapshot_builder.store.objects import Objects

@@ -1,0 +1,23 @@
+"""Owner-only folders whose names survive a power cut. The store and the audit log both need them."""
+
+import os
+from pathlib import Path
+
+
+def make_private_folder(path: Path, *, durably: bool = True) -> Path:
+    """Create a folder, and any missing parents, for the owner alone."""
+    if not path.is_dir():
+        make_private_folder(path.parent, durably=durably)
+        path.mkdir(mode=0o700, exist_ok=True)
+        if durably:
+            sync_path(path.parent)
+    return path
+
+
+def sync_path(path: Path) -> None:
+    """Put a file's content, or a folder's names, on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
