@@ -179,10 +179,9 @@ class History:
                 self.withdrawn[record.delivery] = self.deliveries.pop(record.delivery)
                 self._note_change(self.withdrawn[record.delivery], record)
             case Retraction():
-                self.retractions = [
-                    *(each for each in self.retractions if each.event != record.renews),
-                    record,
-                ]
+                renewed = (record.source, record.renews)
+                self.retractions = [each for each in self.retractions if (each.source, each.event) != renewed]
+                self.retractions.append(record)
                 self._note_event(record, record)
             case records.Reinstatement():
                 self.retractions.remove(record.retraction)

@@ -149,6 +149,20 @@ def test_a_retracted_event_stays_so_when_its_file_is_read_again(old, new, expect
     assert total(till) == expected * 21
 
 
+def test_reading_one_source_again_keeps_the_same_retraction_in_another(make_project):
+    source = WITH_IDS[WITH_IDS.index("  till:") : WITH_IDS.index("tables:")]
+    mirror = source.replace("till:", "mirror:")
+    till = make_project(WITH_IDS.replace(source, source + mirror).replace("FROM till", "FROM mirror"))
+    path = write(till, "a.csv", HEADER + FIRST + SECOND)
+    for name in ("till", "mirror"):
+        till.ingest(path, source=name, complete_through="2025-12-01")
+        till.retract("1", source=name, reason="a test sale")
+    edit(till, "dataset.yaml", source, source.replace("optional: true}", "optional: true, scale: 2}"))
+    till.ingest(path, source="till", reread=True, reason="amounts in pence")
+    till.ingest(write(till, "b.csv", HEADER + FIRST), source="mirror")
+    assert total(till) == 5
+
+
 def test_a_retraction_is_not_undone_beside_its_corrected_form(make_project):
     till = make_project(WITH_IDS)
     till.ingest(write(till, "a.csv", HEADER + FIRST), complete_through="2025-12-01")
