@@ -1,7 +1,6 @@
 """Trace what an aggregate adds up back to the rows of tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from query_runtime.guard.keywords import words
@@ -27,8 +26,7 @@ class Merge(NamedTuple):
     owner: Owner | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Contribution:
+class Contribution(NamedTuple):
     """One column's way into an aggregate."""
 
     node: Node
@@ -52,10 +50,16 @@ class Contribution:
 
 def contributions(statement: Statement, aggregate: Node) -> list[Contribution]:
     """List the columns, and inner counts, whose values an aggregate takes in."""
+    if aggregate not in statement.traced:
+        statement.traced[aggregate] = _traced(statement, aggregate)
+    return statement.traced[aggregate]
+
+
+def _traced(statement: Statement, aggregate: Node) -> list[Contribution]:
     start = _filtered(Contribution(aggregate), aggregate)
     if (window := aggregate.aggregation) and window.partition is not None:
         start = _grouped(start, window.select)
-    pending = [replace(start, node=argument) for argument in aggregate.args[:1]]
+    pending = [start._replace(node=argument) for argument in aggregate.args[:1]]
     found, seen = [], set()
     while pending:
         step = pending.pop()
@@ -84,18 +88,18 @@ def _steps(statement: Statement, step: Contribution, *, averaging: bool) -> Iter
     elif pairs := branches(node):
         for condition, result in pairs:
             holds = {condition} if condition and step.owner is None else set()
-            yield replace(step, node=result, conditions=step.conditions | holds)
+            yield step._replace(node=result, conditions=step.conditions | holds)
     elif node.op == "*":
         for side, factor in enumerate(node.args):
-            yield replace(step, node=factor, factor_in=step.factor_in | {(node, side)})
+            yield step._replace(node=factor, factor_in=step.factor_in | {(node, side)})
     elif node.op in ("/", "%"):
         is_share = any(
             each.aggregation and each.name == "count" for each in everything_in(statement, node.args[1:])
         )
-        yield replace(step, node=node.args[0], may_be_meant=is_share or step.may_be_meant)
+        yield step._replace(node=node.args[0], may_be_meant=is_share or step.may_be_meant)
     else:
         for each in passed_on(node) or node.args:
-            yield replace(step, node=each, in_difference=step.in_difference or node.op == "-")
+            yield step._replace(node=each, in_difference=step.in_difference or node.op == "-")
 
 
 def _into_aggregate(step: Contribution, *, averaging: bool) -> Iterator[Contribution]:
@@ -107,30 +111,30 @@ def _into_aggregate(step: Contribution, *, averaging: bool) -> Iterator[Contribu
     if step.in_difference and node.name in _STATISTICS:
         if is_window or not select.group:
             return
-        step = replace(step, may_be_meant=node.name not in ("min", "max"))
-    inner = replace(step, node=node.args[0])
+        step = step._replace(may_be_meant=node.name not in ("min", "max"))
+    inner = step._replace(node=node.args[0])
     if is_window:
         # A running figure is each row's own, and an average may take it as such.
         yield _owned_by(inner, select if averaging and node.aggregation.order else group)
         return
-    inner = replace(
-        inner, deduplications=frozenset(each for each in step.deduplications if each[:2] != (select, True))
+    inner = inner._replace(
+        deduplications=frozenset(each for each in step.deduplications if each[:2] != (select, True))
     )
     if averaging and node.name in SUMS:
         # An average of totals takes each total once, even if their groups overlap.
         yield _owned_by(inner, group)
-        inner = replace(inner, may_be_meant=True)
+        inner = inner._replace(may_be_meant=True)
     yield _deduplicated_by(_filtered(inner, node), group)
 
 
 def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
     node = step.node
     if query.recursive:
-        step = replace(step, through_recursion=True)
+        step = step._replace(through_recursion=True)
     if node.query:
         # A subquery is asked anew for each group, so GROUP BY drops none of its amounts.
-        step = replace(
-            step, deduplications=frozenset(each for each in step.deduplications if not each.by_group)
+        step = step._replace(
+            deduplications=frozenset(each for each in step.deduplications if not each.by_group)
         )
     arms = query.contributing_arms()
     # Every operator but UNION ALL drops the duplicates among all the rows before it.
@@ -138,25 +142,25 @@ def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
     for (at, arm), value in zip(arms, node.feeds, strict=False):
         inner = _through(step, value, node.source or node, arm)
         if arm.distinct or at <= last_distinct:
-            inner = replace(inner, deduplications=inner.deduplications | {Merge(arm, by_group=False)})
+            inner = inner._replace(deduplications=inner.deduplications | {Merge(arm, by_group=False)})
         yield _grouped(inner, arm)
 
 
 def _grouped(step: Contribution, select: Select) -> Contribution:
     if not select.group:
         return step
-    return replace(step, deduplications=step.deduplications | {Merge(select, by_group=True)})
+    return step._replace(deduplications=step.deduplications | {Merge(select, by_group=True)})
 
 
 def _through(step: Contribution, node: Node, *places: Source | Select | Node) -> Contribution:
     # Below its owner, the way no longer says anything about the row in which the amount appears.
-    return replace(step, node=node, path=step.path if step.owner is not None else step.path.union(places))
+    return step._replace(node=node, path=step.path if step.owner is not None else step.path.union(places))
 
 
 def _filtered(step: Contribution, aggregate: Node) -> Contribution:
     condition = aggregate.aggregation and aggregate.aggregation.filter
     is_row_condition = aggregate.aggregation and step.owner is None
-    return replace(step, conditions=step.conditions | {condition}) if condition and is_row_condition else step
+    return step._replace(conditions=step.conditions | {condition}) if condition and is_row_condition else step
 
 
 def _group_of(aggregate: Node) -> Owner:
@@ -166,11 +170,11 @@ def _group_of(aggregate: Node) -> Owner:
 
 def _owned_by(step: Contribution, owner: Owner) -> Contribution:
     step = _deduplicated_by(step, owner)
-    return step if step.owner is not None else replace(step, owner=owner)
+    return step if step.owner is not None else step._replace(owner=owner)
 
 
 def _deduplicated_by(step: Contribution, owner: Owner) -> Contribution:
     if not step.deduplications:
         return step
     settled = frozenset(each._replace(owner=each.owner or owner) for each in step.deduplications)
-    return replace(step, deduplications=settled)
+    return step._replace(deduplications=settled)

@@ -44,6 +44,8 @@ class Dependencies:
         self._path = path
         self._present = {each for each in path if isinstance(each, Source)}
         self._rules: list[tuple[Guard, Sequence[Variable]]] = []
+        # Most columns of an aggregate ask the same question. Rules are only ever added.
+        self._closures: dict[tuple[Guard, int], set[Variable]] = {}
         self._not_null: set[Variable] = set()
         self._null: set[Variable] = set()
         self._tables: dict[Source, Guard] = {}
@@ -71,7 +73,13 @@ class Dependencies:
         return self._under(collation_of(node), self.value(without_collate(node)))
 
     def decided_by(self, known: Iterable[Variable]) -> set[Variable]:
-        decided, waiting = set(known), self._rules
+        start = frozenset(known)
+        if (key := (start, len(self._rules))) not in self._closures:
+            self._closures[key] = self._closure(set(start))
+        return self._closures[key]
+
+    def _closure(self, decided: set[Variable]) -> set[Variable]:
+        waiting = self._rules
         while True:
             self.statement.budget.spend(len(waiting) // 2 + 1)
             still_waiting = []

@@ -6,7 +6,7 @@ A CTE is expanded at each use, as SQLite expands it, so each Source stands for o
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.limits import Budget
@@ -187,6 +187,8 @@ class Statement:
     replacements: dict[tuple[int, int], str] = field(default_factory=dict)
     # The timestamps that get six decimals before they are compared.
     widened: set[Node] = field(default_factory=set)
+    # By aggregate, its contributions, which several rules need.
+    traced: dict[Node, list[Any]] = field(default_factory=dict)
 
     def add(self, node: Node) -> Node:
         self.budget.spend(15)
