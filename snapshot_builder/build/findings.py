@@ -44,8 +44,7 @@ def run_check(
     waived: Sequence[Key] = (),
 ) -> Finding:
     """Run one check. If rows offend and are not waived by `key`, all of them go into a file in `folder`."""
-    # Counting first spares DuckDB the columns that only describe an offence.
-    ((count,),) = run_contract_sql(database, f"SELECT count(*) FROM ({sql})", f"the rule {check.name}")
+    count = count_offenders(database, check, sql)
     finding = Finding(rule=check.name, description=check.description)
     if not count:
         return finding
@@ -74,6 +73,12 @@ def run_check(
         values = one_row(database, f"SELECT {key_as_text(key)} FROM (FROM {_OFFENDERS} ORDER BY ALL LIMIT 1)")
         found["waive_first"] = command("waive", check.name, *map("{}={}".format, key, values))
     return finding.model_copy(update=found)
+
+
+def count_offenders(database: Database, check: Check, sql: str) -> int:
+    # Counting first spares DuckDB the columns that only describe an offence.
+    ((count,),) = run_contract_sql(database, f"SELECT count(*) FROM ({sql})", f"the rule {check.name}")
+    return int(count)
 
 
 def run_contract_sql(database: Database, sql: str, subject: str) -> list[tuple[Any, ...]]:

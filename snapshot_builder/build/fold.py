@@ -1,27 +1,30 @@
 """Folding the events before a cutoff into checked, stored tables."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from snapshot_builder.build.checks import values_check
-from snapshot_builder.build.column_types import too_large_rows, typed_select
+from snapshot_builder.build.checks import Check, values_check
+from snapshot_builder.build.column_types import too_large_rows
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
+from snapshot_builder.build.scope import with_scope
+from snapshot_builder.build.sharded_stage import ShardedStage
 from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
 from snapshot_builder.build.waivers import waived_keys, with_scopes
-from snapshot_builder.engine.database import Database, connect, frugally, timestamp
+from snapshot_builder.build.workspace import create_table, workspace
+from snapshot_builder.engine.database import Database, frugally
 from snapshot_builder.engine.event_log import EventLog
-from snapshot_builder.engine.table_files import TableFiles
+from snapshot_builder.engine.table_files import TableFiles, declared_rows
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.manifest import Manifest, StoredTable, WaivedRow
-from snapshot_builder.spec.model import literal, quote
+from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
 
@@ -52,7 +55,7 @@ class Fold:
         for stage in [*recipe.per_entity, recipe.whole]:
             if stage.tables or stage.checks:
                 with self._workspace(frugal) as (database, scratch):
-                    self._run_stage(stage, database, scratch)
+                    self._run_stage(stage, database, scratch, frugal)
         for finding in self.findings:
             if finding.waived:
                 with self._workspace() as (database, _):
@@ -72,48 +75,61 @@ class Fold:
                 run_contract_sql(database, f"DESCRIBE {select.sql}", f"the rule {check.name}")
         return recipe
 
-    @contextmanager
-    def _workspace(self, frugal: bool = False) -> Iterator[tuple[Database, Path]]:
-        with (
-            self.store.disk.scratch() as scratch,
-            connect(scratch, self.store.disk.root, frugal=frugal) as database,
-        ):
-            zone = literal(self.contract.time_zone)
-            database.execute(f"""
-                CREATE MACRO cutoff() AS {timestamp(self.cutoff)};
-                CREATE MACRO local_date(instant) AS timezone({zone}, timezone('UTC', instant))::DATE""")
-            yield database, scratch
+    def _workspace(self, frugal: bool = False) -> AbstractContextManager[tuple[Database, Path]]:
+        return workspace(self.store, self.contract, self.cutoff, frugal=frugal)
 
     def _sources(self, database: Database) -> SourceRelations:
         return SourceRelations(database, self.store, self.contract, self.history, self.cutoff)
 
-    def _run_stage(self, stage: Stage, database: Database, scratch: Path) -> None:
+    def _run_stage(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> None:
         base = self.base if self.base and self._find_touched(database, stage, self.base) else None
-        reads = {
-            name
-            for select in [*stage.tables.values(), *(s for _, s in stage.checks)]
-            for name in select.reads
-        }
-        for name in stage.sources:
-            if any(read.partition(".")[0] == self.contract.relation_of(name) for read in reads):
-                self._sources(database).expose(name, only_touched=base is not None)
-        for name in reads.intersection(self.tables):
+        if stage.entity and not base and self._run_in_shards(stage, database, scratch, frugal):
+            return
+        for name in stage.sources_read(self.contract):
+            self._sources(database).expose(name, only_touched=base is not None)
+        for name in stage.reads.intersection(self.tables):
             database.execute(f"CREATE VIEW {quote(name)} AS {self._files_of(name).rows()}")
         for name, select in stage.tables.items():
             self._create_table(database, name, select)
-        for check, select in stage.checks:
-            key = self.contract.tables[check.waivable_on].key if check.waivable_on else ()
-            waived = waived_keys(self.contract, self.history, check.name)
-            self.findings.append(run_check(database, check, select.sql, self.offenders_folder, key, waived))
-        if any(finding.offending for finding in self.findings):
-            raise refusal(self.findings)
+        self._judge(database, ((check, select.sql) for check, select in stage.checks))
         for name in stage.tables:
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             if base is None:
-                self.tables[name] = writer.write_whole()
+                self.tables[name] = writer.write_whole(with_scope(self.contract, name))
             else:
                 old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
                 self.tables[name] = writer.write_changes(old, is_touched(stage.entity_columns[name]))
+
+    def _run_in_shards(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> bool:
+        """Return False if the stage should run in one piece."""
+        sharded = ShardedStage(stage, self._sources(database), scratch, frugal=frugal)
+        if sharded.shards == 1:
+            return False
+        try:
+            sharded.run()
+        except Rejected:
+            # The SQL fails on some value. In one piece, the refusal can name every row that has one.
+            return False
+        self._judge(database, ((check, sharded.offenders(check.name)) for check, _ in stage.checks))
+        for name in stage.tables:
+            rows = sharded.stored_rows(name)
+            database.execute(f"CREATE VIEW {quote(name)} AS {declared_rows(self.contract, name, rows)}")
+            writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
+            self.tables[name] = writer.write_whole(rows)
+        return True
+
+    def _judge(self, database: Database, checks: Iterable[tuple[Check, str | None]]) -> None:
+        """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""
+        for check, sql in checks:
+            key = self.contract.tables[check.waivable_on].key if check.waivable_on else ()
+            waived = waived_keys(self.contract, self.history, check.name)
+            self.findings.append(
+                run_check(database, check, sql, self.offenders_folder, key, waived)
+                if sql
+                else Finding(rule=check.name, description=check.description)
+            )
+        if any(finding.offending for finding in self.findings):
+            raise refusal(self.findings)
 
     def _find_touched(self, database: Database, stage: Stage, base: Manifest) -> bool:
         logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
@@ -133,9 +149,8 @@ class Fold:
 
     def _create_table(self, database: Database, name: str, select: Select) -> None:
         table = self.contract.tables[name]
-        typed = typed_select(database, name, table, select.sql)
         try:
-            run_contract_sql(database, f"CREATE TABLE {quote(name)} AS {typed}", f"the table {name}")
+            create_table(database, self.contract, name, select.sql)
         except Rejected:
             # If the cast to 64 bits failed, the rows can be named.
             too_large = too_large_rows(table, select.sql)

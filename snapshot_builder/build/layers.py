@@ -45,8 +45,8 @@ class LayerWriter:
         self._scope = list(scope_columns(contract, name).values())
         self._ranges: dict[str, tuple[int, int]] = {}
 
-    def write_whole(self) -> StoredTable:
-        parts = self._write(with_scope(self._contract, self._name), layer=0)
+    def write_whole(self, stored_rows: str) -> StoredTable:
+        parts = self._write(stored_rows, layer=0)
         return StoredTable(rows=self._row_count(), parts=parts, integer_ranges=self._ranges)
 
     def write_changes(self, base: TableFiles, superseded: str) -> StoredTable:

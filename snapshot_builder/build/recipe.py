@@ -24,6 +24,15 @@ class Stage:
     entity_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
     checks: list[tuple[Check, Select]] = field(default_factory=list)
 
+    @property
+    def reads(self) -> set[str]:
+        selects = [*self.tables.values(), *(select for _, select in self.checks)]
+        return {name for select in selects for name in select.reads}
+
+    def sources_read(self, contract: Contract) -> list[str]:
+        relations = {read.partition(".")[0] for read in self.reads}
+        return [name for name in self.sources if contract.relation_of(name) in relations]
+
 
 @dataclass
 class Recipe:

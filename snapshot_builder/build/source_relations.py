@@ -1,14 +1,17 @@
 """What a contract's SQL sees of each source at a cutoff."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+
+import pyarrow as pa
 
 from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.build.touched import holding_touched, is_touched
 from snapshot_builder.engine.database import Database, column_list
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.manifest import StoredFile
+from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
 
@@ -23,7 +26,7 @@ class SourceRelations:
 
     def expose(self, name: str, *, only_touched: bool = False) -> None:
         """Create the relation of one source. Before it has delivered, that has no rows."""
-        source, relation = self.contract.sources[name], quote(self.contract.relation_of(name))
+        source = self.contract.sources[name]
         if source.is_database:
             from snapshot_builder.build.dumped_tables import expose_dump
 
@@ -35,18 +38,34 @@ class SourceRelations:
                 self.history.dump_at(name, self.cutoff),
             )
             return
-        log = EventLog(self.store, self.contract, name)
-        rows = self._dumped_rows(log) if source.kind == "dumps" else self._events(log, only_touched)
+        rows = self._dumped_rows(name) if source.kind == "dumps" else self.events(name, only_touched)
+        # A few entities' events are picked out once. All events are better read again than held in memory.
+        self._create(name, rows, "TABLE" if only_touched else "VIEW")
+
+    def expose_shard(self, name: str, events: pa.Table) -> None:
+        """Create the relation of one source from some of the rows that `events` selects."""
+        self.database.register(registered := f"{RESERVED_PREFIX}_shard", events)
+        self._create(name, f"FROM {registered}", "TABLE")
+        self.database.unregister(registered)
+
+    def within(self, database: Database) -> "SourceRelations":
+        return replace(self, database=database)
+
+    def event_files(self, name: str) -> list[StoredFile]:
+        return [delivery.events for delivery in self.history.deliveries_before(name, self.cutoff)]
+
+    def _create(self, name: str, rows: str, kind: str) -> None:
+        source, relation = self.contract.sources[name], quote(self.contract.relation_of(name))
         if source.kind == "changes":
             from snapshot_builder.build.change_state import state_of
 
             rows = state_of(source, rows)
-        # A few entities' events are picked out once. All events are better read again than held in memory.
-        create = f"CREATE {'TABLE' if only_touched else 'VIEW'} {relation} AS {rows}"
-        run_contract_sql(self.database, create, f"the source {name}")
+        run_contract_sql(self.database, f"CREATE {kind} {relation} AS {rows}", f"the source {name}")
 
-    def _events(self, log: EventLog, only_touched: bool) -> str:
-        deliveries = self.history.deliveries_before(log.name, self.cutoff)
+    def events(self, name: str, only_touched: bool = False) -> str:
+        """Select the events before the cutoff."""
+        log = EventLog(self.store, self.contract, name)
+        deliveries = self.history.deliveries_before(name, self.cutoff)
         if only_touched:
             deliveries = holding_touched(self.database, log.source.entity, deliveries)
         files = [counted_rows(delivery) for delivery in deliveries]
@@ -56,7 +75,8 @@ class SourceRelations:
             f"WHERE {quote(str(log.source.time))} < cutoff() AND {touched}"
         )
 
-    def _dumped_rows(self, log: EventLog) -> str:
+    def _dumped_rows(self, name: str) -> str:
+        log = EventLog(self.store, self.contract, name)
         dump = self.history.dump_at(log.name, self.cutoff)
         files = [EventFile(dump.name, dump.contract, dump.tables[log.name].rows)] if dump else []
         return f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)})"

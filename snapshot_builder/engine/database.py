@@ -16,7 +16,7 @@ Database = duckdb.DuckDBPyConnection
 T = TypeVar("T")
 
 # Beyond this a frugal database works on disk. Each of its threads needs some room of its own.
-FRUGAL_MEMORY = f"{max(1200, 300 * CORES)}MiB"
+FRUGAL_MIB = max(1200, 300 * CORES)
 
 # Timestamps are UTC without a zone, so that no session setting can shift them.
 SQL_TYPES = {
@@ -33,14 +33,20 @@ SQL_TYPES = {
 
 
 @contextmanager
-def connect(scratch: Path, readable: Path | None = None, *, frugal: bool = False) -> Iterator[Database]:
-    """Open a database that spills into `scratch`, and can reach no files but those there or in `readable`."""
+def connect(
+    scratch: Path, readable: Path | None = None, *, frugal: bool = False, one_of_many: bool = False
+) -> Iterator[Database]:
+    """Open a database that spills into `scratch`, and can reach no files but those there or in `readable`.
+
+    If it is `one_of_many` that run side by side, it takes one core and that core's share of memory.
+    """
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "preserve_insertion_order": False,
-        **({"memory_limit": FRUGAL_MEMORY} if frugal else {}),
+        **({"memory_limit": f"{FRUGAL_MIB // (CORES if one_of_many else 1)}MiB"} if frugal else {}),
+        **({"threads": 1} if one_of_many else {}),
         "temp_directory": str(scratch / "spill"),
     }
     with duckdb.connect(config=config) as database:

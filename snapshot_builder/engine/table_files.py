@@ -35,14 +35,23 @@ def stored_columns(contract: Contract, table: str) -> dict[str, str]:
     return columns | ({COPY: "integer"} if contract.is_shared(table) else {})
 
 
+def declared_rows(contract: Contract, table: str, stored_rows: str) -> str:
+    columns = column_list(contract.tables[table].columns)
+    return f"SELECT {columns} FROM ({stored_rows}) WHERE {_is_first_copy(contract, table)}"
+
+
+def _is_first_copy(contract: Contract, table: str) -> str:
+    return f"{COPY} = 0" if contract.is_shared(table) else "true"
+
+
 class TableFiles:
     """One stored table, with its files checked against their digests."""
 
     def __init__(self, objects: Objects, contract: Contract, name: str, stored: StoredTable) -> None:
         self.stored = stored
         self.columns = stored_columns(contract, name)
-        self.is_first_copy = f"{COPY} = 0" if COPY in self.columns else "true"
-        self._declared = list(contract.tables[name].columns)
+        self.is_first_copy = _is_first_copy(contract, name)
+        self._contract, self._name = contract, name
         self._parts: Sequence[Path] = in_parallel(objects.checked_path, stored.parts)
         self._removed = objects.checked_path(stored.removed) if stored.removed else None
 
@@ -73,4 +82,4 @@ class TableFiles:
 
     def rows(self) -> str:
         """Select the table as the contract declares it."""
-        return f"SELECT {column_list(self._declared)} FROM ({self.stored_rows()}) WHERE {self.is_first_copy}"
+        return declared_rows(self._contract, self._name, self.stored_rows())

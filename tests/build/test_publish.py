@@ -222,7 +222,7 @@ def test_one_refused_cutoff_does_not_hold_up_the_other_stale_ones(built):
 
 
 def test_a_build_that_does_not_fit_the_frugal_limit_takes_more_memory(orders, monkeypatch):
-    monkeypatch.setattr("snapshot_builder.engine.database.FRUGAL_MEMORY", "300KiB")
+    monkeypatch.setattr("snapshot_builder.engine.database.FRUGAL_MIB", 0.3)
     orders.ingest(EVENTS, events_file(orders, "again.csv", EVENTS.read_text().splitlines()[1]))
     orders.build(CUTOFF)
     assert pending(orders) == FIRST_ANSWER
