@@ -47,7 +47,7 @@ class DealtEvents:
                 options = pa.ipc.IpcReadOptions(use_threads=False)
                 return pa.ipc.open_file(file, options=options).get_batch(shard)
 
-        return pa.Table.from_batches(map(batch, self.piles), self.schema).combine_chunks()
+        return pa.Table.from_batches(map(batch, self.piles), self.schema)
 
 
 def deal(

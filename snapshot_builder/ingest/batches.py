@@ -133,14 +133,5 @@ def unclear_table(found: Sequence[str], source: Source, noun: str, *, several: b
     return Unreadable(Fault("several_tables" if several else "no_such_table", None, None, source.table, mend))
 
 
-def byte_range(text: pa.Array) -> tuple[int, int]:
-    """Return bounds on the bytes of a text array. This is far cheaper than any search of its values."""
-    data = text.buffers()[2]
-    if data is None or not data.size:
-        return ord("a"), ord("a")
-    bounds = pc.min_max(pa.Array.from_buffers(pa.uint8(), data.size, [None, data])).as_py()
-    return bounds["min"], bounds["max"]
-
-
 def is_blank(text: pa.Array) -> pa.Array:
     return pc.fill_null(pc.or_(pc.utf8_is_space(text), pc.equal(text, "")), True)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.ingest import times, values
-from snapshot_builder.ingest.batches import TextBatch, byte_range
-from snapshot_builder.ingest.values import Breach, Converted, Converter, convert_either, keep
+from snapshot_builder.ingest.batches import TextBatch
+from snapshot_builder.ingest.values import Breach, Converted, Converter, byte_range, convert_either, keep
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
@@ -36,6 +36,8 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
     absent = pa.nulls(len(batch.lines), pa.string())
     texts = {name: tidy(batch.fields.get(name, absent), field) for name, field in source.fields.items()}
     type_indexes = pc.index_in(texts[source.type], pa.array(list(source.types))) if source.type else None
+    # Uniting these bitmaps is far cheaper than a look-up for each row of each field.
+    of_type = {kind: pc.equal(type_indexes, index) for index, kind in enumerate(source.types)}
     checked = CheckedBatch({}, [])
     for name, field in source.fields.items():
         flaws = [breach for flawed, breach in batch.breaches if flawed == name]
@@ -52,7 +54,7 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
             mend = f"The contract's `types` are {listing(source.types, 20)}."
             known = pc.or_(pc.is_valid(type_indexes), pc.is_null(typed))
             breaches += keep(typed, known, "unknown_event_type", mend).breaches
-        breaches += _presence(name, texts[name], source, type_indexes)
+        breaches += _presence(name, texts[name], source, of_type)
         checked.fields[name] = typed
         checked.breaches.extend((name, breach) for breach in breaches if breach.rows.true_count)
     return checked
@@ -106,14 +108,15 @@ def missing_value(rows: pa.Array) -> Breach:
     return Breach("missing_value", rows, f"{_INCOMPLETE} Fill it in, or make the field `optional`.")
 
 
-def _presence(name: str, text: pa.Array, source: Source, type_indexes: pa.Array | None) -> Iterator[Breach]:
+def _presence(name: str, text: pa.Array, source: Source, of_type: dict[str, pa.Array]) -> Iterator[Breach]:
     if source.always_required(name):
         yield missing_value(pc.is_null(text))
     elif name in source.typed_fields:
-        kinds = source.types.values()
-        needs = pa.array([name in kind.required for kind in kinds]).take(type_indexes)
-        may_have = pa.array([name in kind.required + kind.optional for kind in kinds]).take(type_indexes)
-        yield Breach("missing_value", pc.and_(needs, pc.is_null(text)), f"{_INCOMPLETE} Fill it in.")
+        kinds = source.types.items()
+        may_have = reduce(pc.or_, (of_type[n] for n, kind in kinds if name in kind.required + kind.optional))
+        if needing := [of_type[n] for n, kind in kinds if name in kind.required]:
+            lacking = pc.and_(reduce(pc.or_, needing), pc.is_null(text))
+            yield Breach("missing_value", lacking, f"{_INCOMPLETE} Fill it in.")
         yield Breach(
             "unexpected_value",
             pc.and_not(pc.is_valid(text), may_have),

@@ -1,6 +1,7 @@
 """Exact conversion of text to typed values. Text is matched first, because casts round and guess."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -27,6 +28,15 @@ class Converted(NamedTuple):
 
 
 Converter = Callable[[pa.Array, SourceField], Converted]
+
+
+def byte_range(text: pa.Array) -> tuple[int, int]:
+    """Return bounds on the bytes of a text array. This is far cheaper than any search of its values."""
+    data = text.buffers()[2]
+    if data is None or not data.size:
+        return ord("0"), ord("0")
+    bounds = pc.min_max(pa.Array.from_buffers(pa.uint8(), data.size, [None, data])).as_py()
+    return bounds["min"], bounds["max"]
 
 
 def keep(values: pa.Array, good: pa.Array, rule: str, mend: str) -> Converted:
@@ -61,9 +71,11 @@ def to_text(text: pa.Array, field: SourceField) -> Converted:
 
 def to_integer(text: pa.Array, field: SourceField) -> Converted:
     scale = field.scale or 0
-    longest = pc.max(pc.binary_length(text)).as_py() or 0
-    if not scale and longest <= 18 and not pc.ascii_is_decimal(text).false_count:
-        return Converted(text.cast(pa.int64()), [])
+    least, greatest = byte_range(text)
+    if not scale and ord("0") <= least and greatest <= ord("9"):
+        # On digits alone the cast is exact, or fails.
+        with suppress(pa.ArrowInvalid):
+            return Converted(text.cast(pa.int64()), [])
     # Further zeros are refused: 1.000 is a thousand to half the world.
     fraction = f"[0-9]{{1,{scale}}}0{{0,{max(0, 2 - scale)}}}" if scale else "00?"
     mark = f"[{field.decimal_mark or '.'}]"
