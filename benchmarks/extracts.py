@@ -48,6 +48,13 @@ def our_extract(project: Project, narrow: dict[str, list[str]]) -> float:
     )
 
 
+def first_extract(folder: Path, narrow: dict[str, list[str]]) -> float:
+    """Cut in a warm process that has none of the snapshot's parts in memory."""
+    with Project(folder) as project:
+        project.query("SELECT 1", user="auditor", narrow=narrow)
+        return our_extract(project, narrow)
+
+
 def cold_extracts(bench: Bench) -> None:
     with Project(bench.work / "first") as fresh, Project(bench.work / "month") as layered:
         tenant = {"tenant_id": ["T1"]}
@@ -69,3 +76,5 @@ def cold_extracts(bench: Bench) -> None:
                 bench.record(
                     f"Cold extract of {work}{label}", ours * 1e3, peer * 1e3, "ms", f"{expected[0]:,} rows"
                 )
+            ours = statistics.median(first_extract(fresh.folder, narrow) for _ in range(repeats))
+            bench.record(f"Cold extract of {work}, parts from disk", ours * 1e3, peer * 1e3, "ms")

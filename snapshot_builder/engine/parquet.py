@@ -59,9 +59,5 @@ def store_table(
 
 
 def read_table(objects: Objects, file: StoredFile) -> pa.Table:
-    return open_file(objects, file).read(use_threads=False)
-
-
-def open_file(objects: Objects, file: StoredFile) -> pq.ParquetFile:
-    """Open the very bytes whose digest was checked."""
-    return pq.ParquetFile(pa.BufferReader(objects.read_parquet(file)))
+    """Read the very bytes whose digest was checked."""
+    return pq.ParquetFile(pa.BufferReader(objects.read_parquet(file))).read(use_threads=False)

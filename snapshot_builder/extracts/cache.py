@@ -14,7 +14,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied
@@ -30,6 +32,9 @@ from snapshot_builder.store.disk import (
     signature,
 )
 from snapshot_builder.store.objects import Objects, file_sha256
+
+if TYPE_CHECKING:
+    from snapshot_builder.extracts.parts import Parts
 
 # Part of every key: raise it when the same request would be cut differently.
 FORMAT = 1
@@ -106,6 +111,12 @@ class ExtractCache:
             raise
         return extract
 
+    @cached_property
+    def _parts(self) -> "Parts":
+        from snapshot_builder.extracts.parts import Parts
+
+        return Parts(self._objects)
+
     def distrust(self) -> None:
         """Check every extract against its digest again before it is next used."""
         self._remembered.clear()
@@ -147,7 +158,7 @@ class ExtractCache:
 
         with scratch_folder(self._folder / "scratch") as scratch:
             draft = scratch / "extract"
-            cut(self._objects, snapshot, access, columns, draft, deadline)
+            cut(self._parts, snapshot, access, columns, draft, deadline)
             draft.chmod(READ_ONLY)
             path = make_private_folder(folder, durably=False) / f"{file_sha256(draft)}.sqlite"
             (scratch / "note").write_text(_note(folder.name, path.stem, columns))

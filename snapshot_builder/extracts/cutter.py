@@ -1,7 +1,7 @@
 """Cutting an extract: the granted rows and the wanted columns of one snapshot, as a SQLite file."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from snapshot_builder.engine.table_files import scope_columns
 from snapshot_builder.engine.threads import map_ahead, read_ahead
 from snapshot_builder.extracts.cache import FORMAT
 from snapshot_builder.extracts.granted_rows import GrantedRows
+from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.extracts.sqlite_file import Statement, table_statements, write_file
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant
@@ -22,13 +23,12 @@ from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.tables import Column, Table
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.spec.visibility import tables_showing, visible_tables
-from snapshot_builder.store.objects import Objects
 
 _STATEMENTS_AHEAD = 8
 
 
 def cut(
-    objects: Objects,
+    parts: Parts,
     snapshot: Snapshot,
     access: Access,
     columns: Columns,
@@ -38,28 +38,35 @@ def cut(
     # Whatever is asked for, only what the caller may see can be looked up here.
     visible = visible_tables(snapshot.contract, access)
 
+    stored = snapshot.manifest.tables
+    granted = {name: GrantedRows(parts, snapshot, name, access.grants) for name in columns if name in stored}
+
     def prepare(name: str) -> Iterator[Statement]:
         table = visible[name]
         names = [column for column in table.columns if column in columns[name]]
         if name in snapshot.contract.tables:
             constants = _constants(snapshot, access, name, names)
             rows = _table_rows(
-                objects, snapshot, access, name, [n for n in names if n not in constants], deadline
+                granted[name], snapshot, name, [n for n in names if n not in constants], deadline
             )
         else:
-            constants, rows = {}, _granted_values(objects, snapshot, access, names, deadline)
+            constants, rows = {}, _granted_values(parts, snapshot, access, names, deadline)
         # Without a key the visible values give the order, which must not reveal hidden ones.
         order = [(pc.field(column), "ascending") for column in table.key or names if column not in constants]
-        return table_statements(
-            name, table, rows.combine_chunks().sort_by(order) if order else rows, constants
-        )
+        rows = rows.combine_chunks()
+        return table_statements(name, table, rows, pc.sort_indices(rows, order) if order else None, constants)
 
-    stored = snapshot.manifest.tables
-    # SQLite loads on one core, while the others read, sort and lay out what comes next.
-    smallest_first = sorted(columns, key=lambda name: stored[name].rows if name in stored else 0)
-    tables = map_ahead(prepare, smallest_first)
-    with closing(tables), closing(read_ahead(chain.from_iterable(tables), _STATEMENTS_AHEAD)) as statements:
+    def write(statements: Iterable[Statement]) -> None:
         write_file(path, chain(_description(snapshot, access), statements), deadline)
+
+    smallest_first = sorted(columns, key=lambda name: stored[name].rows if name in stored else 0)
+    if all(rows.is_few for rows in granted.values()):
+        write(chain.from_iterable(map(prepare, smallest_first)))
+        return
+    # SQLite loads on one core, while the others read, sort and lay out what comes next.
+    tables = map_ahead(prepare, smallest_first, threads=1, ahead=2)
+    with closing(tables), closing(read_ahead(chain.from_iterable(tables), _STATEMENTS_AHEAD)) as statements:
+        write(statements)
 
 
 def _constants(snapshot: Snapshot, access: Access, table: str, names: Sequence[str]) -> dict[str, ScopeValue]:
@@ -84,19 +91,13 @@ def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
     }
     table = Table(grain="this extract", columns={name: Column(type="text") for name in facts})
     return table_statements(
-        RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}), {}
+        RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}), None, {}
     )
 
 
 def _table_rows(
-    objects: Objects,
-    snapshot: Snapshot,
-    access: Access,
-    name: str,
-    columns: list[str],
-    deadline: Deadline | None,
+    granted: GrantedRows, snapshot: Snapshot, name: str, columns: list[str], deadline: Deadline | None
 ) -> pa.Table:
-    granted = GrantedRows(objects, snapshot, name, access.grants)
     if not snapshot.contract.is_shared(name):
         return granted.read(columns, deadline)
     key = snapshot.contract.tables[name].key
@@ -109,7 +110,7 @@ def _table_rows(
 
 
 def _granted_values(
-    objects: Objects, snapshot: Snapshot, access: Access, dimensions: list[str], deadline: Deadline | None
+    parts: Parts, snapshot: Snapshot, access: Access, dimensions: list[str], deadline: Deadline | None
 ) -> pa.Table:
     """List the combinations that the grants name. Where one says "*", the snapshot supplies the values."""
     types = {each: ARROW_TYPES[snapshot.contract.dimension_types[each]] for each in dimensions}
@@ -117,7 +118,7 @@ def _granted_values(
     for grant in access.grants:
         unlisted = [each for each in dimensions if grant[each] == EVERYTHING]
         rows = (
-            _values_in_data(objects, snapshot, access, grant, dimensions, unlisted, deadline)
+            _values_in_data(parts, snapshot, access, grant, dimensions, unlisted, deadline)
             if unlisted
             else None
         )
@@ -130,7 +131,7 @@ def _granted_values(
 
 
 def _values_in_data(
-    objects: Objects,
+    parts: Parts,
     snapshot: Snapshot,
     access: Access,
     grant: Grant,
@@ -145,7 +146,7 @@ def _values_in_data(
     tables = []
     for name in showing or tables_showing(snapshot.contract, access, unlisted):
         stored = [scope_columns(snapshot.contract, name)[each] for each in from_data]
-        rows = GrantedRows(objects, snapshot, name, [grant]).read(list(dict.fromkeys(stored)), deadline)
+        rows = GrantedRows(parts, snapshot, name, [grant]).read(list(dict.fromkeys(stored)), deadline)
         tables.append(_distinct(pa.table([rows[column] for column in stored], from_data).drop_null()))
     return _distinct(pa.concat_tables(tables))
 

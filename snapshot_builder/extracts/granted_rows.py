@@ -3,29 +3,28 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from snapshot_builder.engine import parquet
-from snapshot_builder.engine.table_files import PART, POSITION, scope_columns, stored_columns
+from snapshot_builder.engine.table_files import scope_columns, stored_columns
 from snapshot_builder.engine.threads import in_parallel
+from snapshot_builder.extracts.parts import Bound, Parts
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Grant, Values
 from snapshot_builder.spec.manifest import Part, ScopeValue, Snapshot
-from snapshot_builder.store.objects import Objects
 
-Bound = Sequence[ScopeValue | None] | None
+# Besides one in each layer.
+_FEW_PARTS = 3
 
 
 class GrantedRows:
     """The rows of one table that at least one grant covers in every dimension."""
 
-    def __init__(self, objects: Objects, snapshot: Snapshot, table: str, grants: Sequence[Grant]) -> None:
+    def __init__(self, parts: Parts, snapshot: Snapshot, table: str, grants: Sequence[Grant]) -> None:
         contract = snapshot.contract
-        self._objects = objects
+        self._parts = parts
         self._stored = snapshot.manifest.tables[table]
         self._types = {
             name: parquet.ARROW_TYPES[type] for name, type in stored_columns(contract, table).items()
@@ -40,15 +39,21 @@ class GrantedRows:
             for grant in grants
             if all(grant[dimension] == EVERYTHING for dimension in restricted)
         ]
+        self._candidates = [
+            (index, part, near)
+            for index, part in enumerate(self._stored.parts)
+            if (near := [g for g in self._grants if _may_hold(g, part.first_scope, part.last_scope)])
+        ]
+
+    @property
+    def is_few(self) -> bool:
+        """Whether so little must be read that threads would cost more than they save."""
+        return len({part.layer for _, part, _ in self._candidates}) + _FEW_PARTS >= len(self._candidates)
 
     def read(self, columns: Sequence[str], deadline: Deadline | None) -> pa.Table:
         """Return stored columns in no order. A row that is shared through children may come several times."""
-        parts = [
-            (index, part, grants)
-            for index, part in enumerate(self._stored.parts)
-            if (grants := [g for g in self._grants if _may_hold(g, part.first_scope, part.last_scope)])
-        ]
-        removed = self._removed_positions() if parts else {}
+        file = self._stored.removed
+        removed = self._parts.removed_positions(file) if file and self._candidates else {}
 
         def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table | None:
             if deadline:
@@ -56,26 +61,24 @@ class GrantedRows:
             index, part, grants = work
             return self._read_part(part, grants, removed.get(index), columns)
 
-        empty = pa.schema([(name, self._types[name]) for name in columns]).empty_table()
-        return pa.concat_tables(
-            [empty, *(rows for rows in in_parallel(read_part, parts) if rows is not None)]
-        )
+        found = map(read_part, self._candidates) if self.is_few else in_parallel(read_part, self._candidates)
+        if tables := [rows for rows in found if rows is not None]:
+            return pa.concat_tables(tables)
+        return pa.schema([(name, self._types[name]) for name in columns]).empty_table()
 
     def _read_part(
         self, part: Part, grants: list[list[Values]], gone: pa.Array | None, columns: Sequence[str]
     ) -> pa.Table | None:
-        file = parquet.open_file(self._objects, part)
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        bounds = [_scope_bounds(group, self._scope_positions) for group in groups]
+        opened = self._parts.open(part, self._scope_positions)
         needed = [
-            index for index, bound in enumerate(bounds) if any(_may_hold(grant, *bound) for grant in grants)
+            index
+            for index, bound in enumerate(opened.bounds)
+            if any(_may_hold(grant, *bound) for grant in grants)
         ]
         if not needed:
             return None
         names = list(self._scope.values())
-        rows = file.read_row_groups(
-            range(needed[0], needed[-1] + 1), list(dict.fromkeys([*columns, *names])), use_threads=False
-        )
+        rows = opened.read(range(needed[0], needed[-1] + 1), list(dict.fromkeys([*columns, *names])))
         wanted = None
         for grant in grants:
             matches = [
@@ -86,37 +89,10 @@ class GrantedRows:
             match = reduce(pc.and_, matches) if matches else pa.repeat(True, rows.num_rows)
             wanted = match if wanted is None else pc.or_(wanted, match)
         if gone is not None:
-            start = sum(group.num_rows for group in groups[: needed[0]])
             # The result has a value at each position that is gone.
             marked = pc.inverse_permutation(gone, max_index=part.rows - 1)
-            wanted = pc.and_(wanted, pc.is_null(marked.slice(start, rows.num_rows)))
+            wanted = pc.and_(wanted, pc.is_null(marked.slice(opened.starts[needed[0]], rows.num_rows)))
         return rows.select(columns).filter(wanted)
-
-    def _removed_positions(self) -> dict[int, pa.Array]:
-        if self._stored.removed is None:
-            return {}
-        removed = parquet.read_table(self._objects, self._stored.removed)
-        runs, positions = (
-            pc.run_end_encode(removed[PART].combine_chunks()),
-            removed[POSITION].combine_chunks(),
-        )
-        ends = runs.run_ends.to_pylist()
-        slices = (positions[start:end] for start, end in pairwise([0, *ends]))
-        return dict(zip(runs.values.to_pylist(), slices, strict=True))
-
-
-def _scope_bounds(group: pq.RowGroupMetaData, positions: Sequence[int]) -> tuple[Bound, Bound]:
-    """Bound a row group's scopes by its statistics, for as many dimensions as they can vouch for."""
-    first, last = [], []
-    for position in positions:
-        statistics = group.column(position).statistics
-        if not (statistics and statistics.has_min_max) or statistics.null_count:
-            break
-        first.append(statistics.min)
-        last.append(statistics.max)
-        if first != last:
-            break
-    return first, last
 
 
 def _within(grant: Sequence[Values], part: Part) -> list[Values]:

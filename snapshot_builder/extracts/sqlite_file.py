@@ -40,9 +40,9 @@ def write_file(path: Path, statements: Iterable[Statement], deadline: Deadline |
 
 
 def table_statements(
-    name: str, table: Table, rows: pa.Table, constants: Mapping[str, ScopeValue]
+    name: str, table: Table, rows: pa.Table, order: pa.Array | None, constants: Mapping[str, ScopeValue]
 ) -> Iterator[Statement]:
-    """Create and fill a table. `rows` are in key order, and each has the `constants` as further columns."""
+    """Create and fill a table. `order` lists the rows by key, and each has the `constants` as further columns."""
     columns = {
         each: column
         for each, column in table.columns.items()
@@ -52,7 +52,8 @@ def table_statements(
     key = f", PRIMARY KEY ({column_list(table.key)})" if table.key else ""
     yield f"CREATE TABLE {quote(name)} ({definitions}{key}) STRICT{', WITHOUT ROWID' if key else ''}", None
     for start in range(0, rows.num_rows, _ROWS_PER_STATEMENT):
-        some = rows.slice(start, _ROWS_PER_STATEMENT)
+        end = start + _ROWS_PER_STATEMENT
+        some = rows[start:end] if order is None else rows.take(order[start:end])
         bound = {
             each: _as_bound(some[each].combine_chunks(), columns[each])
             for each in columns

@@ -8,7 +8,7 @@ import apsw
 import pytest
 
 import stillframe
-from snapshot_builder.extracts import cutter, sqlite_file
+from snapshot_builder.extracts import cutter, parts, sqlite_file
 from tests.projects import CUTOFF, FIRST_ANSWER, edit, pending, rows_of, write
 
 
@@ -182,3 +182,15 @@ def test_a_warm_query_imports_no_data_library(built):
     words = ["-p", str(built.folder), "query", "SELECT count(*) FROM orders", "--as", "support-t1"]
     done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_parts_kept_in_memory_stay_within_their_limit(built, monkeypatch):
+    tables = built.snapshots.find().manifest.tables
+    one, other = (tables[name].parts[0] for name in ("orders", "order_lines"))
+    kept, reads = parts.Parts(built.store.objects), []
+    read = built.store.objects.read_parquet
+    monkeypatch.setattr(built.store.objects, "read_parquet", lambda file: reads.append(file) or read(file))
+    monkeypatch.setattr(parts, "_KEPT_BYTES", kept.open(one, [0]).size_bytes * 1.5)
+    for part in (one, other, other, one):
+        kept.open(part, [0])
+    assert reads == [one, other, one]

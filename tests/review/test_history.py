@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stillframe
-from snapshot_builder.build import layers
+from snapshot_builder.build import fold
 from snapshot_builder.engine.row_digest import row_digest
 from tests import reference
 from tests.projects import (
@@ -158,8 +158,8 @@ def test_verifying_one_snapshot_names_those_that_a_lost_file_affects(history):
 def test_rebuilding_finds_rows_that_the_events_do_not_give(orders, monkeypatch):
     orders.ingest(EVENTS)
     with monkeypatch.context() as patch:
-        with_scope = layers.with_scope
-        patch.setattr(layers, "with_scope", lambda *of: f"FROM ({with_scope(*of)}) WHERE order_id <> 'O107'")
+        with_scope = fold.with_scope
+        patch.setattr(fold, "with_scope", lambda *of: f"FROM ({with_scope(*of)}) WHERE order_id <> 'O107'")
         orders.build(CUTOFF)
     before = files_of(orders)
     assert orders.verify().problems == []
