@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.grants import Access
+from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
 
@@ -22,3 +24,14 @@ class Catalog:
     def tables(self) -> Mapping[str, Table]:
         """The granted tables, cut down to the granted columns, and the `authorized_` relations."""
         return visible_tables(self.contract, self.access)
+
+
+class View(NamedTuple):
+    """What one user can see of one snapshot under today's policy."""
+
+    user: str
+    snapshot: Snapshot
+    # The same object for as long as the policy, the contract and the narrowing stay the same.
+    catalog: Catalog
+    # Its glossary and its marks hold from the moment that they are edited.
+    today: Contract

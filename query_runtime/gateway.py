@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from query_runtime import review
@@ -10,17 +11,17 @@ from query_runtime.audit.log import AuditLog
 from query_runtime.audit.record import AuditRecord
 from query_runtime.authorization import Narrowing, known_user, resolve_access
 from query_runtime.binding import bind, refuse_server_parameters
-from query_runtime.catalog import Catalog
+from query_runtime.catalog import Catalog, View
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
 from query_runtime.notices import coverage_notices, cut_short, described_columns, waiver_notices
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
-from query_runtime.reports import Report, ReportColumn
+from query_runtime.reports import Report, ReportColumn, UsableReport
 from query_runtime.request import Request
 from query_runtime.results import ExtractResult, Replay, Result, ResultColumn
 from query_runtime.sandbox.pool import Job, SandboxPool
-from query_runtime.trail import Trail
+from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.deadline import Deadline
@@ -38,6 +39,8 @@ from snapshot_builder.spec.grants import Access, Columns, Extract
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
 from snapshot_builder.spec.settings import MIB, Limits
+
+_LONGEST_COMMENT = 4000
 
 
 class Gateway:
@@ -59,18 +62,20 @@ class Gateway:
         self._sandbox = sandbox
         self._limits = limits
         self._catalogs = IdentityMemo[Catalog](256)
+        self._usable = IdentityMemo[UsableReport | None](4096)
         self._checked = IdentityMemo[CheckedQuery](1024)
 
-    def query(self, sql: str, user: str, options: dict[str, Any]) -> Result:
-        with self._audited(Trail("query", user, sql=sql)) as trail:
+    def query(self, sql: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
+        with self.audited(Trail("ask" if asking else "query", user, sql=sql, asking=asking)) as trail:
             self._answer(trail, Request.of(options))
         return trail.result(Result)
 
-    def report(self, name: str, user: str, options: dict[str, Any]) -> Result:
-        with self._audited(Trail("report", user, report=name)) as trail:
+    def report(self, name: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
+        with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
             request = Request.of(options)
             known_user(self._policy(), user)
-            if name not in (names := self._governance.report_names()):
+            if name not in self._governance.report_names():
+                names = self.usable_reports(self._locate(trail, request))
                 hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
                 raise Invalid("unknown_report", f"There is no report {name[:100]!r}.{hint}")
             report = self._governance.report(name)
@@ -81,7 +86,7 @@ class Gateway:
     def replay(self, query_id: str, user: str) -> Replay:
         """Run a recorded request again, under its recorded grant, and say whether the rows are the same."""
         record = None
-        with self._audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
+        with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
             policy, today = self._policy(), self._governance.contract()
             record = review.replayable(self._audit.find(query_id), query_id, policy, user, today)
             trail.snapshot = snapshot = self._snapshots.restored(str(record.snapshot))
@@ -121,7 +126,7 @@ class Gateway:
         """Cut every granted row and column, and hand the extract to `deliver` once that is on record."""
         extract = None
         try:
-            with self._audited(Trail("extract", user)) as trail:
+            with self.audited(Trail("extract", user)) as trail:
                 catalog = self._locate(trail, Request.of(options))
                 assert trail.snapshot is not None
                 trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
@@ -143,8 +148,43 @@ class Gateway:
         """Yield the audit records that a user may see, newest first."""
         return review.visible_records(self._audit, self._policy(), user, self._governance.contract())
 
+    def mark_wrong(self, query_id: str, user: str, comment: str = "") -> Result:
+        """Put on record that a user holds one of their own answers to be wrong."""
+        with self.audited(Trail("feedback", user, comment=comment[:_LONGEST_COMMENT])) as trail:
+            known_user(self._policy(), user)
+            record = self._audit.find(query_id)
+            if record is None or record.user != user or record.kind == "feedback":
+                raise Invalid("unknown_query", f"This user has made no request {query_id[:100]!r}.")
+            trail.marks_wrong = query_id
+        return trail.result(Result)
+
+    def view(self, user: str, options: dict[str, Any], trail: Trail | None = None) -> View:
+        """Find a snapshot and what a user may see of it. This reads no rows, and raises if it is refused."""
+        trail = trail or Trail("query", user)
+        catalog = self._locate(trail, Request.of(options))
+        assert trail.snapshot is not None
+        return View(user, trail.snapshot, catalog, self._governance.contract())
+
+    def usable_reports(self, catalog: Catalog) -> dict[str, UsableReport]:
+        """List the sound reports that read only what the catalog has."""
+
+        def if_usable(report: Report) -> UsableReport | None:
+            with suppress(StillframeError):
+                checked = check_query(report.sql, catalog, allow=frozenset(report.allow))
+                return UsableReport(report, checked.reads, checked.parameters.keys())
+            return None
+
+        usable = {}
+        for name in self._governance.report_names():
+            with suppress(Invalid):
+                report = self._governance.report(name)
+                if found := self._usable.get((catalog, report), None, partial(if_usable, report)):
+                    usable[name] = found
+        return usable
+
     @contextmanager
-    def _audited(self, trail: Trail) -> Iterator[Trail]:
+    def audited(self, trail: Trail) -> Iterator[Trail]:
+        """End a request, whatever happens within it, with an outcome and an audit record."""
         try:
             yield trail
         except StillframeError as error:

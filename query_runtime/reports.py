@@ -1,8 +1,8 @@
 """Reports: approved SQL in a file, with typed parameters and a statement of what its rows establish."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from query_runtime.binding import typed_value
 from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
+from snapshot_builder.spec.grants import Columns
 from snapshot_builder.spec.model import Frozen, Identifier, Texts
 from snapshot_builder.spec.problems import Problem
 from snapshot_builder.spec.yaml_file import YamlFile
@@ -79,6 +80,15 @@ class Report(Frozen):
                 )
             values[name] = parameter.checked(name, given.get(name, parameter.default))
         return values
+
+
+class UsableReport(NamedTuple):
+    """A report that reads only what one caller is granted."""
+
+    report: Report
+    reads: Columns
+    # Its own, and those that the server binds.
+    parameters: Collection[str]
 
 
 def load_report(path: Path) -> Report:

@@ -1,7 +1,7 @@
 """What is known about a request so far. However it ends, this becomes its audit record and its result."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from query_runtime.audit.digest import result_digest
 from query_runtime.audit.log import new_query_id
@@ -17,6 +17,15 @@ R = TypeVar("R", bound=Result)
 _MOST_RECORDED_CHARACTERS = 2**21
 
 
+class Asking(NamedTuple):
+    """The question behind a request, as its audit record has it."""
+
+    question: str
+    ask_id: str
+    attempt: int | None = None
+    model: str | None = None
+
+
 @dataclass
 class Trail:
     kind: Kind
@@ -26,6 +35,9 @@ class Trail:
     report: str | None = None
     definition: str | None = None
     replay_of: str | None = None
+    asking: Asking | None = None
+    marks_wrong: str | None = None
+    comment: str | None = None
     snapshot: Snapshot | None = None
     access: Access | None = None
     window: Window | None = None
@@ -63,6 +75,9 @@ class Trail:
             max_rows=self.max_rows,
             explain=self.explain,
             replay_of=self.replay_of,
+            **(self.asking._asdict() if self.asking else {}),
+            marks_wrong=self.marks_wrong,
+            comment=self.comment,
             grants=self.access.grants if self.access else (),
             columns=self.access.columns if self.access else {},
             extract_columns=self.extract_columns,

@@ -11,7 +11,7 @@ from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
 
 FORMAT = 1
-Kind = Literal["query", "report", "ask", "replay", "extract"]
+Kind = Literal["query", "report", "ask", "replay", "extract", "feedback"]
 
 
 class AuditRecord(Frozen):
@@ -26,6 +26,10 @@ class AuditRecord(Frozen):
     error_code: str | None = None
 
     question: str | None = None
+    # The records of one question share its ask id. Its attempts count from 1.
+    ask_id: str | None = None
+    attempt: int | None = None
+    model: str | None = None
     report: str | None = None
     sql: str | None = None
     # The values as bound. Validation is skipped here and below: it would convert them, or copy a large grant.
@@ -35,6 +39,9 @@ class AuditRecord(Frozen):
     max_rows: int | None = None
     explain: bool = False
     replay_of: str | None = None
+    # For feedback: the request whose answer its user holds to be wrong, and why.
+    marks_wrong: str | None = None
+    comment: str | None = None
 
     # As resolved and narrowed. Each grant gives every dimension a list of values, or "*".
     grants: SkipValidation[list[dict[str, Any]]] = Field(default_factory=list)

@@ -38,11 +38,37 @@ class Retention(Frozen):
     keep_versions: int | None = Field(None, ge=1, description="Prune all but this many versions of a cutoff.")
 
 
+class ModelSettings(Frozen):
+    """The language model behind `ask`. Without a name there is none, and nothing leaves the machine."""
+
+    name: str | None = Field(None, description="PROVIDER:MODEL or, with `url`, the server's name for it.")
+    url: str | None = Field(
+        None, description="An OpenAI-compatible address, such as http://localhost:11434/v1."
+    )
+    api_key_variable: str = Field("STILLFRAME_MODEL_API_KEY", description="Where the key for `url` is.")
+    timeout_seconds: float = Field(60, gt=0, le=86_400, description="For all attempts at one question.")
+    max_tokens: int = Field(60_000, ge=1, description="For all prompts and replies of one question.")
+    max_reply_tokens: int = Field(2_000, ge=1, description="For one reply.")
+    attempts: int = Field(3, ge=1, le=3, description="How often a model may propose SQL for one question.")
+
+
+class ContextSettings(Frozen):
+    """What a model is shown of the catalog."""
+
+    max_tables: int = Field(15, ge=1, description="The most tables.")
+    max_characters: int = Field(24_000, ge=1000, description="The longest text.")
+    embeddings: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description='A model on the Hugging Face hub, a folder, or "" for none.'
+    )
+
+
 class Settings(Frozen):
     store: str = Field(".stillframe/store", min_length=1, description="The store's folder.")
     limits: Limits = Field(default_factory=Limits)
     automation: Automation = Field(default_factory=Automation)
     retention: Retention = Field(default_factory=Retention)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    context: ContextSettings = Field(default_factory=ContextSettings)
 
 
 def load_settings(folder: Path) -> Settings:

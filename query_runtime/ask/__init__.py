@@ -1,0 +1,1 @@
+"""From a business question to a verified query. A model proposes; the gateway decides."""

@@ -1,0 +1,58 @@
+"""What a question ends in: a result, with how it was reached or what the caller must settle first."""
+
+from typing import Any, Literal
+
+from pydantic import SkipValidation
+
+from query_runtime.results import Notice, Result
+from snapshot_builder.spec.errors import Outcome
+from snapshot_builder.spec.model import Frozen
+
+
+class Choice(Frozen):
+    value: str
+    description: str = ""
+    answerable: bool = True
+
+
+class Clarification(Frozen):
+    """A question back to the caller, who asks again with `answers={key: value}`."""
+
+    key: str
+    question: str
+    # If there are none, any text will do.
+    choices: list[Choice] = []
+
+
+class Offer(Frozen):
+    """An approved report that may answer the question, with what the question says of its parameters."""
+
+    report: str
+    title: str
+    definition: str
+    params: SkipValidation[dict[str, Any]] = {}
+    window: str | None = None
+    # The parameters that still need a value, and "window" if that does.
+    missing: list[str] = []
+
+
+class Attempt(Frozen):
+    """One proposal that went through the gateway."""
+
+    query_id: str
+    outcome: Outcome
+    sql: str | None = None
+    report: str | None = None
+    error: Notice | None = None
+
+
+class Answer(Result):
+    question: str = ""
+    # Who wrote the SQL.
+    source: Literal["report", "model"] | None = None
+    clarification: Clarification | None = None
+    offers: list[Offer] = []
+    attempts: list[Attempt] = []
+    summary: str | None = None
+    model: str | None = None
+    tokens: int = 0
