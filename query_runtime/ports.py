@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
+from query_runtime.context.examples import Examples
 from query_runtime.reports import Report
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.deadline import Deadline
@@ -21,6 +22,8 @@ class Governance(Protocol):
     def report_names(self) -> list[str]: ...
 
     def report(self, name: str) -> Report: ...
+
+    def examples(self) -> Examples: ...
 
 
 class SnapshotFinder(Protocol):

@@ -1,6 +1,8 @@
 """Checking a project's files against each other, with no data."""
 
 from query_runtime.catalog import Catalog
+from query_runtime.context.examples import EXAMPLES_FILE
+from query_runtime.context.precedents import check_example
 from query_runtime.guard.check import check_query
 from query_runtime.reports import Report
 from query_runtime.sandbox.confinement import available_landlock
@@ -21,6 +23,7 @@ class Checkup(Frozen):
     rebuilt_whole: list[str]
     users: list[str]
     reports: list[str]
+    examples: int
     # The version of Landlock that confines the sandbox, or 0.
     landlock_abi: int
 
@@ -29,29 +32,41 @@ def check_project(project: Project) -> Checkup:
     contract = project.contract()
     recipe = Fold(project.store, contract, History(), now(), project.state / "offending").rehearse()
     users, reports = list(project.files.policy().users), project.files.report_names()
+    catalog, examples = _widest_catalog(contract), project.files.examples().examples
     for name in reports:
         report = project.files.report(name)
         try:
-            _check_report(report, contract)
+            _check_report(report, catalog)
         except StillframeError as error:
             raise Invalid("bad_report", f"The report {name}: {error.message}") from None
+    for number, example in enumerate(examples, 1):
+        try:
+            check_example(example, catalog)
+        except StillframeError as error:
+            where = f"{EXAMPLES_FILE}, example {number} ({example.question[:60]!r})"
+            raise Invalid("bad_examples", f"{where}: {error.message}") from None
     return Checkup(
         tables=list(contract.tables),
         rules=[check.name for stage in (*recipe.per_entity, recipe.whole) for check, _ in stage.checks],
         rebuilt_whole=[*recipe.whole.tables, *(check.name for check, _ in recipe.whole.checks)],
         users=users,
         reports=reports,
+        examples=len(examples),
         landlock_abi=available_landlock(),
     )
 
 
-def _check_report(report: Report, contract: Contract) -> None:
-    # The widest caller: every column, and "*" in every dimension.
+def _widest_catalog(contract: Contract) -> Catalog:
+    """Grant every column, and "*" in every dimension."""
     access = Access(
         (dict.fromkeys(contract.scope, "*"),), {n: tuple(t.columns) for n, t in contract.tables.items()}
     )
-    checked = check_query(report.sql, Catalog(contract, access), allow=frozenset(report.allow))
-    used = checked.parameters.keys() - {*SERVER_PARAMETERS, *contract.scope}
+    return Catalog(contract, access)
+
+
+def _check_report(report: Report, catalog: Catalog) -> None:
+    checked = check_query(report.sql, catalog, allow=frozenset(report.allow))
+    used = checked.parameters.keys() - {*SERVER_PARAMETERS, *catalog.contract.scope}
     if used != report.parameters.keys():
         raise Invalid(
             "bad_report",

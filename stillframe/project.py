@@ -27,6 +27,8 @@ from stillframe.project_files import ProjectFiles
 
 if TYPE_CHECKING:
     from query_runtime.audit.record import AuditRecord
+    from query_runtime.context.builder import ContextBuilder
+    from query_runtime.context.result import Context
     from query_runtime.gateway import Gateway
     from query_runtime.results import ExtractResult, Replay, Result
     from snapshot_builder.build.publish import Built
@@ -78,6 +80,7 @@ class Project:
             workers=limits.workers, queue=limits.queue, memory_bytes=limits.memory_mib * MIB
         )
         self._gateway: Gateway | None = None
+        self._context_builder: ContextBuilder | None = None
         self._starting = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -225,6 +228,20 @@ class Project:
     def report(self, name: str, *, user: str, **options: Unpack[RequestOptions]) -> "Result":
         return self.gateway().report(name, user, dict(options))
 
+    def context(
+        self,
+        question: str,
+        *,
+        user: str,
+        max_tables: int | None = None,
+        max_columns: int | None = None,
+        **selection: Unpack[Selection],
+    ) -> "Context":
+        """Return what a model would be shown of a user's catalog for a question."""
+        return self.context_builder().context(
+            question, user, dict(selection), max_tables=max_tables, max_columns=max_columns
+        )
+
     def replay(self, query_id: str, *, user: str) -> "Replay":
         return self.gateway().replay(query_id, user)
 
@@ -258,6 +275,17 @@ class Project:
                     self.files, self.snapshots, extracts, self.audit, self._sandbox, limits
                 )
             return self._gateway
+
+    def context_builder(self) -> "ContextBuilder":
+        from query_runtime.context.builder import ContextBuilder
+
+        gateway = self.gateway(warm=False)
+        with self._starting:
+            if self._context_builder is None:
+                self._context_builder = ContextBuilder(
+                    gateway, self.files, self.settings.context, self.folder, self.state / "embeddings"
+                )
+            return self._context_builder
 
     def _store_address(self) -> Path:
         override = os.environ.get("STILLFRAME_STORE")

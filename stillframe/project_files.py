@@ -1,4 +1,4 @@
-"""A project's contract, policy and reports, read again whenever they change."""
+"""A project's contract, policy, reports and examples, read again whenever they change."""
 
 import os
 import time
@@ -12,6 +12,7 @@ from snapshot_builder.spec.policy import POLICY_FILE, Policy, load_policy
 from snapshot_builder.store.disk import signature
 
 if TYPE_CHECKING:
+    from query_runtime.context.examples import Examples
     from query_runtime.reports import Report
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class ProjectFiles:
         self._policy = _Watched[Policy](folder / POLICY_FILE)
         self._listing = _Watched[dict[str, Path]](folder / "reports", os.listdir)
         self._reports: dict[Path, _Watched[Report]] = {}
+        self._examples: _Watched[Examples] | None = None
 
     def contract(self) -> Contract:
         """The contract for answering requests. An edit to its SQL files alone does not show here."""
@@ -66,6 +68,13 @@ class ProjectFiles:
 
         path = self._report_paths()[name]
         return self._reports.setdefault(path, _Watched(path)).get(lambda: load_report(path))
+
+    def examples(self) -> "Examples":
+        from query_runtime.context.examples import EXAMPLES_FILE, load_examples
+
+        path = self._folder / EXAMPLES_FILE
+        self._examples = self._examples or _Watched(path)
+        return self._examples.get(lambda: load_examples(path))
 
     def _report_paths(self) -> dict[str, Path]:
         return self._listing.get(self._list_reports)

@@ -17,6 +17,7 @@ class Column(Frozen):
     unit: str | None = Field(None, description="What one of it is, such as fen or kg.")
     measure: bool = Field(False, description="Whether it adds up over the table's rows.")
     values: dict[str, str] | None = Field(None, description="The only values allowed, with their meanings.")
+    show_values: bool = Field(False, description="Whether a model may see values from its caller's rows.")
     nullable: bool = Field(False, description="Whether it may be NULL. `null_means` implies it.")
     null_means: str | None = Field(None, description="What NULL stands for.")
     null_is_zero: bool = Field(False, description="Whether reading NULL as zero is right.")
@@ -39,6 +40,8 @@ class Column(Frozen):
             raise ValueError("Only an integer or real column can be a measure. Remove `measure`.")
         if self.values is not None and (self.type not in ("text", "integer") or not self.values):
             raise ValueError("`values` lists at least one value of a text or integer column.")
+        if self.show_values and self.type not in ("text", "integer"):
+            raise ValueError("Only a text or integer column can show its values. Remove `show_values`.")
         if self.collation and self.type not in ("text", "any"):
             raise ValueError("Only a text or any column has a `collation`. Remove it.")
         return self

@@ -11,6 +11,7 @@ import typer
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.store.disk import io_errors_explained
 from stillframe.cli import building, correcting, querying, reviewing, starting
+from stillframe.cli import context as context_command
 from stillframe.cli.session import Reply, Session
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (starting, building, correcting, querying, reviewing):
+for commands in (starting, building, correcting, querying, context_command, reviewing):
     app.add_typer(commands.app)
 
 

@@ -1,0 +1,252 @@
+"""Fitting the chosen tables into the limits on columns and characters, giving up the least useful first."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from query_runtime.catalog import View
+from query_runtime.context.conventions import conventions, opening
+from query_runtime.context.joins import Link, join_notices
+from query_runtime.context.precedents import Precedent
+from query_runtime.context.ranking import Ranking
+from query_runtime.context.result import Context, Join
+from query_runtime.context.schema import Schema
+from query_runtime.context.text import (
+    Detail,
+    TableWriter,
+    example_lines,
+    join_line,
+    section,
+    shortened,
+    term_lines,
+)
+from query_runtime.results import Notice
+from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.grants import holds
+from snapshot_builder.spec.tables import Term
+
+_MOST_EXAMPLES = 3
+# The parts of the text that terms and examples may take.
+_TERMS_SHARE, _EXAMPLES_SHARE = 0.25, 0.2
+_PARTIAL = "This is only the part of the catalog that seems relevant. More tables or columns exist."
+
+
+class Form(NamedTuple):
+    """How much is said of the leading tables and of the rest. A width counts columns beyond keys and joins."""
+
+    leading: Detail
+    rest: Detail
+    leading_width: int | None = None
+    rest_width: int | None = None
+    # Without the finer conventions, the examples, and joins among the rest.
+    terse: bool = False
+
+
+_FULL, _BRIEF, _NAMES = Detail.FULL, Detail.BRIEF, Detail.NAMES
+_WHOLE_FORMS = (
+    Form(_FULL, _FULL),
+    Form(_FULL, _BRIEF),
+    Form(_FULL, _NAMES),
+    Form(_BRIEF, _NAMES, terse=True),
+    Form(_NAMES, _NAMES, terse=True),
+)
+_CUT_FORMS = (
+    Form(_FULL, _FULL),
+    Form(_FULL, _BRIEF),
+    Form(_FULL, _BRIEF, 120, 30),
+    Form(_FULL, _BRIEF, 60, 15),
+    Form(_FULL, _BRIEF, 30, 8),
+    Form(_FULL, _NAMES, 15, 8),
+    Form(_BRIEF, _NAMES, 8, 4, terse=True),
+)
+_LAST_FORMS = (_CUT_FORMS[-1], Form(_NAMES, _NAMES, 8, 4, terse=True), Form(_NAMES, _NAMES, 1, 1, terse=True))
+
+
+@dataclass
+class Material:
+    """All that could be shown for one question."""
+
+    view: View
+    schema: Schema
+    ranking: Ranking
+    writer: TableWriter
+    # The tables that the question points at, and those between them.
+    leading: Collection[str]
+    links: Sequence[Link]
+    terms: Mapping[str, Term]
+    # Most alike first.
+    examples: Sequence[Precedent]
+    max_characters: int
+    _columns: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def ranked_columns(self, table: str) -> dict[str, float]:
+        if table not in self._columns:
+            self._columns[table] = self.ranking.columns(table)
+        return self._columns[table]
+
+    def joins_among(self, tables: Collection[str]) -> list[Join]:
+        names = set(tables)
+        return [join for join in self.schema.joins if join.table in names and join.parent in names]
+
+
+def fit_whole(material: Material, tables: Sequence[str]) -> Context:
+    """Show every name, in as compact a form as that takes, or else the names of the best tables."""
+    columns = {name: list(material.schema.tables[name].columns) for name in tables}
+    for form in _WHOLE_FORMS:
+        if context := _written(material, columns, form):
+            return context
+    best, fewest, most = None, 1, len(tables) - 1
+    while fewest <= most:
+        count = (fewest + most) // 2
+        if context := _written(material, {name: columns[name] for name in tables[:count]}, _WHOLE_FORMS[-1]):
+            best, fewest = context, count + 1
+        else:
+            most = count - 1
+    return best or fit(material, tables[:1], None)
+
+
+def fit(material: Material, tables: Sequence[str], max_columns: int | None) -> Context:
+    candidates = _best_columns(material, tables, max_columns)
+    for count, form in _retreats(len(candidates)):
+        kept = {name: candidates[name] for name in list(candidates)[:count]}
+        if context := _written(material, _narrowed(material, kept, form), form):
+            return context
+    raise Invalid(
+        "context_too_small",
+        f"Not even the best table's key fits in {material.max_characters:,} characters. "
+        "Raise `max_characters` under [context] in stillframe.toml.",
+    )
+
+
+def _retreats(count: int) -> Iterator[tuple[int, Form]]:
+    yield from ((count, form) for form in _CUT_FORMS)
+    while count > 1:
+        count -= max(1, count // 10)
+        yield count, _CUT_FORMS[-1]
+    yield from ((count, form) for form in _LAST_FORMS)
+
+
+def _structure(material: Material, tables: Collection[str]) -> dict[str, set[str]]:
+    """List the columns that are never cut: keys, and both sides of each join among the tables."""
+    needed = {name: set(material.schema.tables[name].key) for name in tables}
+    for join in material.joins_among(tables):
+        needed[join.table].update(join.columns)
+        needed[join.parent].update(join.parent_columns)
+    return needed
+
+
+def _best_columns(material: Material, tables: Sequence[str], most: int | None) -> dict[str, list[str]]:
+    """Spend a number of columns on the likeliest. A table that gets none is left out."""
+    every = {name: list(material.schema.tables[name].columns) for name in tables}
+    if most is None or sum(map(len, every.values())) <= most:
+        return every
+    likelihoods = material.ranking.tables
+    offers: list[tuple[float, str, str | None]] = [
+        (likelihoods[name] * each, name, column)
+        for name in tables
+        for column, each in material.ranked_columns(name).items()
+    ]
+    # A table may be needed for its joins alone.
+    offers += [(likelihoods[name] ** 2 / 2, name, None) for name in tables]
+    between = {link.table: link.needs for link in material.links if set(link.needs) <= every.keys()}
+    chosen = _structure(material, tables[:1])
+    for _, name, column in sorted(offers, key=lambda offer: -offer[0]):
+        trial = defaultdict(set, {each: set(columns) for each, columns in chosen.items()})
+        if name not in chosen:
+            for each, columns in _structure(material, {*chosen, *between.get(name, [name])}).items():
+                trial[each] |= columns
+        trial[name].update([column] if column else [])
+        if (total := sum(map(len, trial.values()))) <= most:
+            chosen = dict(trial)
+            if total == most:
+                break
+    return {
+        name: [each for each in every[name] if each in chosen[name]] for name in tables if chosen.get(name)
+    }
+
+
+def _narrowed(material: Material, columns: Mapping[str, list[str]], form: Form) -> dict[str, list[str]]:
+    structure, narrowed = _structure(material, columns), {}
+    for name, names in columns.items():
+        width = form.leading_width if name in material.leading else form.rest_width
+        if width is not None and len(names) > width:
+            optional = set(names) - structure[name]
+            best = [each for each in material.ranked_columns(name) if each in optional][:width]
+            names = [each for each in names if each not in optional or each in best]
+        narrowed[name] = names
+    return narrowed
+
+
+def _written(material: Material, columns: dict[str, list[str]], form: Form) -> Context | None:
+    """Write the text in one form, unless it would be too long."""
+    schema, room = material.schema, material.max_characters
+    blocks = []
+    for name, names in columns.items():
+        detail = form.leading if name in material.leading else form.rest
+        blocks.append(material.writer.table(name, schema.tables[name], names, detail))
+        room -= len(blocks[-1])
+        if room < 0:
+            return None
+    complete = sum(map(len, columns.values())) == sum(len(each.columns) for each in schema.tables.values())
+    joins = material.joins_among(columns)
+    # With every name shown there may be no room for every join, and the text must then say so.
+    few_joins = form in _WHOLE_FORMS[-2:]
+    listed = material.joins_among(columns.keys() & material.leading) if few_joins else joins
+    notices = list(join_notices(material.links, columns))
+    types = {schema.tables[name].columns[each].type for name, names in columns.items() for each in names}
+    terms = _within(
+        {name: term_lines(name, term) for name, term in material.terms.items()},
+        material.max_characters * _TERMS_SHARE,
+    )
+    description = "" if form.terse else shortened(schema.description)
+    parts = [
+        " ".join(filter(None, [opening(material.view), description, "" if complete else _PARTIAL])),
+        section("Tables", blocks or ["This user is granted no table."]),
+        section(
+            "Joins",
+            [
+                *map(join_line, listed),
+                *(["More joins are declared than fit here."] if len(listed) < len(joins) else []),
+                *(notice.message for notice in notices),
+            ],
+        ),
+        section("Conventions", conventions(material.view, types, brief=form.terse)),
+        section("Glossary", terms.values()),
+        section("Verified examples", () if form.terse else _examples(material, columns)),
+    ]
+    text = "\n\n".join(filter(None, parts))
+    if len(text) > material.max_characters:
+        return None
+    if left_out := len(material.terms) - len(terms):
+        message = f"{left_out:,} of the glossary terms that the question uses did not fit."
+        notices.append(Notice(code="terms_not_shown", message=message))
+    return Context(
+        notices=notices,
+        tables=list(columns),
+        columns=columns,
+        joins=listed,
+        terms=list(terms),
+        text=text,
+        complete=complete,
+    )
+
+
+def _examples(material: Material, columns: Mapping[str, list[str]]) -> list[str]:
+    """Write the examples that read only what the text shows."""
+    shown = {name: tuple(names) for name, names in columns.items()}
+    texts = {
+        each.example.question: example_lines(each.example)
+        for each in material.examples
+        if holds(shown, {name: read for name, read in each.reads.items() if name in material.schema.tables})
+    }
+    return list(_within(texts, material.max_characters * _EXAMPLES_SHARE).values())[:_MOST_EXAMPLES]
+
+
+def _within(texts: Mapping[str, str], room: float) -> dict[str, str]:
+    kept = {}
+    for key, text in texts.items():
+        if len(text) < room:
+            kept[key] = text
+            room -= len(text) + 1
+    return kept

@@ -1,0 +1,154 @@
+"""Connecting the tables that a question points at, through declared references and nothing else."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from query_runtime.context.result import Join
+from query_runtime.context.sql_names import sql_name
+from query_runtime.results import Notice
+
+_MOST_PATHS_TRIED = 200
+_MOST_PATHS_SHOWN = 3
+# Two tables that only share a parent, such as their tenant, are less related than a longer chain makes them.
+_SHARED_PARENT_COST = 1.5
+_DETOUR = 1
+
+
+class Step(NamedTuple):
+    join: Join
+    to_parent: bool
+
+    @property
+    def start(self) -> str:
+        return self.join.table if self.to_parent else self.join.parent
+
+    @property
+    def end(self) -> str:
+        return self.join.parent if self.to_parent else self.join.table
+
+
+Path = tuple[Step, ...]
+
+
+class Link(NamedTuple):
+    """The plausible ways from one table to those that were connected before it, best first."""
+
+    table: str
+    earlier: tuple[str, ...]
+    paths: list[Path]
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.table, *(step.end for path in self.paths[:1] for step in path)]
+
+
+class JoinGraph:
+    def __init__(self, joins: Sequence[Join]) -> None:
+        self._steps: dict[str, list[Step]] = defaultdict(list)
+        for join in joins:
+            if join.table != join.parent:
+                self._steps[join.table].append(Step(join, to_parent=True))
+                self._steps[join.parent].append(Step(join, to_parent=False))
+
+    def paths(self, start: str, goals: Collection[str], likelihoods: Mapping[str, float]) -> list[Path]:
+        """List the cheapest paths to any goal, those through likelier tables first."""
+        distances, frontier = dict.fromkeys(goals, 0), list(goals)
+        for table in frontier:
+            for step in self._steps.get(table, ()):
+                if step.end not in distances:
+                    distances[step.end] = distances[table] + 1
+                    frontier.append(step.end)
+        if start not in distances:
+            return []
+        found = list(islice(self._walks(start, distances, distances[start] + _DETOUR), _MOST_PATHS_TRIED))
+        least = min(map(_cost, found))
+        cheapest = [path for path in found if _cost(path) == least]
+        return sorted(cheapest, key=lambda path: -sum(likelihoods[step.end] for step in path))
+
+    def _walks(self, start: str, distances: Mapping[str, int], longest: int) -> Iterator[Path]:
+        waiting: list[Path] = [()]
+        while waiting:
+            path = waiting.pop()
+            here = path[-1].end if path else start
+            if not distances[here]:
+                yield path
+                continue
+            passed = {here, *(step.start for step in path)}
+            onward = [
+                step
+                for step in self._steps[here]
+                if step.end not in passed and len(path) + 1 + distances[step.end] <= longest
+            ]
+            waiting += [(*path, step) for step in reversed(sorted(onward, key=lambda s: distances[s.end]))]
+
+
+def _cost(path: Path) -> float:
+    shared = sum(one.to_parent and not other.to_parent for one, other in pairwise(path))
+    return len(path) + _SHARED_PARENT_COST * shared
+
+
+def connect(graph: JoinGraph, anchors: Sequence[str], likelihoods: Mapping[str, float]) -> list[Link]:
+    connected, links = list(anchors[:1]), []
+    for table in anchors[1:]:
+        if table not in connected:
+            links.append(Link(table, tuple(connected), graph.paths(table, connected, likelihoods)))
+            connected = list(dict.fromkeys(connected + links[-1].needs))
+    return links
+
+
+def choose_tables(ranked: Sequence[str], links: Sequence[Link], most: int) -> list[str]:
+    """Take tables in order, each with the tables that connect it if they fit, and then its other paths."""
+    link_of = {link.table: link for link in links}
+    chosen: dict[str, None] = {}
+    for table in ranked:
+        if len(chosen) >= most:
+            break
+        chosen[table] = None
+        for path in link_of[table].paths[:_MOST_PATHS_SHOWN] if table in link_of else ():
+            between = dict.fromkeys(step.end for step in path)
+            if len(chosen | between) <= most:
+                chosen |= between
+    return list(chosen)
+
+
+def join_notices(links: Sequence[Link], shown: Collection[str]) -> Iterator[Notice]:
+    """Say where the references leave it open how the question's tables belong together."""
+    for link in links:
+        if link.table not in shown:
+            continue
+        table = sql_name(link.table)
+        if not link.paths:
+            others = " or ".join(map(sql_name, link.earlier))
+            yield Notice(
+                code="no_join_path",
+                message=f"No declared reference leads from {table} to {others}. Do not invent a join: "
+                "if the question needs them together, ask how they relate.",
+            )
+            continue
+        best = link.paths[0]
+        if any(step.end not in shown for step in best):
+            yield Notice(
+                code="join_path_not_shown",
+                message=f"The path {_route(best)} needs tables that did not fit. Do not invent a join: "
+                "ask for more tables.",
+            )
+        if len(link.paths) > 1:
+            routes = "; ".join(map(_route, link.paths[:_MOST_PATHS_SHOWN]))
+            yield Notice(
+                code="several_join_paths",
+                message=f"{table} can be joined in several ways: {routes}. Do not invent a join or guess: "
+                "if the question does not say which is meant, ask.",
+            )
+        if len({step.to_parent for step in best if step.join.cardinality == "many_to_one"}) > 1:
+            yield Notice(
+                code="many_to_many",
+                message=f"The path {_route(best)} is many-to-many, so it repeats rows of both ends. Use EXISTS "
+                "or aggregate first. Do not invent a shorter join: if it is unclear what to count, ask.",
+            )
+
+
+def _route(path: Path) -> str:
+    hops = (f" -({', '.join(map(sql_name, step.join.columns))})- {sql_name(step.end)}" for step in path)
+    return sql_name(path[0].start) + "".join(hops)

@@ -1,0 +1,134 @@
+"""The examples that one caller may be shown, and those that resemble a question."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from math import sqrt
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from query_runtime.catalog import Catalog, View
+from query_runtime.context.examples import Example, Examples
+from query_runtime.context.redaction import redactor_for
+from query_runtime.context.schema import scope_columns
+from query_runtime.context.words import content_stems
+from query_runtime.guard.check import check_query
+from query_runtime.guard.checked import CheckedQuery
+from query_runtime.guard.tokens import scan
+from snapshot_builder.spec.errors import StillframeError
+from snapshot_builder.spec.grants import EVERYTHING, Columns
+from snapshot_builder.spec.policy import Policy
+
+_TOKEN = re.compile(r"\w+")
+
+
+class Precedent(NamedTuple):
+    example: Example
+    reads: Columns
+
+
+def check_example(example: Example, catalog: Catalog) -> CheckedQuery:
+    parameters = {token.text for token in scan(example.sql) if token.kind == "parameter"}
+    return check_query(example.sql, catalog, has_window=bool(parameters & {"start_utc", "end_utc"}))
+
+
+def usable_examples(examples: Examples, view: View, policy: Policy) -> list[Precedent]:
+    """Keep the examples that the caller could run, and that hold no name or scope value beyond the grant."""
+    if not examples.examples:
+        return []
+    catalog, redactor = view.catalog, redactor_for(view)
+    foreign, dimensions = _foreign_values(policy, catalog), _dimensions_by_column(catalog)
+    usable = []
+    for example in examples.examples:
+        try:
+            checked = check_example(example, catalog)
+            stated = _stated_scope(checked.sql, dimensions)
+        except (StillframeError, sqlglot.errors.SqlglotError):
+            continue
+        unbound = [each for each in catalog.contract.scope if catalog.access.only_value(each) is None]
+        prose = _phrase(f"{example.question} {example.sql}")
+        if (
+            checked.parameters.keys().isdisjoint(unbound)
+            and _granted(stated, catalog)
+            and not any(value in prose for value in foreign)
+            and not redactor.reveals(f"{example.question} {_free_text(example.sql)}")
+        ):
+            usable.append(Precedent(example, checked.reads))
+    return usable
+
+
+def resemblance(question: str, other: str) -> float:
+    """The cosine of two texts' sets of stems."""
+    one, two = set(content_stems(question)), set(content_stems(other))
+    return len(one & two) / sqrt(len(one) * len(two)) if one and two else 0
+
+
+def _free_text(sql: str) -> str:
+    """Leave out the keywords and functions, so that a hidden column named `count` hides no example."""
+    kept, position, tokens = [], 0, scan(sql)
+    for token, following in zip(tokens, tokens[1:], strict=False):
+        if token.kind == "word" and (following.key in ("(", "by") or token.key in ("end", "limit", "desc")):
+            kept.append(sql[position : token.start])
+            position = token.end
+    return " ".join([*kept, sql[position:]])
+
+
+def _phrase(text: str) -> str:
+    return f" {' '.join(_TOKEN.findall(text.casefold()))} "
+
+
+def _foreign_values(policy: Policy, catalog: Catalog) -> set[str]:
+    """List the scope values that the policy gives only to others. Numbers are too common to tell by."""
+    foreign = set()
+    for dimension in catalog.contract.scope:
+        own = [grant[dimension] for grant in catalog.access.grants]
+        if EVERYTHING not in own:
+            lists = (grant.get(dimension, ()) for user in policy.users.values() for grant in user.grants)
+            known = {str(value) for listed in lists if listed != EVERYTHING for value in listed}
+            foreign |= known - {str(value) for listed in own for value in listed}
+    return {_phrase(value) for value in foreign if re.search(r"[^\W\d]", value)}
+
+
+def _dimensions_by_column(catalog: Catalog) -> dict[str, str]:
+    holders = {column.lower(): each for (_, column), each in scope_columns(catalog.contract).items()}
+    return holders | {dimension.lower(): dimension for dimension in catalog.contract.scope}
+
+
+def _stated_scope(sql: str, by_column: Mapping[str, str]) -> dict[str, set[str]]:
+    """Find the literals that SQL may compare with each scope dimension. In doubt, a literal counts."""
+    tree = sqlglot.parse_one(sql, read="sqlite")
+    dimensions = dict(by_column)
+    for alias in reversed(list(tree.find_all(exp.Alias))):
+        if isinstance(alias.this, exp.Column) and alias.this.name.lower() in dimensions:
+            dimensions[alias.alias.lower()] = dimensions[alias.this.name.lower()]
+
+    def named_in(node: exp.Expr) -> Iterator[str]:
+        names = (each.name.lower() for each in node.find_all(exp.Identifier))
+        return (dimensions[name] for name in names if name in dimensions)
+
+    stated = defaultdict(set)
+    for literal in tree.find_all(exp.Literal):
+        owner = literal.find_ancestor(exp.Predicate, exp.Case, exp.Select, exp.Values)
+        if isinstance(owner, exp.Predicate):
+            beside: exp.Expr | None = owner
+        elif isinstance(owner, exp.Case):
+            beside = owner.this
+        else:
+            # A listed or selected constant can be joined with any column.
+            listed = isinstance(owner, exp.Values) or isinstance(literal.parent, exp.Alias | exp.Select)
+            beside = tree if listed and not literal.find_ancestor(exp.Exists) else None
+        for dimension in named_in(beside) if beside else ():
+            stated[dimension].add(literal.name)
+    return stated
+
+
+def _granted(stated: Mapping[str, set[str]], catalog: Catalog) -> bool:
+    return any(
+        all(
+            grant[each] == EVERYTHING or values <= set(map(str, grant[each]))
+            for each, values in stated.items()
+        )
+        for grant in catalog.access.grants
+    )

@@ -1,0 +1,32 @@
+"""The context for a question: the same object in Python, in JSON and over HTTP."""
+
+from query_runtime.results import Notice
+from snapshot_builder.spec.errors import Outcome
+from snapshot_builder.spec.model import Frozen
+
+
+class Join(Frozen):
+    """A declared reference: `columns` of `table` equal `parent_columns` of `parent`, pair by pair."""
+
+    table: str
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
+    cardinality: str
+
+
+class Context(Frozen):
+    outcome: Outcome = Outcome.OK
+    error: Notice | None = None
+    notices: list[Notice] = []
+    snapshot: str | None = None
+    cutoff: str | None = None
+    # Best first. The authorized_ relations are described in the text, and not counted here.
+    tables: list[str] = []
+    columns: dict[str, list[str]] = {}
+    joins: list[Join] = []
+    # The glossary terms that the text holds.
+    terms: list[str] = []
+    text: str = ""
+    # Whether the text names every table and column that the caller is granted.
+    complete: bool = False

@@ -1,0 +1,102 @@
+"""One caller's tables with nothing ungranted left in them. Ranking and text start from here."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from query_runtime.catalog import View
+from query_runtime.context.redaction import Redactor, redactor_for
+from query_runtime.context.result import Join
+from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.grants import EVERYTHING
+from snapshot_builder.spec.tables import Column, Table
+
+ColumnName = tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    description: str
+    tables: Mapping[str, Table]
+    joins: tuple[Join, ...]
+    # Equal for callers who are shown the same, whatever their rows.
+    digest: str
+
+
+def visible_schema(view: View) -> Schema:
+    catalog, redactor = view.catalog, redactor_for(view)
+    holders = scope_columns(catalog.contract)
+    tables = {name: _table(view, name, redactor, holders) for name in catalog.access.columns}
+    joins = tuple(
+        dict.fromkeys(
+            Join(
+                table=name,
+                columns=reference.columns,
+                parent=reference.table,
+                parent_columns=catalog.contract.parent_columns(reference),
+                cardinality="one_to_one"
+                if set(reference.columns) == set(tables[name].key)
+                else reference.cardinality,
+            )
+            for name in tables
+            for reference in catalog.tables[name].references.values()
+        )
+    )
+    description = redactor.scrubbed(catalog.contract.description)
+    digest = hashlib.sha256(repr((description, list(tables), joins)).encode())
+    for table in tables.values():
+        digest.update(table.model_dump_json(exclude_defaults=True).encode())
+    return Schema(description, tables, joins, digest.hexdigest())
+
+
+def scope_columns(contract: Contract) -> dict[ColumnName, str]:
+    """Find the columns that hold a scope dimension's values, themselves or through a reference."""
+    holders = {
+        (name, column): dimension
+        for name, table in contract.tables.items()
+        for dimension in contract.scope
+        if (column := table.reach(dimension).column)
+    }
+    equal = [
+        ((name, own), (reference.table, other))
+        for name, table in contract.tables.items()
+        for reference in table.references.values()
+        for own, other in zip(reference.columns, contract.parent_columns(reference), strict=False)
+    ]
+    while more := {own: holders[other] for own, other in equal if other in holders and own not in holders}:
+        holders |= more
+    return holders
+
+
+def _table(view: View, name: str, redactor: Redactor, holders: Mapping[ColumnName, str]) -> Table:
+    table = view.catalog.tables[name]
+    # Built anew, so that a setting which a later release adds is not shown by default.
+    return Table.model_construct(
+        description=redactor.scrubbed(table.description, name),
+        grain=redactor.scrubbed(table.grain, name),
+        key=table.key,
+        columns={each: _column(view, (name, each), redactor, holders) for each in table.columns},
+    )
+
+
+def _column(view: View, at: ColumnName, redactor: Redactor, holders: Mapping[ColumnName, str]) -> Column:
+    table, name = at
+    column = view.catalog.tables[table].columns[name]
+    values = column.values or {}
+    if dimension := holders.get(at):
+        granted = [grant[dimension] for grant in view.catalog.access.grants]
+        if EVERYTHING not in granted:
+            allowed = {str(value) for listed in granted for value in listed}
+            values = {value: meaning for value, meaning in values.items() if value in allowed}
+    return Column.model_construct(
+        type=column.type,
+        description=redactor.scrubbed(column.description, table),
+        unit=redactor.scrubbed(column.unit or "", table) or None,
+        measure=column.measure,
+        values={value: redactor.scrubbed(meaning, table) for value, meaning in values.items()} or None,
+        nullable=column.may_be_null,
+        null_means=redactor.scrubbed(column.null_means or "", table) or None,
+        null_is_zero=column.null_is_zero,
+        collation=column.collation,
+        show_values=view.today.tables[table].columns[name].show_values and not column.values,
+    )
