@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.automation import automation
+from pipelines.evals import eval_checks
 from pipelines.events import events_asset
 from pipelines.extracts import extract_asset
 from pipelines.naming import Naming
@@ -27,6 +28,10 @@ def project_definitions(folder: Path) -> dg.Definitions:
         extract_asset(naming),
     ]
     return dg.Definitions.merge(
-        dg.Definitions(assets=assets, resources={"project": ProjectResource(folder=str(project.folder))}),
+        dg.Definitions(
+            assets=assets,
+            asset_checks=list(eval_checks(naming, project.folder)),
+            resources={"project": ProjectResource(folder=str(project.folder))},
+        ),
         automation(naming, project.settings.automation),
     )

@@ -28,6 +28,7 @@ def run_demo(session: Session, folder: Path) -> Reply:
             "",
             f"The project is in {folder}. Try:",
             f'  {command} query "SELECT status, count(*) FROM orders GROUP BY 1" --as {USER}',
+            f"  {command} eval evals/orders.yaml --predictions evals/gold.jsonl",
             f"  {command} audit list --as auditor",
             f"  {command} dev    # these runs in the Dagster UI",
         ],
@@ -61,7 +62,6 @@ class _Tour:
         self._step("Late events make a new version of 8 September")
         self._materialize("ingest", files=["samples/late.csv"])
         self._materialize("build_snapshot", partition=FIRST_DAY)
-        self._materialize("build_snapshot", partition=NEXT_DAY)
         self._report(FIRST_DAY, brief=True)
         self._step("An auditor replays the first answer")
         replay = self._project.replay(first.query_id, user="auditor")
