@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from query_runtime.ask.language_model import LanguageModel
 from query_runtime.evals.answering import Answerer, Asking, Predicted
 from query_runtime.evals.candidates import draft_cases
 from query_runtime.evals.gold import Gold, PinnedSnapshots
@@ -38,7 +39,7 @@ def evaluate(
     suite: PathLike,
     *,
     predictions: PathLike | None = None,
-    model: str | None = None,
+    model: str | LanguageModel | None = None,
     model_url: str | None = None,
     baseline: PathLike | EvalReport | None = None,
     thresholds: Mapping[str, float] | None = None,
@@ -63,12 +64,14 @@ def evaluate(
     predicted = load_predictions(predictions_path) if predictions_path else None
     if out is not None:
         require_writable(Path(out), replaces_report=True)
+    # A faulty policy would make every case look broken.
+    project.files.policy()
 
     gateway, pinned = project.gateway(), PinnedSnapshots(project.snapshots, snapshot)
     uses_model = predicted is None or any(case.subjective for case in cases)
     language_model = project.language_model(model, model_url) if uses_model else None
     answerer: Answerer = (
-        Asking(gateway, partial(project.ask, accept=True, model=model, model_url=model_url))
+        Asking(gateway, partial(project.ask, accept=True, model=language_model))
         if predicted is None
         else Predicted(gateway, predicted)
     )

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from query_runtime.ask.language_model import LanguageModel
+from query_runtime.ask.proposals import without_thoughts
 from query_runtime.evals.answering import Response
 from query_runtime.evals.report import Verdict
 from query_runtime.evals.scoring import unanswered
@@ -46,7 +47,7 @@ def judged(case: Case, response: Response, judge: Judge | None) -> Verdict:
         )
     except StillframeError as error:
         return verdict(None, error.message)
-    text = reply.text.rpartition("</think>")[2].strip()
+    text = without_thoughts(reply.text)
     words = {(found[1] or found[2]).lower() for found in _VERDICT.finditer(text)}
     if len(words) != 1:
         return verdict(None, f"The judge gave no clear verdict: {text[:_LONGEST_REASON]}")

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 from pydantic import Field
@@ -94,9 +95,7 @@ class _Pairing:
     def is_possible(self) -> bool:
         if not self._numeric:
             return True
-        for index in range(len(self._found)):
-            if same_row(self._expected[index], self._found[index], self._tolerance):
-                self._expected_of[index] = self._found_of[index] = index
+        self._pair_greedily()
         spare = len(self._expected) - len(self._found)
         for index in range(len(self._expected)):
             if len(self._found_of) == len(self._found) or spare < 0:
@@ -108,12 +107,30 @@ class _Pairing:
     def _numbers(self, row: Any) -> tuple[float, ...]:
         return tuple(row[at] for at in self._numeric)
 
+    def _pair_greedily(self) -> None:
+        free = list(range(len(self._found)))
+        # By repr, since 1 equals 1.0 but has no leeway. Copies of a row share one pass over the candidates.
+        for _, copies in groupby(enumerate(self._expected), key=lambda each: repr(each[1])):
+            unpaired = [index for index, _ in copies]
+            row = self._expected[unpaired[0]]
+            position, end = self._span(free, row)
+            while unpaired and position < end:
+                if same_row(row, self._found[free[position]], self._tolerance):
+                    index, candidate, end = unpaired.pop(), free.pop(position), end - 1
+                    self._expected_of[candidate], self._found_of[index] = index, candidate
+                else:
+                    position += 1
+
     def _make_room_for(self, start: int) -> bool:
         """Pair one more expected row, moving earlier ones along to other partners if need be."""
         unseen, waiting = list(range(len(self._found))), deque([start])
         reached_from: dict[int, int] = {}
+        tried = set()
         while waiting:
             index = waiting.popleft()
+            if (written := repr(self._expected[index])) in tried:
+                continue
+            tried.add(written)
             low, high = self._span(unseen, self._expected[index])
             unfit = []
             for candidate in unseen[low:high]:

@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
@@ -107,8 +108,9 @@ def _as_value(value: object) -> Value:
         return int(value)
     if isinstance(value, Real | Decimal) and not math.isnan(value):
         # A whole Decimal or Fraction is exact, and a float could not hold a large one.
-        is_whole = not isinstance(value, float) and math.isfinite(value) and value == math.floor(value)
-        return math.floor(value) if is_whole else float(value)
+        if isinstance(value, Decimal | Fraction) and math.isfinite(value) and value == int(value):
+            return int(value)
+        return float(value)
     if isinstance(value, datetime) and value.tzinfo:
         return exact_utc_text(value) if value.microsecond else utc_text(value)
     if isinstance(value, date) and not isinstance(value, datetime):

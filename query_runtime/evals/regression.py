@@ -48,7 +48,9 @@ def with_verdict(
 ) -> EvalReport:
     """Hold a run against its thresholds and its baseline."""
     comparison = compare(baseline, report) if baseline else None
-    errors = [*filter(None, [comparison and regression_error(comparison)]), *_shortfalls(report, thresholds)]
+    errors = list(_shortfalls(report, thresholds))
+    if comparison and (regression := regression_error(comparison)):
+        errors.insert(0, regression)
     verdict: dict[str, object] = {"thresholds": dict(thresholds), "comparison": comparison}
     if errors:
         message = " ".join(error.message for error in errors)

@@ -58,7 +58,7 @@ class Variant(Frozen):
 
     def applied_to(self, setting: Setting) -> Setting:
         stated = {name: getattr(self, name) for name in self.model_fields_set.intersection(Setting._fields)}
-        return setting._replace(**stated | {"user": self.user or setting.user})
+        return setting._replace(**stated)._replace(user=self.user or setting.user)
 
     def __str__(self) -> str:
         narrowed = (f"{name} {listing(values)}" for name, values in (self.narrow or {}).items())
