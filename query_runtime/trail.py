@@ -60,7 +60,7 @@ class Trail:
         self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
 
     def fail(self, error: StillframeError) -> None:
-        self.outcome, self.error = error.outcome, Notice(code=error.code, message=_printable(error.message))
+        self.outcome, self.error = error.outcome, Notice(code=error.code, message=printable(error.message))
         self.rows, self.digest, self.columns = None, None, []
 
     def record(self) -> AuditRecord:
@@ -99,7 +99,7 @@ class Trail:
                 for grant in (self.access.grants if self.access else ())
             ],
             completeness=self.snapshot.manifest.completeness if self.snapshot else {},
-            sql=self.sql and _printable(self.sql),
+            sql=self.sql and printable(self.sql),
             tables=self.tables,
             definition=self.definition,
             notices=self.notices,
@@ -112,7 +112,7 @@ class Trail:
         return {
             "query_id": self.query_id,
             "outcome": self.outcome,
-            "report": self.report and _printable(self.report[:255]),
+            "report": self.report and printable(self.report[:255]),
             "parameters": self.parameters,
             "window": self.window,
             "snapshot": manifest and manifest.snapshot,
@@ -121,6 +121,6 @@ class Trail:
         }
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     # A lone surrogate cannot be written as JSON.
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -14,6 +14,15 @@ settings.register_profile("thorough", deadline=None, database=None, max_examples
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "heavy: takes a minute, or needs programs that .ci/run installs")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("heavy") and not os.environ.get("STILLFRAME_TEST_HEAVY"):
+        pytest.skip("heavy: set STILLFRAME_TEST_HEAVY=1, as .ci/run does after installing what it needs")
+
+
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     for name in ("STILLFRAME_STORE", "STILLFRAME_PROJECT", "DAGSTER_HOME"):

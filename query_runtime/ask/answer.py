@@ -32,7 +32,8 @@ class Offer(Frozen):
     definition: str
     params: SkipValidation[dict[str, Any]] = {}
     window: str | None = None
-    # The parameters that still need a value, and "window" if that does.
+    narrow: dict[str, list[str]] = {}
+    # What still needs a value: parameters, "window" and scope dimensions.
     missing: list[str] = []
 
 

@@ -22,3 +22,8 @@ class LanguageModel(Protocol):
 
         Unless `varied`, the reply is as repeatable as the model allows.
         """
+
+
+def estimated_tokens(*texts: str) -> int:
+    """Guess high, at three bytes a token, since each model counts in its own way."""
+    return sum(len(text.encode(errors="replace")) for text in texts) // 3

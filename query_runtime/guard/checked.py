@@ -35,6 +35,13 @@ def overridden(rule: str, message: str) -> Notice:
     return Notice(code=rule, message=f"The rule {rule} was overridden. {message}")
 
 
+_NO_ROWS = "No rows match."
+
+
+def is_about_unlisted_value(notice: Notice) -> bool:
+    return notice.code == "unlisted_value" or (notice.code == "empty_result" and notice.message != _NO_ROWS)
+
+
 @dataclass(frozen=True)
 class CheckedQuery:
     # The caller's text with the fewest edits that make it exact.
@@ -65,7 +72,7 @@ class CheckedQuery:
         """Say what a reader of this many rows could otherwise miss."""
         unlisted = " ".join(self._unlisted_values(values))
         if row_count == 0:
-            return [Notice(code="empty_result", message=f"No rows match. {unlisted}".strip())]
+            return [Notice(code="empty_result", message=f"{_NO_ROWS} {unlisted}".strip())]
         # A count of zero is as empty as no rows.
         notices = [Notice(code="unlisted_value", message=unlisted)] if unlisted else []
         if row_count == (values.get(self.limit) if isinstance(self.limit, str) else self.limit):

@@ -57,7 +57,13 @@ def facts(pairs: Sequence[tuple[str, str]]) -> list[str]:
     ]
 
 
-def result_reply(result: "Result", *, as_json: bool, written_to: Path | None = None) -> Reply:
+def result_reply(
+    result: "Result",
+    *,
+    as_json: bool,
+    written_to: Path | None = None,
+    further: Sequence[tuple[str, str]] = (),
+) -> Reply:
     if as_json:
         return Reply(result.model_dump(mode="json"))
     lines = []
@@ -69,7 +75,8 @@ def result_reply(result: "Result", *, as_json: bool, written_to: Path | None = N
         body = [f"Wrote {written_to}"] if written_to else table(headers, result.rows)
         lines = [*body, f"({counted(len(result.rows), 'row')}{whole})", ""]
     return Reply(
-        result.model_dump(mode="json", include={"outcome", "error"}), lines + facts(list(_coverage(result)))
+        result.model_dump(mode="json", include={"outcome", "error"}),
+        lines + facts([*further, *_coverage(result)]),
     )
 
 
@@ -97,7 +104,8 @@ def _coverage(result: "Result") -> Iterator[tuple[str, str]]:
         from query_runtime.guard.check import ALLOWABLE_RULES
 
         if result.error.code in ALLOWABLE_RULES:
-            yield "Override", f"If the SQL means what it says, add --allow {result.error.code}"
+            how = "run it as a query with" if hasattr(result, "question") else "add"
+            yield "Override", f"If the SQL means what it says, {how} --allow {result.error.code}"
     for notice in result.notices:
         yield "Notice", f"{notice.message} ({notice.code})"
     yield "Query id", result.query_id

@@ -43,7 +43,7 @@ def pairs_of(option: str, items: list[str] | None) -> dict[str, list[str]]:
     return pairs
 
 
-def _request(context: typer.Context) -> dict[str, Any]:
+def request_options(context: typer.Context) -> dict[str, Any]:
     from query_runtime.request import UntypedText
 
     given, params = context.params, pairs_of("--param", context.params["param"])
@@ -62,11 +62,11 @@ def _request(context: typer.Context) -> dict[str, Any]:
 
 def _answer(context: typer.Context, ask: Callable[..., "Result"], out: Path | None) -> Reply:
     if out is None:
-        return result_reply(ask(**_request(context)), as_json=context.obj.as_json)
+        return result_reply(ask(**request_options(context)), as_json=context.obj.as_json)
     from stillframe.exports import export, writer_for
 
     writer_for(out)
-    result = ask(**_request(context))
+    result = ask(**request_options(context))
     if result.rows is not None:
         export(result, out)
     return result_reply(result, as_json=context.obj.as_json, written_to=out)

@@ -1,0 +1,193 @@
+"""Answering a question: terms, dates, then a report or a model's SQL."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from query_runtime.ask import summary
+from query_runtime.ask.answer import Answer, Choice, Offer
+from query_runtime.ask.conversation import Conversation
+from query_runtime.ask.inquiry import AskRequest, Inquiry
+from query_runtime.ask.language_model import LanguageModel
+from query_runtime.ask.offers import ask_for, offer, offers_for, uses_every_number
+from query_runtime.ask.proposals import without_thoughts
+from query_runtime.ask.question import Question, Unsettled, ask_back, understand
+from query_runtime.audit.digest import result_digest
+from query_runtime.audit.log import new_query_id
+from query_runtime.context.builder import ContextBuilder
+from query_runtime.gateway import Gateway
+from query_runtime.request import Request
+from query_runtime.results import Notice, Result
+from query_runtime.trail import Asking, Trail, printable
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, StillframeError, listing
+from snapshot_builder.spec.settings import ModelSettings
+from snapshot_builder.spec.time import Window
+
+REPORT = "report"
+LONGEST_QUESTION = 3000
+
+
+class Asker:
+    """Thread-safe. Like the gateway, it never raises for what the caller did."""
+
+    def __init__(self, gateway: Gateway, contexts: ContextBuilder, settings: ModelSettings) -> None:
+        self._gateway = gateway
+        self._contexts = contexts
+        self._settings = settings
+
+    def ask(
+        self, text: str, user: str, options: dict[str, Any], get_model: Callable[[], LanguageModel | None]
+    ) -> Answer:
+        text = printable(text[: LONGEST_QUESTION + 1])
+        trail = Trail("ask", user, asking=Asking(text, new_query_id()))
+        further: dict[str, Any] = {"question": text}
+        try:
+            result = self._answer(text, options, get_model, trail, further)
+        except BaseException as error:
+            # Each attempt has its record. This is for a question that ends in none of them.
+            further["clarification"] = error.clarification if isinstance(error, Unsettled) else None
+            with self._gateway.audited(trail):
+                raise
+            result = trail.result(Result)
+        else:
+            further["source"] = "report" if result.report else "model" if result.sql else None
+        return Answer(
+            **dict(result)
+            | {"notices": [*trail.notices, *(n for n in result.notices if n not in trail.notices)]}
+            | further
+        )
+
+    def _answer(
+        self,
+        text: str,
+        options: dict[str, Any],
+        get_model: Callable[[], LanguageModel | None],
+        trail: Trail,
+        further: dict[str, Any],
+    ) -> Result:
+        request = AskRequest.of(options)
+        view = self._gateway.view(
+            trail.user, {name: options.get(name) for name in Request.model_fields}, trail
+        )
+        if not text.strip() or max(map(len, [text, *map(str, request.answers.items())])) > LONGEST_QUESTION:
+            raise Invalid(
+                "bad_question", f"Write a question, and each answer, in 1 to {LONGEST_QUESTION:,} characters."
+            )
+        if request.allow:
+            message = "A question cannot override a wrong-answer rule. To do that, run its SQL as a query."
+            trail.notices.append(Notice(code="allow_ignored", message=message))
+        question = understand(text, view, request.answers, request.window)
+        trail.notices += question.notices
+        trail.window = (
+            Window.of_days(question.window, view.catalog.contract.time_zone)
+            if question.window is not None
+            else None
+        )
+        # A caller who names a report has no need of a model.
+        model = None if question.answer_to(REPORT) else get_model()
+        assert trail.asking
+        trail.asking = trail.asking._replace(model=model.name if model else None)
+        seconds = min(request.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+        inquiry = Inquiry(self._gateway, view, request, trail.asking, Deadline(seconds))
+        further |= {"attempts": inquiry.attempts, "model": trail.asking.model}
+        if model is None:
+            if request.summary:
+                trail.notices.append(Notice(code="no_summary", message="A summary needs a model."))
+            return _by_report(inquiry, question, further)
+        conversation = Conversation(
+            inquiry, question, model, self._contexts, self._settings, notices=trail.notices
+        )
+        try:
+            result = _agreed(conversation)
+            if request.summary and result.rows is not None:
+                further["summary"] = _summary(conversation, result)
+            return result
+        finally:
+            further["tokens"] = conversation.tokens
+
+
+def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) -> Result:
+    reports, catalog, given = inquiry.reports, inquiry.view.catalog, inquiry.request.params
+    offers = further["offers"] = offers_for(question, reports, catalog, given)
+    is_accepted = inquiry.request.accept and offers and uses_every_number(question, offers[0])
+    name = question.answer_to(REPORT) or (offers[0].report if is_accepted else None)
+    if name not in reports:
+        raise _choose_a_report(offers, list(reports))
+    chosen = offer(question, str(name), reports[str(name)], catalog, given)
+    further["offers"] = [chosen]
+    for key in chosen.missing:
+        raise ask_for(key, chosen.report, reports[chosen.report], catalog)
+    has_date = any(reports[chosen.report].report.parameters[key].type == "date" for key in chosen.params)
+    return inquiry.report(
+        chosen.report, chosen.window if has_date else question.window, chosen.params, chosen.narrow
+    )
+
+
+def _choose_a_report(offers: Sequence[Offer], usable: Sequence[str]) -> Unsettled:
+    if not offers:
+        return Unsettled(
+            "no_matching_report",
+            "No approved report matches, and no model is set up to write SQL. The data may well have the answer: "
+            f"write a query, or set up a model. The reports: {listing(usable, 20) or 'none'}.",
+        )
+    choices = [Choice(value=each.report, description=_described(each)) for each in offers]
+    return ask_back("confirm_report", REPORT, "Which approved report should run?", choices)
+
+
+def _described(offered: Offer) -> str:
+    filled = {**offered.params, **{name: listing(values) for name, values in offered.narrow.items()}}
+    parts = [offered.title, *(f"{name} {value}" for name, value in filled.items())]
+    parts += [f"window {offered.window}"] if offered.window else []
+    return ", ".join(parts + [f"needs {name}" for name in offered.missing])
+
+
+def _agreed(conversation: Conversation) -> Result:
+    """Return the candidate whose rows most others share, and say so if any has other rows or none."""
+    wanted, results = conversation.inquiry.request.candidates, [conversation.answer()]
+    if wanted == 1 or results[0].outcome is Outcome.DENIED:
+        return results[0]
+    for _ in range(wanted - 1):
+        with suppress(StillframeError):
+            results.append(conversation.answer(varied=True))
+    whole = [result for result in results if result.outcome is Outcome.OK]
+    digests = [result_digest(result.rows or (), ordered=False) for result in whole]
+    if not whole:
+        return results[0]
+    digest, votes = Counter(digests).most_common(1)[0]
+    if others := [result.query_id for result, other in zip(whole, digests, strict=True) if other != digest]:
+        message = f"Only {votes} of {wanted} candidates give these rows, so check the SQL. Others: {listing(others)}."
+        conversation.notices.append(Notice(code="candidates_disagree", message=message))
+    else:
+        message = f"{votes} of {wanted} candidates gave an answer, and they have the same rows."
+        conversation.notices.append(
+            Notice(code="candidates_agree" if votes > 1 else "one_candidate", message=message)
+        )
+    return whole[digests.index(digest)]
+
+
+def _summary(conversation: Conversation, result: Result) -> str | None:
+    inquiry, text = conversation.inquiry, None
+    if (shown := summary.shown_rows(conversation.question.text, result)) is None:
+        problem = f"Only a whole result of up to {summary.MOST_ROWS} short rows is summed up."
+    else:
+        record = inquiry.trail(inquiry.asking)
+        record.comment = f"The rows of {result.query_id} go to the model for a summary."
+        with inquiry.gateway.audited(record):
+            pass
+        try:
+            if record.error:
+                raise NotCompleted(record.error.code, record.error.message)
+            text = printable(without_thoughts(conversation.complete(summary.INSTRUCTIONS, [shown])))
+            if summary.is_borne_out(text, result):
+                return text
+            problem = (
+                "The model's summary was dropped: it has a number, unit or date that the result does not."
+            )
+        except NotCompleted as error:
+            problem = error.message
+    conversation.notices.append(
+        Notice(code="no_summary" if text is None else "summary_dropped", message=problem)
+    )
+    return None

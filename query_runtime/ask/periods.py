@@ -1,0 +1,184 @@
+"""Finding the phrases about time in a question.
+
+A phrase is the longest run of words that could belong to a date around one that must. So a word that changes
+its meaning, as in "early September", is never left behind, and makes the phrase one to ask about.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
+from snapshot_builder.spec.time import WEEKDAYS
+
+_WORD = re.compile(
+    r"""(?P<quoted>"[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w))
+    |(?P<date>(?<![\w#$-])(?:[12]\d{3}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4[12]\d{3}
+        |[12]\d{3}[-/]\d\d(?![-/]\d)|\d\d?/\d\d?(?:/\d\d)?)(?!\d|[^\WT]))
+    |(?P<clock>T?\d\d?:\d\d(?::\d\d)?\w*(?:[+-]\d\d:?\d\d)?|\d\d?\ ?[ap]\.?m\b)
+    |(?P<dash>\.\.|[-\u2010-\u2015])
+    |[^\W\d_]+[-_]\d[\w-]*(?<!-)|\d+[.,]\d\d\d?\b(?:[.,]\d+)*|\w+|[;?!()]""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_UNITS = re.compile("(minute|hour|day|week|fortnight|month|quarter|year|season)s?")
+_ALWAYS = re.compile(
+    "today|yesterday|tomorrow|tonight|[wmqy]td|ago|q[1-4]|h[12]|fy[0-9]*|fiscal|noon|midnight|recently|lately"
+    f"|christmas|easter|{'|'.join(WEEKDAYS)}"
+)
+_POINTING = frozenset({"this", "current", "last", "previous", "prior", "next", "past", "recent", "coming"})
+_LEADING = frozenset({"in", "on", "during", "for", "within", "over", "throughout", "at"})
+_BEFORE_A_DATE = _LEADING | {
+    "of",
+    "from",
+    "since",
+    "before",
+    "after",
+    "between",
+    "until",
+    "through",
+    "by",
+    "year",
+}
+_JOINING = frozenset({"the", "of", "and", "or", "to", "-", "a", "an", "so", "date", "s", "as"})
+_MODIFYING = re.compile(
+    "early|mid|late|end|start|beginning|middle|half|first|second|third|fourth|few|several|couple|calendar|far"
+    "|thru|till|up|inclusive|exclusive|onwards?|except|excluding|outside|not|but|without|around|same|than|earlier"
+    "|later|business|working|full|whole|(morning|afternoon|evening|night|weekend|weekday|holiday)s?|utc|gmt"
+    f"|spring|summer|autumn|fall|winter|[0-9]{{1,4}}(st|nd|rd|th)?|({'|'.join(WEEKDAYS)})s"
+)
+_EXCEPTING = frozenset({"not", "but", "except", "excluding", "without"})
+_VAGUE_SPANS = re.compile("morning|afternoon|evening|night|weekend|spring|summer|autumn|fall|winter")
+
+
+class Phrase(NamedTuple):
+    text: str
+    start: int
+    end: int
+    # What it can mean: nothing if it is not understood, and several things if it is ambiguous.
+    readings: list[Days]
+
+
+class _Word(NamedTuple):
+    key: str
+    kind: str | None
+    found: re.Match[str]
+
+
+def time_phrases(question: str, days: BusinessDays) -> list[Phrase]:
+    words = [
+        _Word("-" if found["dash"] else found[0].lower(), found.lastgroup, found)
+        for found in _WORD.finditer(question)
+    ]
+    anchors = {at for at in range(len(words)) if _is_anchor(words, at)}
+    phrases = []
+    for belongs, run in groupby(range(len(words)), lambda at: at in anchors or _may_belong(words[at].key)):
+        if belongs and anchors.intersection(span := list(run)):
+            phrases.append(_phrase(question, words, _trimmed(words, span, anchors), days))
+    return phrases
+
+
+def _may_belong(key: str) -> bool:
+    listed = key in _POINTING or key in _BEFORE_A_DATE or key in _JOINING or key in NUMBERS or key in MONTHS
+    return listed or bool(_UNITS.fullmatch(key) or _MODIFYING.fullmatch(key))
+
+
+def _is_anchor(words: Sequence[_Word], at: int) -> bool:
+    word = words[at]
+    earlier, later = (
+        [each.key for each in some] for some in (words[max(0, at - 4) : at], words[at + 1 : at + 5])
+    )
+    before, after = "".join(earlier[-1:]), "".join(later[:1])
+    if word.kind in ("date", "clock") or _ALWAYS.fullmatch(word.key):
+        return True
+    if word.key in MONTHS:
+        if before[:1].isdigit() or after[:1].isdigit():
+            return True
+        # May and April are also a verb and a name.
+        is_name = bool(later) and after not in MONTHS and words[at + 1].found[0].istitle()
+        is_plain = word.key != "may" and len(word.key) > 3
+        return not is_name and (is_plain or before in _BEFORE_A_DATE | _POINTING | {"-", "early", "late"})
+    if _UNITS.fullmatch(word.key):
+        counted = " ".join(earlier)
+        pointed = re.search(
+            rf"\b({'|'.join(_POINTING)})( \w+)?( of| full| calendar| business| working)?$", counted
+        )
+        is_counted = (
+            pointed
+            and (not pointed[2] or _may_belong(pointed[2].strip()))
+            and before not in _BEFORE_A_DATE - {"of"}
+        )
+        is_to_date = [key for key in later if key != "-"][:2] == ["to", "date"] or later[:2] == [
+            "before",
+            "last",
+        ]
+        return (
+            bool(is_counted) or is_to_date or (word.key == "quarter" and bool(_MODIFYING.fullmatch(before)))
+        )
+    if re.fullmatch("(19|20)[0-9]{2}", word.key):
+        return before in _BEFORE_A_DATE - {"over", "at", "within", "by"} and not _counts_something(words, at)
+    return bool(_VAGUE_SPANS.fullmatch(word.key)) and before in _POINTING
+
+
+def _counts_something(words: Sequence[_Word], at: int) -> bool:
+    """Tell "for 2000 fen" and "between 2000 and 5000 units" from years."""
+    later = [word.key for word in words[at + 1 : at + 3]]
+    if later[:1] in (["and"], ["to"], ["-"]) and later[1:] and later[1].isdigit():
+        return not re.fullmatch("(19|20)[0-9]{2}", later[1]) or _counts_something(words, at + 2)
+    return (
+        bool(later)
+        and words[at - 1].key in ("for", "of", "and", "to")
+        and later[0].isalpha()
+        and not _may_belong(later[0])
+    )
+
+
+def _trimmed(words: Sequence[_Word], span: list[int], anchors: set[int]) -> list[int]:
+    """Drop the words at either end that say nothing about the period."""
+    first, last = min(anchors.intersection(span)), max(anchors.intersection(span))
+    start, end = span[0], span[-1]
+    if 0 < start < first and words[start - 1].key in ("top", "bottom", "largest", "best"):
+        start += words[start].key.isdigit() or words[start].key in NUMBERS
+    for at in _preposition_places(words, start, first):
+        start = at
+    for at in range(last + 1, end + 1):
+        # "... for 5 customers" and "... by day" begin something else.
+        rest = [word.key for word in words[at : end + 1]]
+        if rest[0] in _LEADING | {"by", "and", "of"} and not any(map(_changes_a_period, rest[1:])):
+            is_range = rest[0] == "and" and any(word.key == "between" for word in words[start:at])
+            if not (is_range or (rest[0] in ("and", "of") and "".join(rest[1:2])[:1].isdigit())):
+                end = at - 1
+                break
+    while start < first and words[start].key in _LEADING | _JOINING - {"the", "a", "an", "as"}:
+        if [word.key for word in words[start : start + 2]] == ["on", "or"]:
+            break
+        start += 1
+    while end > last and words[end].key in _JOINING - {"date"} | _BEFORE_A_DATE - {"year"} | _EXCEPTING:
+        end -= 1
+    return list(range(start, end + 1))
+
+
+def _preposition_places(words: Sequence[_Word], start: int, anchor: int) -> Iterator[int]:
+    """Yield where a preposition starts the phrase afresh, as in "top 5 in May" and "per day since May"."""
+    for at in range(start + 1, anchor):
+        earlier = [word.key for word in words[start:at]]
+        restarts = words[at].key in _LEADING | {"since", "from", "between", "last", "this"}
+        is_grouping = earlier[0] == "by" or (
+            start > 0 and words[start - 1].key in ("per", "each", "which", "every")
+        )
+        is_plain = not any(_changes_a_period(key) or _UNITS.fullmatch(key) for key in earlier)
+        if restarts and words[at].key in ("last", "this"):
+            restarts = earlier[-1] not in _BEFORE_A_DATE | _JOINING
+        if restarts and (is_plain or (is_grouping and all(not _changes_a_period(key) for key in earlier))):
+            yield at
+
+
+def _changes_a_period(key: str) -> bool:
+    is_number = key.isdigit() or key in NUMBERS
+    return key in _POINTING or key in MONTHS or (bool(_MODIFYING.fullmatch(key)) and not is_number)
+
+
+def _phrase(question: str, words: Sequence[_Word], span: list[int], days: BusinessDays) -> Phrase:
+    start, end = words[span[0]].found.start(), words[span[-1]].found.end()
+    keys = " ".join(words[at].key for at in span).replace(" - to - date", " to date")
+    return Phrase(question[start:end], start, end, days.readings(keys))

@@ -1,0 +1,218 @@
+import pytest
+
+import stillframe
+from query_runtime.ask.summary import is_borne_out
+from snapshot_builder.spec.errors import NotCompleted
+from tests.projects import FIRST_ANSWER, WINDOW, write
+
+COUNT = "SELECT count(*) FROM orders"
+IN_WINDOW = f"{COUNT} WHERE created_at >= :start_utc AND created_at < :end_utc"
+FANNED_OUT = "SELECT sum(total_amount_cents) FROM orders JOIN order_lines USING (tenant_id, order_id)"
+
+
+def codes(answer):
+    return [notice.code for notice in answer.notices]
+
+
+def test_a_term_is_settled_before_any_model_is_asked(ask):
+    assert ask("Which orders are incomplete?")[0].error.code == "ambiguous_term"
+
+
+def test_the_model_picks_a_report(ask):
+    answer, (prompt,) = ask("What is left to ship of the last 7 days' orders?", "REPORT pending_shipments {}")
+    assert (answer.rows, answer.source, answer.report) == (FIRST_ANSWER, "report", "pending_shipments")
+    assert answer.definition in prompt
+    assert WINDOW in prompt
+
+
+def test_a_reports_parameters_are_validated_and_fed_back(ask):
+    replies = (
+        "REPORT nothing",
+        *(f'REPORT orders_by_status {{"status": "{s}"}}' for s in ("void", "cancelled")),
+    )
+    answer, prompts = ask("Which orders were called off?", *replies)
+    assert [row[1] for row in answer.rows] == ["O103"]
+    assert "must be one of open, shipped, cancelled" in prompts[2]
+
+
+def test_a_report_that_lacks_its_window_asks_the_caller(ask):
+    assert ask("What is left to ship?", "REPORT pending_shipments")[0].clarification.key == "window"
+
+
+def test_sql_runs_with_its_placeholders_and_the_servers_window(ask, built):
+    reply = (
+        f'```sql\n{IN_WINDOW} AND status = :s\n```\nPARAMS {{"s": "open", "start_utc": "2000", "unused": 1}}'
+    )
+    answer, _ = ask("How many orders from September 1 through 7 are open?", reply)
+    assert (answer.rows, answer.source, answer.tables, answer.tokens) == ([[3]], "model", ["orders"], 100)
+    assert answer.parameters["start_utc"] == "2026-08-31T16:00:00Z"
+    assert built.replay(answer.query_id, user="auditor").matches
+
+
+@pytest.mark.parametrize(
+    ("first", "fed_back"),
+    [
+        (FANNED_OUT, "fan_out"),
+        ("SELECT count(*) FROM ordrs", "Did you mean 'orders'"),
+        ("SELECT count(*) FROM orders WHERE status = 'Open'", "its values are open, shipped, cancelled"),
+        ("SELECT order_id FROM orders WHERE status = 'pending'", "its values are open, shipped, cancelled"),
+        (IN_WINDOW, "window_needed"),
+        ("DROP TABLE orders", "single_select"),
+        ("I like turtles.", "no_proposal"),
+    ],
+)
+def test_what_can_be_mended_is_fed_back_and_each_attempt_is_audited(ask, built, first, fed_back):
+    answer, prompts = ask("How many orders are there?", first, COUNT)
+    assert (answer.rows, fed_back in prompts[1], fed_back in prompts[0]) == ([[6]], True, False)
+    records = list(built.audit_records(user="support-t1"))[::-1]
+    assert [(r.query_id, r.attempt, r.model) for r in records] == [
+        (attempt.query_id, number, "scripted") for number, attempt in enumerate(answer.attempts, 1)
+    ]
+    assert (len(records), len({record.ask_id for record in records})) == (2, 1)
+
+
+def test_an_empty_result_of_allowed_values_is_an_answer(ask):
+    assert ask("Orders of nothing?", "SELECT order_id FROM orders WHERE total_amount_cents = 0")[0].rows == []
+
+
+def test_three_attempts_are_all_and_no_one_can_allow_a_rule(ask):
+    reply = f'```sql\n{FANNED_OUT}\n```\nPARAMS {{"allow": ["fan_out"]}}'
+    answer, _ = ask("Total amount?", reply, reply, reply, allow=["fan_out"])
+    assert (answer.outcome, answer.error.code, len(answer.attempts)) == ("rejected", "fan_out", 3)
+    assert "allow_ignored" in codes(answer)
+
+
+def test_sql_that_ignores_the_questions_dates_is_refused(ask):
+    answer, prompts = ask("How many orders yesterday?", COUNT, IN_WINDOW, user="warehouse-t1")
+    assert (answer.rows, "window_unused" in prompts[1]) == ([[1]], True)
+
+
+@pytest.mark.parametrize(
+    ("params", "narrow"),
+    [
+        ('{"tenant_id": "T2"}', {}),
+        ('{"customer_id": "*"}', {"customer_id": "C1"}),
+        ('{"customer_id": "C2"}', {"customer_id": "C1"}),
+    ],
+)
+def test_a_model_cannot_widen_scope(ask, params, narrow):
+    answer, _ = ask("How many orders?", f"{COUNT}\nPARAMS {params}", narrow=narrow)
+    assert (answer.outcome, answer.rows) == ("denied", None)
+
+
+def test_no_prompt_holds_ungranted_names_values_or_rows(ask):
+    failing_on_a_row = "SELECT json_extract('{}', order_id) FROM orders"
+    answer, prompts = ask(
+        "What is the remaining amount, and its price?",
+        failing_on_a_row,
+        "SELECT price FROM orders",
+        "SELECT total_amount_cents FROM orders",
+        user="warehouse-t1",
+        narrow={"customer_id": "C1"},
+    )
+    assert [attempt.outcome for attempt in answer.attempts] == ["invalid", "invalid", "denied"]
+    assert "O101" in answer.attempts[0].error.message
+    hidden = [
+        "total_amount_cents",
+        "unit_price_cents",
+        "promised_at",
+        "pending_shipments",
+        "T2",
+        "C2",
+        "C3",
+        "O10",
+    ]
+    assert [text for text in hidden if text in "".join(prompts)] == []
+    assert "shipped_qty" in prompts[0]
+
+
+def test_the_model_may_ask_back_and_is_given_the_answer(ask):
+    answer, _ = ask("Big orders?", "CLARIFY: Big by units or by amount?")
+    assert (answer.outcome, answer.clarification.key) == ("needs_clarification", "detail")
+    assert "by amount" in ask("Big orders?", COUNT, answers={"detail": "by amount"})[1][0]
+
+
+def test_no_data_is_claimed_only_after_the_whole_catalog_was_shown(ask, built):
+    answer, _ = ask("Who paid late?", "CANNOT: no payments")
+    assert (answer.outcome, answer.error.code) == ("needs_clarification", "not_in_data")
+
+    write(built, "stillframe.toml", '[context]\nmax_tables = 1\nembeddings = ""')
+    with stillframe.open(built.folder) as narrow, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(built, "ask", narrow.ask)
+        answer, prompts = ask("Status of orders?", "CANNOT: no lines", "SELECT count(*) FROM order_lines")
+    assert (answer.rows, ["shipped_qty" in prompt.partition("Approved")[0] for prompt in prompts]) == (
+        [[7]],
+        [False, True],
+    )
+
+
+def test_budgets_and_failures_of_the_model_are_not_completed(ask, built):
+    answer, _ = ask("How many?", FANNED_OUT, NotCompleted("model_timeout", "Too slow."))
+    assert (answer.outcome, answer.snapshot, len(answer.attempts)) == (
+        "not_completed",
+        "orders-20260908-shanghai-v1",
+        1,
+    )
+    assert ask("How many?", timeout=1e-6)[0].error.code == "timeout"
+    built.settings = built.settings.model_copy(
+        update={"model": built.settings.model.model_copy(update={"max_tokens": 50})}
+    )
+    assert ask("How many?")[0].error.code == "token_budget"
+
+
+def test_candidates_that_disagree_are_reported_and_the_commonest_rows_win(ask):
+    answer, _ = ask(
+        "How many orders?",
+        f"{COUNT} WHERE status = 'open'",
+        COUNT,
+        "SELECT count(order_id) FROM orders",
+        candidates=3,
+    )
+    assert (answer.rows, codes(answer)) == ([[6]], ["candidates_disagree"])
+    assert answer.attempts[0].query_id in answer.notices[0].message
+    assert codes(ask("How many orders?", COUNT, COUNT, candidates=2)[0]) == ["candidates_agree"]
+
+
+def test_rows_go_to_the_model_only_for_a_summary(ask, built):
+    sql = "SELECT order_id, total_amount_cents FROM orders WHERE total_amount_cents > 9000"
+    answer, prompts = ask("Largest order?", sql, "It is O101, with 10,000 fen.", summary=True)
+    assert (answer.summary, ["O101" in prompt for prompt in prompts]) == (
+        "It is O101, with 10,000 fen.",
+        [False, True],
+    )
+    assert answer.query_id in next(built.audit_records(user="support-t1")).comment
+    answer, _ = ask("Largest order?", sql, "It is O101, with 100 yuan.", summary=True)
+    assert (answer.summary, answer.rows, codes(answer)) == (None, [["O101", 10000]], ["summary_dropped"])
+    answer, _ = ask("All orders?", "SELECT order_id FROM orders", summary=True, max_rows=2)
+    assert "no_summary" in codes(answer)
+
+
+def test_a_summary_must_be_borne_out(built):
+    result = built.report("pending_shipments", user="support-t1", window=WINDOW)
+    true = [
+        "C1 has 2 orders with 10 units left, worth 7,000 fen; C2 has one, worth 4000 fen.",
+        "Two customers wait for orders placed September 1 through 7, 2026.",
+        "As of 2026-09-08, 7000 fen remain for C1.",
+    ]
+    false = [
+        "C1 waits for 11000 fen.",
+        "C1 waits for 4000 fen and C2 for 7000 fen.",
+        "C1 waits for 7000 yuan.",
+        "C1 waits for $7000.",
+        "C1 waits for 7000 cents.",
+        "C1 waits for 7000 units.",
+        "C1 waits for 7k fen.",
+        "C1 waits for -7000 fen.",
+        "C1 waits for seven thousand fen.",
+        "C1 has three orders.",
+        "C3 has 2 orders.",
+        "C1 has 10% of the units.",
+        "The orders were placed September 1 through 10.",
+        "The orders were placed in August.",
+        "As of 2026-09-02, C1 has 2 orders.",
+        "As of 8 September 2025, C1 has 2 orders.",
+        "",
+    ]
+    assert [text for text in true + false if is_borne_out(text, result)] == true
+    mean = built.query("SELECT 2 / 3.0", user="support-t1")
+    assert [is_borne_out(f"It is {text}.", mean) for text in ("0.67", "0.66", "0.667")] == [True, False, True]
