@@ -24,7 +24,7 @@ from snapshot_builder.spec.settings import ContextSettings
 from snapshot_builder.spec.time import utc_text
 
 if TYPE_CHECKING:
-    pass
+    from query_runtime.context.meaning import Meanings
 
 LONGEST_QUESTION = 4000
 
@@ -42,8 +42,8 @@ class ContextBuilder:
         self._embedders = EmbedderSource(settings.embeddings, project, cache)
         self._sampler = Sampler(gateway)
         self._digests = IdentityMemo[str](256)
-        self._prepared = Recent[Prepared](16)
-        self._meanings = Recent["Meanings"](8)
+        self._prepared = Recent[Prepared](32)
+        self._meanings: Recent[Meanings] = Recent(16)
         self._examples = IdentityMemo[list[Precedent]](256)
 
     def context(

@@ -25,6 +25,8 @@ _IMPLIED = {
     re.compile(r"\b(1[89]|20)\d\d\b|\bwhen\b", re.IGNORECASE): "date year",
     re.compile(r"\b(oldest|youngest|older|younger|aged?|how old)\b", re.IGNORECASE): "age birthday",
     re.compile(r"\b(males?|females?|men|women)\b", re.IGNORECASE): "gender sex",
+    # Two capitalized words within a sentence are most often somebody's name.
+    re.compile(r"(?<=[a-z] )[A-Z][a-z]+ [A-Z][a-z]+\b(?! [A-Z])"): "name surname",
 }
 _MOST_WORDS = 120
 

@@ -70,6 +70,8 @@ class OnnxEmbedder:
         self._model = TextEmbedding(
             name, cache_dir=str(folder), specific_model_path=str(folder), local_files_only=True, threads=1
         )
+        # A model with other inputs fails here, and not in the middle of a request.
+        self.embed([name])
 
     def embed(self, texts: Sequence[str]) -> "Vectors":
         import numpy as np

@@ -8,7 +8,7 @@ from query_runtime.context.words import content_stems, has_phrase, stems
 from query_runtime.memo import IdentityMemo
 from snapshot_builder.spec.tables import Meaning, Term
 
-_VISIBLE = IdentityMemo[dict[str, Term]](64)
+_VISIBLE = IdentityMemo[dict[str, Term]](256)
 
 
 def visible_glossary(view: View) -> dict[str, Term]:

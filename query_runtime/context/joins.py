@@ -14,6 +14,7 @@ _MOST_PATHS_SHOWN = 3
 # Two tables that only share a parent, such as their tenant, are less related than a longer chain makes them.
 _SHARED_PARENT_COST = 1.5
 _DETOUR = 1
+_WIDEN_AFTER = 5
 
 
 class Step(NamedTuple):
@@ -29,7 +30,7 @@ class Step(NamedTuple):
         return self.join.parent if self.to_parent else self.join.table
 
 
-Path = tuple[Step, ...]
+Steps = tuple[Step, ...]
 
 
 class Link(NamedTuple):
@@ -37,7 +38,7 @@ class Link(NamedTuple):
 
     table: str
     earlier: tuple[str, ...]
-    paths: list[Path]
+    paths: list[Steps]
 
     @property
     def needs(self) -> list[str]:
@@ -52,8 +53,8 @@ class JoinGraph:
                 self._steps[join.table].append(Step(join, to_parent=True))
                 self._steps[join.parent].append(Step(join, to_parent=False))
 
-    def paths(self, start: str, goals: Collection[str], likelihoods: Mapping[str, float]) -> list[Path]:
-        """List the cheapest paths to any goal, those through likelier tables first."""
+    def paths(self, start: str, goals: Collection[str], likelihoods: Mapping[str, float]) -> list[Steps]:
+        """List the plausible paths to any goal: the cheapest first, and of those the likeliest."""
         distances, frontier = dict.fromkeys(goals, 0), list(goals)
         for table in frontier:
             for step in self._steps.get(table, ()):
@@ -63,12 +64,16 @@ class JoinGraph:
         if start not in distances:
             return []
         found = list(islice(self._walks(start, distances, distances[start] + _DETOUR), _MOST_PATHS_TRIED))
-        least = min(map(_cost, found))
-        cheapest = [path for path in found if _cost(path) == least]
-        return sorted(cheapest, key=lambda path: -sum(likelihoods[step.end] for step in path))
+        found.sort(key=lambda path: (_cost(path), -sum(likelihoods[step.end] for step in path)))
+        least, plausible = _cost(found[0]), dict[object, Steps]()
+        for path in found:
+            # A rental's store and its customer's store are both "the store", though one is further away.
+            if _cost(path) == least or (_cost(path) <= least + _DETOUR and _is_chain(path)):
+                plausible.setdefault(_equated(path), path)
+        return list(plausible.values())
 
-    def _walks(self, start: str, distances: Mapping[str, int], longest: int) -> Iterator[Path]:
-        waiting: list[Path] = [()]
+    def _walks(self, start: str, distances: Mapping[str, int], longest: int) -> Iterator[Steps]:
+        waiting: list[Steps] = [()]
         while waiting:
             path = waiting.pop()
             here = path[-1].end if path else start
@@ -81,12 +86,30 @@ class JoinGraph:
                 for step in self._steps[here]
                 if step.end not in passed and len(path) + 1 + distances[step.end] <= longest
             ]
-            waiting += [(*path, step) for step in reversed(sorted(onward, key=lambda s: distances[s.end]))]
+            waiting += [(*path, step) for step in sorted(onward, key=lambda step: -distances[step.end])]
 
 
-def _cost(path: Path) -> float:
+def _cost(path: Steps) -> float:
     shared = sum(one.to_parent and not other.to_parent for one, other in pairwise(path))
     return len(path) + _SHARED_PARENT_COST * shared
+
+
+def _is_chain(path: Steps) -> bool:
+    return len({step.to_parent for step in path}) == 1
+
+
+def _equated(path: Steps) -> object:
+    """Tell paths apart by the rows that they pair. A key that a chain only hands on makes no new path."""
+    if not _is_chain(path):
+        return path
+    *lower, top = [step.join for step in (path if path[0].to_parent else reversed(path))]
+    columns = top.columns
+    for join in reversed(lower):
+        own = dict(zip(join.parent_columns, join.columns, strict=True))
+        if not own.keys() >= set(columns):
+            return path
+        columns = tuple(own[each] for each in columns)
+    return path[-1].end, columns, top.parent_columns
 
 
 def connect(graph: JoinGraph, anchors: Sequence[str], likelihoods: Mapping[str, float]) -> list[Link]:
@@ -99,17 +122,23 @@ def connect(graph: JoinGraph, anchors: Sequence[str], likelihoods: Mapping[str, 
 
 
 def choose_tables(ranked: Sequence[str], links: Sequence[Link], most: int) -> list[str]:
-    """Take tables in order, each with the tables that connect it if they fit, and then its other paths."""
+    """Take tables in order, each with those that connect it. Other plausible paths follow the best tables."""
     link_of = {link.table: link for link in links}
     chosen: dict[str, None] = {}
+
+    def add(paths: Sequence[Steps]) -> None:
+        for path in paths:
+            between = dict.fromkeys(step.end for step in path)
+            if path[0].start in chosen and len(chosen) + sum(each not in chosen for each in between) <= most:
+                chosen.update(between)
+
     for table in ranked:
         if len(chosen) >= most:
             break
         chosen[table] = None
-        for path in link_of[table].paths[:_MOST_PATHS_SHOWN] if table in link_of else ():
-            between = dict.fromkeys(step.end for step in path)
-            if len(chosen | between) <= most:
-                chosen |= between
+        add(link_of[table].paths[:1] if table in link_of else ())
+        if len(chosen) >= _WIDEN_AFTER:
+            add([path for link in links for path in link.paths[1:_MOST_PATHS_SHOWN]])
     return list(chosen)
 
 
@@ -149,6 +178,6 @@ def join_notices(links: Sequence[Link], shown: Collection[str]) -> Iterator[Noti
             )
 
 
-def _route(path: Path) -> str:
+def _route(path: Steps) -> str:
     hops = (f" -({', '.join(map(sql_name, step.join.columns))})- {sql_name(step.end)}" for step in path)
     return sql_name(path[0].start) + "".join(hops)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ def resemblance(question: str, other: str) -> float:
 def _free_text(sql: str) -> str:
     """Leave out the keywords and functions, so that a hidden column named `count` hides no example."""
     kept, position, tokens = [], 0, scan(sql)
-    for token, following in zip(tokens, tokens[1:], strict=False):
+    for token, following in pairwise(tokens):
         if token.kind == "word" and (following.key in ("(", "by") or token.key in ("end", "limit", "desc")):
             kept.append(sql[position : token.start])
             position = token.end
@@ -105,7 +106,7 @@ def _stated_scope(sql: str, by_column: Mapping[str, str]) -> dict[str, set[str]]
             dimensions[alias.alias.lower()] = dimensions[alias.this.name.lower()]
 
     def named_in(node: exp.Expr) -> Iterator[str]:
-        names = (each.name.lower() for each in node.find_all(exp.Identifier))
+        names = (each.name.lower() for each in node.find_all(exp.Identifier) if not _is_counted(each))
         return (dimensions[name] for name in names if name in dimensions)
 
     stated = defaultdict(set)
@@ -118,7 +119,7 @@ def _stated_scope(sql: str, by_column: Mapping[str, str]) -> dict[str, set[str]]
         else:
             # A listed or selected constant can be joined with any column.
             listed = isinstance(owner, exp.Values) or isinstance(literal.parent, exp.Alias | exp.Select)
-            beside = tree if listed and not literal.find_ancestor(exp.Exists) else None
+            beside = tree if listed and owner is not tree and not literal.find_ancestor(exp.Exists) else None
         for dimension in named_in(beside) if beside else ():
             stated[dimension].add(literal.name)
     return stated
@@ -132,3 +133,8 @@ def _granted(stated: Mapping[str, set[str]], catalog: Catalog) -> bool:
         )
         for grant in catalog.access.grants
     )
+
+
+def _is_counted(name: exp.Identifier) -> bool:
+    """Whether only the number of its values is compared, as in count(DISTINCT customer_id) > 1."""
+    return isinstance(name.find_ancestor(exp.Count, exp.Predicate), exp.Count)

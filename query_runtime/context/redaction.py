@@ -79,7 +79,7 @@ class Redactor:
         return " ".join(text.split())
 
 
-_REDACTORS = IdentityMemo[Redactor](64)
+_REDACTORS = IdentityMemo[Redactor](256)
 
 
 def redactor_for(view: View) -> Redactor:

@@ -15,6 +15,8 @@ class SubjectSignals(NamedTuple):
     words_covered: float
     meanings_covered: float
     best_bm25: float
+    covered_by_one_table: float
+    covered_by_a_pair: float
     whole_names: float
     whole_phrases: float
     log_vocabulary: float
@@ -85,6 +87,7 @@ class Evidence:
         index, near = self.index, self._nearness
         spelled = self._coverage([clue.tables for clue in self.clues])
         meant = self._coverage([clue.tables_meant for clue in self.clues]) if near else spelled
+        alone, paired = self._local_coverage()
         phrases = [0.0] * len(index.subjects)
         for root in self._spelled:
             for phrase, names in index.phrases.get(root, {}).items():
@@ -97,6 +100,8 @@ class Evidence:
                 words_covered=spelled[number],
                 meanings_covered=meant[number],
                 best_bm25=max(self.bm25.get(name, 0) for name in group),
+                covered_by_one_table=max(alone.get(name, 0) for name in group),
+                covered_by_a_pair=max(paired.get(name, 0) for name in group),
                 whole_names=log1p(sum(self.is_named(name) for name in group if name in self.bm25)),
                 whole_phrases=log1p(phrases[number]),
                 log_vocabulary=log1p(index.subject_sizes[number]),
@@ -119,6 +124,22 @@ class Evidence:
             for subject, strength in best.items():
                 totals[subject] += weight * strength
         return totals
+
+    def _local_coverage(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Score what each table holds alone, and together with the one parent that adds most."""
+        held: dict[str, dict[int, float]] = defaultdict(dict)
+        for at, clue in enumerate(self.clues):
+            weight = clue.weight * _rarity(sum(clue.tables_meant.values()), len(self.index.schema.tables))
+            for name, strength in clue.tables_meant.items():
+                held[name][at] = weight * strength
+        alone = {name: sum(scores.values()) for name, scores in held.items()}
+        paired = dict(alone)
+        for name, own in held.items():
+            for parent in self.index.parents[name]:
+                if other := held.get(parent):
+                    shared = sum([min(score, other[at]) for at, score in own.items() if at in other])
+                    paired[name] = max(paired[name], alone[name] + alone[parent] - shared)
+        return alone, paired
 
     def is_named(self, table: str) -> bool:
         return _covered(self.index.table_stems[table], self._spelled) > 0.8

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from query_runtime.context.words import STOP_STEMS, stem
+from query_runtime.context.words import LONGEST_WORD, STOP_STEMS, stem
 
 _SHORT_FORMS = {
     "number": ("no", "num", "nr", "nbr"),
@@ -21,7 +21,6 @@ _SHORT_FORMS = {
     "born": ("dob", "birth"),
 }
 _SHORT_STEMS = {stem(word): forms for word, forms in _SHORT_FORMS.items()}
-_LONGEST_WORD = 40
 # How much a match of each kind counts, where the same stem counts 1.
 _GLUED, _PART, _SHORTENED, _MISSPELT = 0.85, 0.6, 0.55, 0.6
 
@@ -30,7 +29,7 @@ class Vocabulary:
     """The words of a schema's names."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        self.words = sorted({word for word in words if word.isalpha() and len(word) <= _LONGEST_WORD})
+        self.words = sorted({word for word in words if word.isalpha() and len(word) <= LONGEST_WORD})
         self._stems = {stem(word) for word in self.words}
         self._by_initial: dict[str, list[tuple[str, re.Pattern[str]]]] = defaultdict(list)
         self._by_part: dict[str, dict[str, float]] = defaultdict(dict)
@@ -55,7 +54,7 @@ class Vocabulary:
     def spellings(self, word: str) -> dict[str, float]:
         """Give the stems that may stand for a word, each with how surely it does."""
         root = stem(word)
-        if not (word.isascii() and word.isalpha()) or len(word) > _LONGEST_WORD:
+        if not (word.isascii() and word.isalpha()) or len(word) > LONGEST_WORD:
             return {root: 1.0}
         found = dict(self._by_part.get(root, {}))
         for length in range(3, len(word) - 1):

@@ -16,6 +16,7 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _POSSESSIVE = re.compile(r"(?<=\w)['\u2019]s\b")
+LONGEST_WORD = 40
 _STEMMER = SnowballStemmer("english")
 _IRREGULAR_PLURALS = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
@@ -52,8 +53,13 @@ def words(text: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=2**15)
 def stem(word: str) -> str:
+    # Callers choose the words, so long ones stay out of the cache.
+    return _stem(word) if len(word) <= LONGEST_WORD else word
+
+
+@lru_cache(maxsize=2**15)
+def _stem(word: str) -> str:
     return str(_STEMMER.stem_word(_IRREGULAR_PLURALS.get(word, word)))
 
 
