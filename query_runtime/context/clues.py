@@ -26,7 +26,7 @@ _IMPLIED = {
     re.compile(r"\b(oldest|youngest|older|younger|aged?|how old)\b", re.IGNORECASE): "age birthday",
     re.compile(r"\b(males?|females?|men|women)\b", re.IGNORECASE): "gender sex",
     # Two capitalized words within a sentence are most often somebody's name.
-    re.compile(r"(?<=[a-z] )[A-Z][a-z]+ [A-Z][a-z]+\b(?! [A-Z])"): "name surname",
+    re.compile(r"(?<=[a-z] )[A-Z][a-z]+ [A-Z][a-z]+\b(?! [A-Z])"): "name forename surname",
 }
 _MOST_WORDS = 120
 

@@ -1,11 +1,11 @@
 """Fitting the chosen tables into the limits on columns and characters, giving up the least useful first."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from query_runtime.catalog import View
+from query_runtime.context.columns import likeliest_columns, structure
 from query_runtime.context.conventions import conventions, opening
 from query_runtime.context.joins import Link, join_notices
 from query_runtime.context.precedents import Precedent
@@ -127,51 +127,24 @@ def _retreats(count: int) -> Iterator[tuple[int, Form]]:
     yield from ((count, form) for form in _LAST_FORMS)
 
 
-def _structure(material: Material, tables: Collection[str]) -> dict[str, set[str]]:
-    """List the columns that are never cut: keys, and both sides of each join among the tables."""
-    needed = {name: set(material.schema.tables[name].key) for name in tables}
-    for join in material.joins_among(tables):
-        needed[join.table].update(join.columns)
-        needed[join.parent].update(join.parent_columns)
-    return needed
-
-
 def _best_columns(material: Material, tables: Sequence[str], most: int | None) -> dict[str, list[str]]:
-    """Spend a number of columns on the likeliest. A table that gets none is left out."""
-    every = {name: list(material.schema.tables[name].columns) for name in tables}
+    """Keep to a number of columns. A table that gets none is left out."""
+    schema = material.schema
+    every = {name: list(schema.tables[name].columns) for name in tables}
     if most is None or sum(map(len, every.values())) <= most:
         return every
-    likelihoods = material.ranking.tables
-    offers: list[tuple[float, str, str | None]] = [
-        (likelihoods[name] * each, name, column)
-        for name in tables
-        for column, each in material.ranked_columns(name).items()
-    ]
-    # A table may be needed for its joins alone.
-    offers += [(likelihoods[name] ** 2 / 2, name, None) for name in tables]
-    between = {link.table: link.needs for link in material.links if set(link.needs) <= every.keys()}
-    chosen = _structure(material, tables[:1])
-    for _, name, column in sorted(offers, key=lambda offer: -offer[0]):
-        trial = defaultdict(set, {each: set(columns) for each, columns in chosen.items()})
-        if name not in chosen:
-            for each, columns in _structure(material, {*chosen, *between.get(name, [name])}).items():
-                trial[each] |= columns
-        trial[name].update([column] if column else [])
-        if (total := sum(map(len, trial.values()))) <= most:
-            chosen = dict(trial)
-            if total == most:
-                break
-    return {
-        name: [each for each in every[name] if each in chosen[name]] for name in tables if chosen.get(name)
-    }
+    likelihoods = {name: material.ranking.tables[name] for name in tables}
+    chosen = likeliest_columns(schema, likelihoods, material.ranked_columns, material.links, most)
+    kept = {name: [each for each in names if (name, each) in chosen] for name, names in every.items()}
+    return {name: names for name, names in kept.items() if names}
 
 
 def _narrowed(material: Material, columns: Mapping[str, list[str]], form: Form) -> dict[str, list[str]]:
-    structure, narrowed = _structure(material, columns), {}
+    fixed, narrowed = structure(material.schema, columns, material.joins_among(columns)), {}
     for name, names in columns.items():
         width = form.leading_width if name in material.leading else form.rest_width
         if width is not None and len(names) > width:
-            optional = set(names) - structure[name]
+            optional = {each for each in names if (name, each) not in fixed}
             best = [each for each in material.ranked_columns(name) if each in optional][:width]
             names = [each for each in names if each not in optional or each in best]
         narrowed[name] = names

@@ -60,6 +60,9 @@ class ColumnSignals(NamedTuple):
     is_key: float
     refers: float
     is_label: float
+    names_its_table: float
+    is_text: float
+    seems_to_refer: float
     log_columns: float
     nearness: float
     behind_nearest: float
@@ -246,6 +249,9 @@ class Evidence:
                 is_key=column in table.key,
                 refers=(name, column) in index.referring,
                 is_label=any(part.endswith(label) for part in parts[-1:] for label in _LABELS),
+                names_its_table=parts == index.table_stems[name],
+                is_text=table.columns[column].type == "text",
+                seems_to_refer=parts[-1:] == ("id",) and column not in table.key,
                 log_columns=log(len(table.columns)),
                 nearness=cosine,
                 behind_nearest=cosine - nearest,
