@@ -73,7 +73,7 @@ class Gateway:
     def report(self, name: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
         with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
             request = Request.of(options)
-            known_user(self._policy(), user)
+            known_user(self.policy(), user)
             if name not in self._governance.report_names():
                 names = self.usable_reports(self._locate(trail, request))
                 hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
@@ -83,15 +83,27 @@ class Gateway:
             self._answer(trail, request, report)
         return trail.result(Result)
 
-    def replay(self, query_id: str, user: str) -> Replay:
-        """Run a recorded request again, under its recorded grant, and say whether the rows are the same."""
+    def replay(self, query_id: str, user: str, against: str | None = None) -> Replay:
+        """Run a recorded request again, under its recorded grant, and say whether the rows are the same.
+
+        It runs on its own snapshot, or on the one named `against`.
+        """
         record = None
         with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
-            policy, today = self._policy(), self._governance.contract()
+            policy, today = self.policy(), self._governance.contract()
             record = review.replayable(self._audit.find(query_id), query_id, policy, user, today)
-            trail.snapshot = snapshot = self._snapshots.restored(str(record.snapshot))
+            is_own = against in (None, record.snapshot)
+            trail.snapshot = snapshot = (
+                self._snapshots.restored(str(record.snapshot))
+                if is_own
+                else self._snapshots.find(name=against)
+            )
             deadline = Deadline(self._limits.timeout_seconds)
-            catalog = _catalog(snapshot, review.recorded_access(record, snapshot))
+            granted = self._catalog(policy, today, user, snapshot, {})
+            access = (
+                review.recorded_access(record, snapshot) if is_own else review.carried_over(record, granted)
+            )
+            catalog = _catalog(snapshot, access)
             # A wrong-answer rule that was added since must not stand between an auditor and the answer.
             checked = check_query(
                 str(record.sql),
@@ -100,9 +112,7 @@ class Gateway:
                 has_window=bool(record.window),
                 deadline=deadline,
             )
-            review.require_still_granted(
-                catalog.access, checked.reads, self._catalog(policy, today, user, snapshot, {})
-            )
+            review.require_still_granted(access, checked.reads, granted)
             trail.access, trail.sql, trail.report, trail.window = (
                 catalog.access,
                 record.sql,
@@ -111,12 +121,13 @@ class Gateway:
             )
             trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
             trail.parameters = dict(record.parameters)
+            if "cutoff_utc" in trail.parameters:
+                trail.parameters["cutoff_utc"] = time.utc_text(snapshot.manifest.cutoff)
             report = self._unchanged_report(record)
             trail.definition = report.definition if report else None
             # The same columns give the same plan, and so the same rows where SQL leaves their order open.
-            self._execute(
-                trail, checked, deadline, report.columns if report else {}, exactly=record.extract_columns
-            )
+            exactly = record.extract_columns if is_own else None
+            self._execute(trail, checked, deadline, report.columns if report else {}, exactly)
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         return trail.result(Replay, replay_of=trail.replay_of, matches=same)
 
@@ -146,12 +157,12 @@ class Gateway:
 
     def records(self, user: str) -> Iterator[AuditRecord]:
         """Yield the audit records that a user may see, newest first."""
-        return review.visible_records(self._audit, self._policy(), user, self._governance.contract())
+        return review.visible_records(self._audit, self.policy(), user, self._governance.contract())
 
     def mark_wrong(self, query_id: str, user: str, comment: str = "") -> Result:
         """Put on record that a user holds one of their own answers to be wrong."""
         with self.audited(Trail("feedback", user, comment=comment[:_LONGEST_COMMENT])) as trail:
-            known_user(self._policy(), user)
+            known_user(self.policy(), user)
             record = self._audit.find(query_id)
             if record is None or record.user != user or record.kind == "feedback":
                 raise Invalid("unknown_query", f"This user has made no request {query_id[:100]!r}.")
@@ -204,7 +215,8 @@ class Gateway:
             except StillframeError as error:
                 trail.fail(error)
 
-    def _policy(self) -> Policy:
+    def policy(self) -> Policy:
+        """Return the policy as it is now. A broken one denies."""
         try:
             return self._governance.policy()
         except Invalid as error:
@@ -218,7 +230,7 @@ class Gateway:
         return None
 
     def _locate(self, trail: Trail, request: Request) -> Catalog:
-        policy, today = self._policy(), self._governance.contract()
+        policy, today = self.policy(), self._governance.contract()
         known_user(policy, trail.user)
         trail.snapshot = self._snapshots.find(
             name=request.snapshot,

@@ -1,12 +1,14 @@
 """What a caller may say about a request, apart from who they are."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, SkipValidation, StrictInt, StrictStr, ValidationError
 
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import Frozen, one_or_many
+
+M = TypeVar("M", bound=Frozen)
 
 
 class UntypedText(str):
@@ -23,13 +25,16 @@ TimeText = Annotated[str | None, BeforeValidator(_as_text)]
 ScopeValues = Annotated[tuple[StrictStr | StrictInt, ...], BeforeValidator(one_or_many)]
 
 
-class Request(Frozen):
+class Selection(Frozen):
     snapshot: str | None = Field(None, description="A snapshot's name. By default the newest.")
     cutoff: TimeText = Field(None, description="A snapshot's exact cutoff, or its date.")
     known_at: TimeText = Field(None, description="Use the version that was current at this time.")
+    narrow: dict[str, ScopeValues] = Field(default_factory=dict, description="Part of the caller's scope.")
+
+
+class Request(Selection):
     window: TimeText = Field(None, description="Local dates, both included: 2026-09-01..2026-09-07.")
     params: dict[str, SkipValidation[Any]] = Field(default_factory=dict, description="Values of :parameters.")
-    narrow: dict[str, ScopeValues] = Field(default_factory=dict, description="Part of the caller's scope.")
     allow: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
         (), description="Wrong-answer rules to override."
     )
@@ -39,10 +44,15 @@ class Request(Frozen):
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate({name: value for name, value in options.items() if value is not None})
-        except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, each['loc'][:2]))}: {each['msg']}." for each in error.errors()[:3]
-            )
-            raise Invalid("bad_request", " ".join(problems)) from None
+        return validated(cls, options)
+
+
+def validated(model: type[M], options: dict[str, Any]) -> M:
+    """Read a caller's options, of which None is as good as absent."""
+    try:
+        return model.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, each['loc'][:2]))[:100]}: {each['msg']}." for each in error.errors()[:3]
+        )
+        raise Invalid("bad_request", " ".join(problems)) from None

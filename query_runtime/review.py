@@ -8,7 +8,7 @@ from query_runtime.authorization import known_user, resolve_grants
 from query_runtime.catalog import Catalog
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData
-from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, covers, holds
+from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant, covers, holds
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
 
@@ -46,11 +46,36 @@ def recorded_access(record: AuditRecord, snapshot: Snapshot) -> Access:
         raise MissingData(
             "other_snapshot", f"This store's {record.snapshot} is not the snapshot that the request ran on."
         )
-    grants = (
-        {name: values if values == EVERYTHING else tuple(values) for name, values in grant.items()}
+    return Access(_grants(record), {table: tuple(names) for table, names in record.columns.items()})
+
+
+def carried_over(record: AuditRecord, granted: Catalog) -> Access:
+    """Return a recorded grant for another snapshot, with the columns that the caller may see there too."""
+    grants, types = _grants(record), granted.contract.dimension_types
+    is_text = {
+        (name, isinstance(values[0], str))
+        for g in grants
+        for name, values in g.items()
+        if values != EVERYTHING
+    }
+    if any(grant.keys() != types.keys() for grant in grants) or any(
+        text != (types[n] == "text") for n, text in is_text
+    ):
+        raise Denied(
+            "scope_not_in_snapshot", "That snapshot has other scope dimensions than the request had."
+        )
+    columns = {
+        table: tuple(name for name in names if name in record.columns.get(table, ()))
+        for table, names in granted.access.columns.items()
+    }
+    return Access(grants, {table: names for table, names in columns.items() if names})
+
+
+def _grants(record: AuditRecord) -> tuple[Grant, ...]:
+    return tuple(
+        {name: EVERYTHING if values == EVERYTHING else tuple(values) for name, values in grant.items()}
         for grant in record.grants
     )
-    return Access(tuple(grants), {table: tuple(names) for table, names in record.columns.items()})
 
 
 def require_still_granted(recorded: Access, reads: Columns, today: Catalog) -> None:

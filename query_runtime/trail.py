@@ -8,7 +8,7 @@ from query_runtime.audit.log import new_query_id
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.results import Notice, Result, ResultColumn, Value
 from snapshot_builder.spec.errors import Outcome, StillframeError
-from snapshot_builder.spec.grants import EVERYTHING, Access, Columns
+from snapshot_builder.spec.grants import Access, Columns, as_lists
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.time import Window, now, utc_text
 
@@ -63,6 +63,10 @@ class Trail:
         self.outcome, self.error = error.outcome, Notice(code=error.code, message=printable(error.message))
         self.rows, self.digest, self.columns = None, None, []
 
+    @property
+    def scope(self) -> list[dict[str, Any]]:
+        return as_lists(self.access.grants if self.access else ())
+
     def record(self) -> AuditRecord:
         return AuditRecord(
             **self._identity(),
@@ -94,10 +98,7 @@ class Trail:
             columns=self.columns,
             rows=self.rows,
             time_zone=self.snapshot.contract.time_zone if self.snapshot else None,
-            scope=[
-                {name: values if values == EVERYTHING else list(values) for name, values in grant.items()}
-                for grant in (self.access.grants if self.access else ())
-            ],
+            scope=self.scope,
             completeness=self.snapshot.manifest.completeness if self.snapshot else {},
             sql=self.sql and printable(self.sql),
             tables=self.tables,

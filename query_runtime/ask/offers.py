@@ -64,7 +64,7 @@ def offer(
                 params[key] = parameter.checked(key, said)
     narrow = scope_named(question, catalog)
     missing = [key for key, each in report.parameters.items() if key not in params and each.default is None]
-    missing += [WINDOW] if takes_a_window(usable) and not question.window else []
+    missing += [WINDOW] if usable.takes_a_window and not question.window else []
     missing += [
         dimension
         for dimension in catalog.contract.scope
@@ -82,7 +82,7 @@ def offer(
         title=report.title,
         definition=report.definition,
         params=defaults | params,
-        window=question.window if takes_a_window(usable) else None,
+        window=question.window if usable.takes_a_window else None,
         narrow=narrow,
         missing=missing,
     )
@@ -111,10 +111,6 @@ def ask_for(key: str, name: str, usable: UsableReport, catalog: Catalog) -> Unse
     values = [] if EVERYTHING in granted else sorted({str(value) for each in granted for value in each})
     choices = [Choice(value=value) for value in values] if len(values) <= 30 else []
     return ask_back("narrowing_needed", key, f"The report {name} is for one {key}. Which?", choices)
-
-
-def takes_a_window(usable: UsableReport) -> bool:
-    return "start_utc" in usable.parameters or "end_utc" in usable.parameters
 
 
 def scope_named(question: Question, catalog: Catalog) -> dict[str, list[str]]:
@@ -146,7 +142,7 @@ def scope_named(question: Question, catalog: Catalog) -> dict[str, list[str]]:
 
 def _takes_the_dates(question: Question, offered: Offer, usable: UsableReport) -> bool:
     has_a_date = any(usable.report.parameters[key].type == "date" for key in offered.params)
-    return not question.window or takes_a_window(usable) or has_a_date
+    return not question.window or usable.takes_a_window or has_a_date
 
 
 def _said(question: Question, key: str, parameter: Parameter, usable: UsableReport) -> str | None:
@@ -163,7 +159,7 @@ def _said(question: Question, key: str, parameter: Parameter, usable: UsableRepo
     alike = [
         each for each in usable.report.parameters.values() if each.type == parameter.type and not each.values
     ]
-    if parameter.type == "date" and len(alike) == 1 and question.window and not takes_a_window(usable):
+    if parameter.type == "date" and len(alike) == 1 and question.window and not usable.takes_a_window:
         first, _, last = question.window.partition("..")
         return first if last in ("", first) else None
     if parameter.type not in ("integer", "real") or len(alike) != 1:

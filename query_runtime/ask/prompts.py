@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from query_runtime.ask.offers import takes_a_window
 from query_runtime.ask.question import WINDOW, Question
 from query_runtime.reports import UsableReport
 from query_runtime.results import Notice
@@ -59,7 +58,7 @@ def _report(name: str, usable: UsableReport) -> str:
         f"{'' if each.default is None else ', default ' + each.default}) {each.description}".strip()
         for key, each in report.parameters.items()
     ]
-    period = "It covers the window." if takes_a_window(usable) else "It takes no window."
+    period = "It covers the window." if usable.takes_a_window else "It takes no window."
     return f"- {name}: {report.definition} {period} Parameters: {'; '.join(parameters) or 'none'}"
 
 

@@ -68,7 +68,7 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
     days = BusinessDays(today, time.WEEKDAYS.index(contract.week_starts))
     question = Question(text, {key: str(value) for key, value in answers.items()}, days)
     for name, term in visible_glossary(view).items():
-        if meaning := _meaning_of(question, name, term):
+        if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning
     question.phrases = time_phrases(text, days)
     tables = view.catalog.tables.values()
@@ -77,7 +77,8 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
     return question
 
 
-def _meaning_of(question: Question, name: str, term: Term) -> tuple[str, Meaning] | None:
+def _meaning_of(question: Question, name: str, term: Term, is_ambiguous: bool) -> tuple[str, Meaning] | None:
+    """A term stays ambiguous even if the caller may see only one of its meanings."""
     words = stems(question.text)
     named = [each for each in term.meanings if mentions(words, each)]
     answer = question.answer_to(name)
@@ -88,7 +89,7 @@ def _meaning_of(question: Question, name: str, term: Term) -> tuple[str, Meaning
             return None
     elif answer is not None:
         named = [each for at, each in enumerate(term.meanings, 1) if _same(answer, each) or answer == str(at)]
-    elif len(term.meanings) == 1:
+    elif not is_ambiguous:
         named = list(term.meanings)
     if len(named) != 1:
         choices = [

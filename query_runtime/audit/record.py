@@ -11,7 +11,7 @@ from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
 
 FORMAT = 1
-Kind = Literal["query", "report", "ask", "replay", "extract", "feedback"]
+Kind = Literal["query", "report", "ask", "replay", "extract", "feedback", "diff", "build"]
 
 
 class AuditRecord(Frozen):

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
 # Part of every key: raise it when the same request would be cut differently.
 FORMAT = 1
-_CUTS_AT_ONCE = 2
+# One more than a server lets one user have.
+_CUTS_AT_ONCE = 3
 _MOST_REMEMBERED = 4096
 _SECONDS_BETWEEN_TOUCHES = 10
 

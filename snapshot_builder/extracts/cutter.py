@@ -46,9 +46,7 @@ def cut(
         names = [column for column in table.columns if column in columns[name]]
         if name in snapshot.contract.tables:
             constants = _constants(snapshot, access, name, names)
-            rows = _table_rows(
-                granted[name], snapshot, name, [n for n in names if n not in constants], deadline
-            )
+            rows = granted[name].read_once([n for n in names if n not in constants], deadline)
         else:
             constants, rows = {}, _granted_values(parts, snapshot, access, names, deadline)
         # Without a key the visible values give the order, which must not reveal hidden ones.
@@ -93,20 +91,6 @@ def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
     return table_statements(
         RESERVED_PREFIX, table, pa.table({name: [value] for name, value in facts.items()}), None, {}
     )
-
-
-def _table_rows(
-    granted: GrantedRows, snapshot: Snapshot, name: str, columns: list[str], deadline: Deadline | None
-) -> pa.Table:
-    if not snapshot.contract.is_shared(name):
-        return granted.read(columns, deadline)
-    key = snapshot.contract.tables[name].key
-    copies = granted.read(list(dict.fromkeys([*columns, *key])), deadline)
-    numbered = pa.table(
-        [*copies.select(key).columns, pa.arange(0, copies.num_rows)], [*map(str, range(len(key))), "row"]
-    )
-    firsts = numbered.group_by(numbered.column_names[:-1], use_threads=False).aggregate([("row", "min")])
-    return copies.select(columns).take(firsts["row_min"])
 
 
 def _granted_values(

@@ -30,6 +30,7 @@ class GrantedRows:
             name: parquet.ARROW_TYPES[type] for name, type in stored_columns(contract, table).items()
         }
         self._scope = scope_columns(contract, table)
+        self._shared_key = contract.tables[table].key if contract.is_shared(table) else ()
         # Parquet counts each field of a mixed column as a column.
         leaves = [name for name, type in self._types.items() for _ in range(type.num_fields or 1)]
         self._scope_positions = [leaves.index(name) for name in self._scope.values()]
@@ -65,6 +66,17 @@ class GrantedRows:
         if tables := [rows for rows in found if rows is not None]:
             return pa.concat_tables(tables)
         return pa.schema([(name, self._types[name]) for name in columns]).empty_table()
+
+    def read_once(self, columns: Sequence[str], deadline: Deadline | None) -> pa.Table:
+        """Return each row once, in no order."""
+        if not (key := self._shared_key):
+            return self.read(columns, deadline)
+        copies = self.read(list(dict.fromkeys([*columns, *key])), deadline)
+        numbered = pa.table(
+            [*copies.select(key).columns, pa.arange(0, copies.num_rows)], [*map(str, range(len(key))), "row"]
+        )
+        firsts = numbered.group_by(numbered.column_names[:-1], use_threads=False).aggregate([("row", "min")])
+        return copies.select(columns).take(firsts["row_min"])
 
     def _read_part(
         self, part: Part, grants: list[list[Values]], gone: pa.Array | None, columns: Sequence[str]

@@ -1,15 +1,22 @@
 """The rows that differ between two snapshots, by key and column."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from snapshot_builder.engine.database import Database, column_list, connect, one_row
 from snapshot_builder.engine.offenders import shown
 from snapshot_builder.engine.table_files import TableFiles
+from snapshot_builder.extracts.granted_rows import GrantedRows
+from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.review.provenance import Step, causes
 from snapshot_builder.spec.errors import Invalid, suggestion
+from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.model import Frozen, quote
+from snapshot_builder.spec.tables import Table
+from snapshot_builder.spec.visibility import visible_tables
 from snapshot_builder.store.store import Store
 
 
@@ -40,8 +47,36 @@ class Diff(Frozen):
     causes: list[Step]
 
 
+@dataclass
+class Side:
+    """A snapshot: all of it or, with `access`, what one caller may see of it."""
+
+    snapshot: Snapshot
+    access: Access | None = None
+
+    @cached_property
+    def tables(self) -> Mapping[str, Table]:
+        contract = self.snapshot.contract
+        visible = visible_tables(contract, self.access) if self.access else contract.tables
+        return {name: table for name, table in visible.items() if name in contract.tables}
+
+    def rows(self, store: Store, database: Database, name: str, alias: str) -> str:
+        """Select a table's rows. Only its columns in `tables` may be taken from them."""
+        snapshot = self.snapshot
+        if self.access is None or self.access.has_every_row:
+            return TableFiles(store.objects, snapshot.contract, name, snapshot.manifest.tables[name]).rows()
+        granted = GrantedRows(Parts(store.objects), snapshot, name, self.access.grants)
+        database.register(alias, granted.read_once(list(self.tables[name].columns), None))
+        return f"FROM {alias}"
+
+
 def diff(store: Store, before: Snapshot, after: Snapshot, only: Collection[str], limit: int) -> Diff:
-    names = list({**before.manifest.tables, **after.manifest.tables})
+    return diff_of_sides(store, Side(before), Side(after), only, limit)
+
+
+def diff_of_sides(store: Store, before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
+    """The causes name files and events of every scope, so they are only for a diff of everything."""
+    names = list({**before.tables, **after.tables})
     for name in only:
         if name not in names:
             raise Invalid("unknown_table", f"Neither snapshot has a table {name!r}.{suggestion(name, names)}")
@@ -51,34 +86,34 @@ def diff(store: Store, before: Snapshot, after: Snapshot, only: Collection[str],
             for name in names
             if not only or name in only
         }
-    steps = causes(store, before.manifest, after.manifest)
-    return Diff(before=before.manifest.snapshot, after=after.manifest.snapshot, tables=tables, causes=steps)
+    old, new = before.snapshot.manifest, after.snapshot.manifest
+    steps = [] if before.access or after.access else causes(store, old, new)
+    return Diff(before=old.snapshot, after=new.snapshot, tables=tables, causes=steps)
 
 
-def _compare(
-    store: Store, database: Database, name: str, before: Snapshot, after: Snapshot, limit: int
-) -> TableDiff:
-    stored = [snapshot.manifest.tables.get(name) for snapshot in (before, after)]
-    old, new = (snapshot.contract.tables.get(name) for snapshot in (before, after))
+def _compare(store: Store, database: Database, name: str, before: Side, after: Side, limit: int) -> TableDiff:
+    def count(side: Side) -> int:
+        rows = side.rows(store, database, name, "counted") if name in side.tables else "SELECT 1 LIMIT 0"
+        return int(one_row(database, f"SELECT count(*) FROM ({rows})")[0])
+
+    old, new = before.tables.get(name), after.tables.get(name)
     old_columns, new_columns = (table.columns if table else {} for table in (old, new))
     shared = [column for column in new_columns if column in old_columns]
     counts: dict[str, Any] = {
         "columns_added": [column for column in new_columns if column not in shared],
         "columns_removed": [column for column in old_columns if column not in shared],
     }
-    if not (old and new and stored[0] and stored[1] and shared):
-        return TableDiff(
-            removed=stored[0].rows if stored[0] else 0, added=stored[1].rows if stored[1] else 0, **counts
-        )
-    if stored[0] == stored[1]:
+    if not (old and new and shared):
+        return TableDiff(removed=count(before), added=count(after), **counts)
+    if before.snapshot.manifest.tables[name] == after.snapshot.manifest.tables[name]:
         return TableDiff(**counts)
     key = old.key if old.key == new.key else ()
     # A column whose type changed is compared as text.
     casts = {c: "" if old_columns[c].type == new_columns[c].type else "::VARCHAR" for c in shared}
     values = ", ".join(f"{quote(column)}{cast} AS {quote(column)}" for column, cast in casts.items())
     sides = []
-    for snapshot in (before, after):
-        rows = TableFiles(store.objects, snapshot.contract, name, snapshot.manifest.tables[name]).rows()
+    for alias, side in (("earlier", before), ("later", after)):
+        rows = side.rows(store, database, name, alias)
         copy = "0" if key else f"row_number() OVER (PARTITION BY {column_list(shared)})"
         sides.append(
             f"SELECT row({column_list(key or shared)}, {copy}) AS identity, "

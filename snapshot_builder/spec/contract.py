@@ -25,6 +25,13 @@ class Link(NamedTuple):
     to_many: bool
 
 
+class ShownUnit(Frozen):
+    """A larger unit in which the web page shows amounts. Results keep their integers."""
+
+    shown_as: str = Field(min_length=1)
+    decimals: int = Field(ge=0, le=18, description="By how many places the decimal point moves.")
+
+
 class Contract(Frozen):
     name: str = Field(
         pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60, description="Starts snapshot names."
@@ -41,6 +48,7 @@ class Contract(Frozen):
     tables: dict[Name, Table] = Field(min_length=1)
     rules: dict[Identifier, Rule] = {}
     glossary: dict[Name, Term] = {}
+    units: dict[Name, ShownUnit] = {}
 
     @cached_property
     def stored_form(self) -> bytes:

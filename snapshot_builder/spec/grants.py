@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from snapshot_builder.spec.manifest import ScopeValue
 
@@ -29,6 +29,10 @@ class Access:
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.grants, self.columns], sort_keys=True).encode()).hexdigest()
 
+    @property
+    def has_every_row(self) -> bool:
+        return any(all(values == EVERYTHING for values in grant.values()) for grant in self.grants)
+
     def only_value(self, dimension: str) -> ScopeValue | None:
         """Return a dimension's value if the grants allow exactly one."""
         allowed = {grant[dimension] for grant in self.grants}
@@ -42,6 +46,11 @@ class Extract(NamedTuple):
     descriptor: int
     sha256: str
     columns: Columns
+
+
+def as_lists(grants: Sequence[Grant]) -> list[dict[str, Any]]:
+    """Write grants as results show them."""
+    return [{name: each if each == EVERYTHING else list(each) for name, each in g.items()} for g in grants]
 
 
 def covers(grants: Sequence[Grant], wanted: Grant) -> bool:

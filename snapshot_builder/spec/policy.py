@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.grants import EVERYTHING
-from snapshot_builder.spec.model import Frozen, Name
+from snapshot_builder.spec.model import Frozen, Name, Texts
 from snapshot_builder.spec.problems import Problem, unknown_names
 from snapshot_builder.spec.yaml_file import YamlFile
 
@@ -56,11 +57,16 @@ class User(Frozen):
         tuple[dict[Name, AllOrListed], ...],
         BeforeValidator(lambda one: [one] if isinstance(one, dict) else one),
     ] = Field(description="Each gives the values of every scope dimension.")
+    identities: Texts = Field((), description="Who, at the identity provider, signs in as this user.")
 
 
 class Policy(Frozen):
     roles: dict[Name, Role]
     users: dict[Name, User]
+
+    @cached_property
+    def users_by_identity(self) -> dict[str, str]:
+        return {identity: name for name, user in self.users.items() for identity in user.identities}
 
 
 def load_policy(folder: Path, contract: Contract) -> Policy:
@@ -86,6 +92,11 @@ def _roles(policy: Policy, contract: Contract) -> Iterator[Problem]:
 def _users(policy: Policy, contract: Contract) -> Iterator[Problem]:
     for name, user in policy.users.items():
         yield from unknown_names(("users", name, "role"), [user.role], policy.roles, "role")
+        for identity in user.identities:
+            if (other := policy.users_by_identity[identity]) != name:
+                yield Problem(
+                    ("users", name, "identities"), f"{other} has {identity!r} too. Keep it for one."
+                )
         for index, grant in enumerate(user.grants):
             keys = ("users", name, "grants", index)
             yield from unknown_names(keys, grant, contract.scope, "scope dimension")

@@ -2,8 +2,10 @@
 
 import tomllib
 from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import Frozen
@@ -11,6 +13,7 @@ from snapshot_builder.spec.yaml_file import explain, read_text
 
 SETTINGS_FILE = "stillframe.toml"
 MIB = 2**20
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Limits(Frozen):
@@ -62,6 +65,31 @@ class ContextSettings(Frozen):
     )
 
 
+def is_safe_address(url: str) -> str:
+    """Keys that came over plain HTTP could be anyone's."""
+    parts = urlsplit(url)
+    if parts.scheme != "https" and (parts.scheme != "http" or parts.hostname not in LOOPBACK):
+        raise ValueError("Write an address that starts with https://.")
+    return url
+
+
+class Oidc(Frozen):
+    """An OpenID Connect provider whose JWTs the server accepts."""
+
+    issuer: Annotated[str, AfterValidator(is_safe_address)]
+    audience: str = Field(min_length=1)
+    jwks_url: Annotated[str, AfterValidator(is_safe_address)] | None = Field(
+        None, description="By default, what the issuer's discovery document says."
+    )
+    claim: str = Field("sub", description="The claim whose value a user lists under `identities`.")
+
+
+class ServerSettings(Frozen):
+    max_body_kib: int = Field(1024, ge=1, description="The largest request.")
+    requests_per_minute: int = Field(12_000, ge=1, description="For each user, over all worker processes.")
+    oidc: Oidc | None = None
+
+
 class Settings(Frozen):
     store: str = Field(".stillframe/store", min_length=1, description="The store's folder.")
     limits: Limits = Field(default_factory=Limits)
@@ -69,6 +97,7 @@ class Settings(Frozen):
     retention: Retention = Field(default_factory=Retention)
     model: ModelSettings = Field(default_factory=ModelSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
 
 
 def load_settings(folder: Path) -> Settings:

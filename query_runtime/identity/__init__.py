@@ -1,0 +1,1 @@
+"""Who is calling: API tokens, browser sessions and an identity provider's JWTs."""

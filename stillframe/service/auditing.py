@@ -1,0 +1,207 @@
+"""The auditor's work: searching the log, comparing snapshots within a grant, and building a past cutoff."""
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+from pydantic import Field
+
+from query_runtime.audit.record import AuditRecord, Kind
+from query_runtime.authorization import known_user
+from query_runtime.trail import Trail, printable
+from snapshot_builder.review.diff import Side, TableDiff, diff_of_sides
+from snapshot_builder.spec import time
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import Denied, Invalid, MissingData, NotCompleted, Outcome, Rejected
+from snapshot_builder.spec.folders import make_private_folder
+from snapshot_builder.spec.model import Frozen
+from snapshot_builder.store.disk import locked
+from stillframe.project import Project
+from stillframe.service.replies import Reply, log
+
+_SECONDS_OF_SEARCH = 2
+_LONGEST_TEXT_LISTED = 4000
+_SEARCHED = (
+    "query_id",
+    "user",
+    "question",
+    "report",
+    "sql",
+    "snapshot",
+    "error_code",
+    "comment",
+    "replay_of",
+    "marks_wrong",
+)
+_NOT_BUILT = {
+    Outcome.MISSING_DATA: (
+        MissingData,
+        "Not all data before this cutoff has arrived, or a refused file blocks it.",
+    ),
+    Outcome.REJECTED: (Rejected, "The data at this cutoff breaks a rule, so nothing was published."),
+}
+
+
+class AuditSearch(Frozen):
+    text: str = Field("", max_length=200, description="Words that the record must all have, in any case.")
+    user: str | None = None
+    outcome: Outcome | None = None
+    kind: Kind | None = None
+    before: str | None = Field(
+        None, description="Only older records: an earlier reply's `next`, or any time."
+    )
+    limit: int = Field(50, ge=1, le=1000)
+
+
+class AuditListing(Reply):
+    records: list[dict[str, Any]]
+    next: str | None = Field(description="Give it as `before` to go on. Null at the end of the log.")
+
+
+class Comparing(Frozen):
+    before: str
+    after: str
+    table: str | None = Field(None, description="Only this table.")
+    limit: int = Field(
+        100, ge=0, le=1000, description="The most rows to list for each table. All are counted."
+    )
+
+
+class Comparison(Reply):
+    query_id: str
+    before: str
+    after: str
+    scope: list[dict[str, Any]] = []
+    tables: dict[str, TableDiff] = {}
+
+
+class Building(Frozen):
+    cutoff: str = Field(description="A date for its daily cutoff, or a time with Z or an offset.")
+
+
+class BuiltCutoff(Reply):
+    query_id: str
+    snapshot: str | None
+    cutoff: str | None
+
+
+def search(project: Project, user: str, wanted: AuditSearch) -> AuditListing:
+    """A search of a long log stops after a while, and says from where to go on."""
+    before = time.parse_instant(wanted.before, "before", fractions=True) if wanted.before else None
+    records: list[dict[str, Any]] = []
+    deadline, last = None, None
+    for record in project.gateway().records(user):
+        if before and record.at >= before:
+            continue
+        deadline = deadline or Deadline(_SECONDS_OF_SEARCH)
+        if last and record.at < last and (len(records) >= wanted.limit or not deadline.seconds_left):
+            return AuditListing(records=records, next=time.exact_utc_text(last))
+        last = min(record.at, last or record.at)
+        if _matches(record, wanted):
+            records.append(_listed(record))
+    return AuditListing(records=records, next=None)
+
+
+def _matches(record: AuditRecord, wanted: AuditSearch) -> bool:
+    if any(
+        getattr(wanted, name) not in (None, getattr(record, name)) for name in ("user", "outcome", "kind")
+    ):
+        return False
+    text = (
+        " ".join(filter(None, (getattr(record, name) for name in _SEARCHED))).casefold()
+        if wanted.text
+        else ""
+    )
+    return all(word in text for word in wanted.text.casefold().split())
+
+
+def _listed(record: AuditRecord) -> dict[str, Any]:
+    return {
+        name: printable(value[:_LONGEST_TEXT_LISTED]) if isinstance(value, str) else value
+        for name, value in record.as_json().items()
+        if name not in ("columns", "extract_columns")
+    }
+
+
+def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
+    gateway, found = project.gateway(), None
+    with gateway.audited(Trail("diff", user, comment=f"Compared with {wanted.before[:200]}.")) as trail:
+        views = [gateway.view(user, {"snapshot": name}, trail) for name in (wanted.before, wanted.after)]
+        before, after = (Side(view.snapshot, view.catalog.access) for view in views)
+        found = diff_of_sides(
+            project.store, before, after, [wanted.table] if wanted.table else [], wanted.limit
+        )
+    return Comparison(
+        **_ending(trail),
+        before=wanted.before,
+        after=wanted.after,
+        scope=trail.scope,
+        tables=found.tables if found and not trail.error else {},
+    )
+
+
+def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
+    gateway = project.gateway()
+    with gateway.audited(Trail("build", user, comment=f"Build {wanted.cutoff[:100]}.")) as trail:
+        policy, contract = gateway.policy(), project.files.contract()
+        if not policy.roles[known_user(policy, user).role].audit:
+            raise Denied("not_an_auditor", "Only a role with `audit: true` may have a cutoff built.")
+        cutoff, built = contract.parse_cutoff(wanted.cutoff), project.store.journal.history().newest
+        if cutoff in built:
+            raise Invalid("already_built", f"That cutoff has a snapshot: {built[cutoff].snapshot}.")
+        # The newest cutoff is everyone's default, which an auditor's odd hour must not become.
+        if cutoff > time.now() or not (
+            contract.day_of_cutoff(cutoff) or any(cutoff < other for other in built)
+        ):
+            raise Invalid(
+                "not_in_the_past", "Choose a past daily cutoff, or a time before the newest snapshot's."
+            )
+        gateway.view(user, {"snapshot": _built_apart(project, time.utc_text(cutoff), user)}, trail)
+    manifest = trail.snapshot and trail.snapshot.manifest
+    return BuiltCutoff(
+        **_ending(trail),
+        snapshot=manifest and manifest.snapshot,
+        cutoff=manifest and time.utc_text(manifest.cutoff),
+    )
+
+
+def _built_apart(project: Project, cutoff: str, user: str) -> str:
+    """Build in a process of its own, one at a time, so that queries keep their memory and their turn."""
+    with ExitStack() as turn:
+        try:
+            turn.enter_context(
+                locked(make_private_folder(project.state / "building"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            )
+        except BlockingIOError:
+            raise NotCompleted("busy", "Another cutoff is being built. Try again when it is done.") from None
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "stillframe",
+            f"--project={project.folder}",
+            "--json",
+            "build",
+            f"--cutoff={cutoff}",
+        ]
+        operator = {"STILLFRAME_OPERATOR": f"{user} (over HTTP)"}
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=os.environ | operator
+        )
+    reply = json.loads(done.stdout or '{"outcome": null, "error": {"code": "build_failed"}}')
+    if reply["outcome"] == Outcome.OK:
+        return str(reply["snapshot"])
+    # The build's own message shows rows and files of every scope.
+    log.error("The build of %s for %s failed: %s. Run it to see why.", cutoff, user, reply["error"]["code"])
+    error, problem = _NOT_BUILT.get(reply["outcome"], (NotCompleted, "The build failed."))
+    raise error(
+        reply["error"]["code"], f"{problem} An operator sees why with: stillframe build --cutoff {cutoff}"
+    )
+
+
+def _ending(trail: Trail) -> dict[str, Any]:
+    return {"query_id": trail.query_id, "outcome": trail.outcome, "error": trail.error}

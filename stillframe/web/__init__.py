@@ -1,0 +1,1 @@
+"""The HTTP server: identity, limits and metrics around the service's operations, and the web page."""
