@@ -90,6 +90,10 @@ class UsableReport(NamedTuple):
     # Its own, and those that the server binds.
     parameters: Collection[str]
 
+    @property
+    def takes_a_window(self) -> bool:
+        return "start_utc" in self.parameters or "end_utc" in self.parameters
+
 
 def load_report(path: Path) -> Report:
     file = YamlFile(path, "bad_report")
