@@ -10,7 +10,7 @@ import typer
 
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.store.disk import io_errors_explained
-from stillframe.cli import building, correcting, querying, reviewing, starting
+from stillframe.cli import asking, building, correcting, evaluating, querying, reviewing, starting
 from stillframe.cli import context as context_command
 from stillframe.cli.session import Reply, Session
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (starting, building, correcting, querying, context_command, reviewing):
+for commands in (starting, building, correcting, querying, asking, context_command, reviewing, evaluating):
     app.add_typer(commands.app)
 
 
