@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import apsw
 
@@ -63,6 +63,22 @@ def datasette(bench: Bench, path: Path) -> Iterator[int]:
             server.terminate()
 
 
+@contextmanager
+def our_server(project: Project) -> Iterator[tuple[int, dict[str, str]]]:
+    """Serve with the default settings, but for the limit on a user's rate. Yield its port and headers."""
+    (project.folder / "stillframe.toml").write_text("[server]\nrequests_per_minute = 10_000_000\n")
+    command = [STILLFRAME, "-p", project.folder, "--json"]
+    token = json.loads(run(*command, "tokens", "create", "auditor").output)["token"]
+    with subprocess.Popen([*command, "serve", "--port=0"], stdout=subprocess.PIPE) as server:
+        try:
+            yield (
+                urlsplit(json.loads(server.stdout.readline())["url"]).port,
+                {"Authorization": f"Bearer {token}"},
+            )
+        finally:
+            server.terminate()
+
+
 def window(number: int) -> str:
     draw = random.Random(number)
     first = FIRST_DAY + timedelta(days=draw.randrange(300))
@@ -84,22 +100,50 @@ def per_second(connect: Callable[[], Client], clients: int, numbers: Iterator[in
 
 def requests(bench: Bench) -> None:
     path, numbers = whole_snapshot(bench), count()
-    with Project(bench.work / "first") as project, datasette(bench, path) as port:
+    with (
+        Project(bench.work / "first") as project,
+        our_server(project) as (our_port, headers),
+        # Stillframe serves with a process on each core, so the peer does too.
+        datasette(bench, path) as port,
+        datasette(bench, path) as second_port,
+    ):
+        ports = cycle([port, second_port])
         customers, sql = two_customers(project), project.files.report("pending_shipments").sql
         scoped = sql.replace(FILTER, f"{FILTER} AND o.customer_id IN ({str(customers)[1:-1]})")
-        scope = {"user": "auditor", "narrow": {"tenant_id": "T1", "customer_id": customers}}
+        narrow = {"tenant_id": "T1", "customer_id": customers}
 
         def ours(new_sql: bool) -> Client:
-            if new_sql:
-                return lambda n: project.query(unseen(sql, n), window=window(n), **scope).model_dump(
-                    mode="json"
-                )["rows"]
-            return lambda n: project.report("pending_shipments", window=window(n), **scope).model_dump(
-                mode="json"
-            )["rows"]
+            connection = http.client.HTTPConnection("127.0.0.1", our_port)
+
+            def ask(n: int) -> object:
+                body = {"window": window(n), "narrow": narrow} | ({"sql": unseen(sql, n)} if new_sql else {})
+                route = "/api/query" if new_sql else "/api/reports/pending_shipments"
+                connection.request("POST", route, json.dumps(body).encode(), headers)
+                rows = json.loads(connection.getresponse().read())["rows"]
+                require_equal("An answer over HTTP", [rows is not None, True])
+                return rows
+
+            return ask
+
+        def in_python(n: int) -> object:
+            return project.report("pending_shipments", user="auditor", window=window(n), narrow=narrow).rows
+
+        def over_mcp() -> Client:
+            connection = http.client.HTTPConnection("127.0.0.1", our_port)
+            kinds = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+            def ask(n: int) -> object:
+                arguments = {"name": "pending_shipments", "window": window(n), "narrow": narrow}
+                call = {"method": "tools/call", "params": {"name": "run_report", "arguments": arguments}}
+                connection.request(
+                    "POST", "/mcp", json.dumps({"jsonrpc": "2.0", "id": n, **call}).encode(), headers | kinds
+                )
+                return json.loads(connection.getresponse().read())["result"]["structuredContent"]["rows"]
+
+            return ask
 
         def peer(new_sql: bool) -> Client:
-            connection = http.client.HTTPConnection("127.0.0.1", port)
+            connection = http.client.HTTPConnection("127.0.0.1", next(ports))
 
             def ask(n: int) -> object:
                 values = {"tenant_id": "T1", **dict(Window.of_days(window(n), "Asia/Shanghai"))}
@@ -119,6 +163,9 @@ def requests(bench: Bench) -> None:
                     for side in (ours, peer)
                 ]
                 bench.record(f"{work}, {clients} at once", *medians(bench.repeats, *sides), unit="/s")
+        for interface, connect in (("in Python", lambda: in_python), ("over MCP", over_mcp)):
+            require_equal(interface, [connect()(-1), ours(new_sql=False)(-1)])
+            bench.record(f"A report {interface}", per_second(connect, 1, numbers), unit="/s")
     whole_process(bench, path, sql, scoped, customers)
 
 

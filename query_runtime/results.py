@@ -46,9 +46,9 @@ class Result(Frozen):
     notices: list[Notice] = []
     error: Notice | None = None
 
-    @field_serializer("rows", when_used="json-unless-none")
-    def _rows_as_json(self, rows: list[list[Value]]) -> list[list[Any]]:
-        return [[json_value(value) for value in row] for row in rows]
+    @field_serializer("rows", when_used="json")
+    def _rows_as_json(self, rows: list[list[Value]] | None) -> list[list[Any]] | None:
+        return rows and [[json_value(value) for value in row] for row in rows]
 
     @field_serializer("parameters", when_used="json")
     def _parameters_as_json(self, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from stillframe.service.replies import AnyReply, Reply, for_a_stranger
 
 
 class Query(Request):
-    sql: StrictStr = Field(description="One SQLite SELECT.")
+    sql: StrictStr = Field(description="One SQLite SELECT.", examples=["SELECT 1"])
 
 
 class RunReport(Request):
