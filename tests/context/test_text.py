@@ -8,6 +8,7 @@ import pytest
 
 import stillframe
 from tests.context.catalogs import from_script, shown
+from tests.projects import edit, refused
 
 
 def test_the_text_states_what_the_contract_knows(example):
@@ -129,3 +130,14 @@ def test_a_catalog_that_fits_loads_no_model(example):
         "print(*{'numpy', 'fastembed', 'huggingface_hub', 'duckdb'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, example.folder], text=True).strip() == ""
+
+
+def test_only_text_and_integers_can_be_marked_to_show(example):
+    edit(
+        example,
+        "dataset.yaml",
+        "created_at: {type: timestamp,",
+        "created_at: {type: timestamp, show_values: true,",
+    )
+    with refused("bad_contract", "created_at", "Remove `show_values`"):
+        example.contract()
