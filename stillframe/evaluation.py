@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from query_runtime.ask.answer import Answer
 from query_runtime.ask.language_model import LanguageModel
 from query_runtime.evals.answering import Answerer, Asking, Predicted
 from query_runtime.evals.candidates import draft_cases
@@ -30,6 +31,7 @@ from query_runtime.evals.suite import RATES, Case, Suite, load_suite
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid, counted, listing, suggestion
 from snapshot_builder.spec.time import now, utc_text
+from stillframe import questions
 from stillframe.eval_files import find_file, require_writable, write_suite, write_text
 from stillframe.project import PathLike, Project
 
@@ -69,9 +71,11 @@ def evaluate(
 
     gateway, pinned = project.gateway(), PinnedSnapshots(project.snapshots, snapshot)
     uses_model = predicted is None or any(case.subjective for case in cases)
-    language_model = project.language_model(model, model_url) if uses_model else None
+    language_model = (
+        questions.language_model(project.settings.model, model, model_url) if uses_model else None
+    )
     answerer: Answerer = (
-        Asking(gateway, partial(project.ask, accept=True, model=language_model))
+        Asking(gateway, partial(_ask, project, language_model))
         if predicted is None
         else Predicted(gateway, predicted)
     )
@@ -80,7 +84,7 @@ def evaluate(
         Gold(gateway, pinned, loaded, path.parent, project.folder),
         answerer,
         project.context if context else None,
-        Judge(language_model, project.settings.model.timeout_seconds) if language_model else None,
+        Judge(language_model, project.settings.model.timeout_seconds, gateway) if language_model else None,
     )
     scores, verdicts = [], []
     for done, case in enumerate(cases, 1):
@@ -123,7 +127,7 @@ def compare_runs(before: PathLike, after: PathLike) -> Comparison:
 
 
 def import_suite(
-    questions: PathLike,
+    source: PathLike,
     out: PathLike,
     *,
     database: str | None = None,
@@ -133,7 +137,7 @@ def import_suite(
 ) -> Imported:
     """Write a suite from a Spider or BIRD file and, as predictions, its gold SQL or else `answers`."""
     imported = import_questions(
-        Path(questions), database=database, user=user, answers=Path(answers) if answers else None
+        Path(source), database=database, user=user, answers=Path(answers) if answers else None
     )
     for target in filter(None, (out, predictions_out)):
         require_writable(Path(target))
@@ -151,6 +155,13 @@ def draft_suite(project: Project, out: PathLike, *, user: str, limit: int = 100)
         description = "Drafts from the audit log. Give each its expected answer, and remove `draft`."
         write_suite(Path(out), {"description": description, "cases": cases})
     return cases
+
+
+def _ask(
+    project: Project, model: LanguageModel | None, question: str, *, user: str, **options: Any
+) -> Answer:
+    # Nobody is there to confirm a report.
+    return questions.ask(project, question, user, model, None, options | {"accept": True})
 
 
 def _tagged(suite: Suite, tags: Collection[str]) -> Sequence[Case]:

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from query_runtime.ask.language_model import LanguageModel
 from query_runtime.ask.proposals import without_thoughts
+from query_runtime.audit.log import new_query_id
+from query_runtime.catalog import View
 from query_runtime.evals.answering import Response
 from query_runtime.evals.report import Verdict
 from query_runtime.evals.scoring import unanswered
 from query_runtime.evals.suite import Case
+from query_runtime.gateway import Gateway
 from query_runtime.results import Result, json_value
+from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Outcome, StillframeError
 
@@ -28,9 +32,10 @@ _VERDICT = re.compile(r"^\W*(?:verdict\W*)?(pass|fail)\W*$|verdict\W*(pass|fail)
 class Judge(NamedTuple):
     model: LanguageModel
     timeout_seconds: float
+    gateway: Gateway
 
 
-def judged(case: Case, response: Response, judge: Judge | None) -> Verdict:
+def judged(case: Case, view: View, response: Response, judge: Judge | None) -> Verdict:
     result = response.result
     query_id = result.query_id if result else None
 
@@ -41,6 +46,8 @@ def judged(case: Case, response: Response, judge: Judge | None) -> Verdict:
         return verdict(False, unanswered(response).message)
     if judge is None:
         return verdict(None, "No model is configured to judge it. Name one with --model.")
+    if error := _put_on_record(judge, case, view, result).error:
+        return verdict(None, error.message)
     try:
         reply = judge.model.complete(
             _INSTRUCTIONS, [_material(case, result)], Deadline(judge.timeout_seconds)
@@ -52,6 +59,20 @@ def judged(case: Case, response: Response, judge: Judge | None) -> Verdict:
     if len(words) != 1:
         return verdict(None, f"The judge gave no clear verdict: {text[:_LONGEST_REASON]}")
     return verdict(words == {"pass"}, _VERDICT.sub("", text).strip()[:_LONGEST_REASON])
+
+
+def _put_on_record(judge: Judge, case: Case, view: View, result: Result) -> Trail:
+    """Rows are about to leave for a model, which the request's own record does not say."""
+    trail = Trail(
+        "ask",
+        view.user,
+        asking=Asking(case.question, new_query_id(), model=judge.model.name),
+        comment=f"The rows of {result.query_id} go to the model for a verdict.",
+        snapshot=view.snapshot,
+        access=view.catalog.access,
+    )
+    with judge.gateway.audited(trail):
+        return trail
 
 
 def _material(case: Case, result: Result) -> str:

@@ -36,7 +36,8 @@ class Runner:
         except BrokenCase as broken:
             reason = f"The case is broken. {broken.message}"
             return Verdict(id=case.id, outcome=broken.outcome, passed=None, reason=reason)
-        return judged(case, next(self.answerer.responses(case, expected)), self.judge)
+        assert expected[0].view is not None
+        return judged(case, expected[0].view, next(self.answerer.responses(case, expected)), self.judge)
 
     def _expected(self, case: Case) -> Sequence[Expected]:
         expected = []
