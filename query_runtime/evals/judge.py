@@ -46,8 +46,8 @@ def judged(case: Case, view: View, response: Response, judge: Judge | None) -> V
         return verdict(False, unanswered(response).message)
     if judge is None:
         return verdict(None, "No model is configured to judge it. Name one with --model.")
-    if error := _put_on_record(judge, case, view, result).error:
-        return verdict(None, error.message)
+    if unrecorded := _put_on_record(judge, case, view, result).error:
+        return verdict(None, unrecorded.message)
     try:
         reply = judge.model.complete(
             _INSTRUCTIONS, [_material(case, result)], Deadline(judge.timeout_seconds)
