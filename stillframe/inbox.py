@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from stillframe.project import Project
 
 if TYPE_CHECKING:
     from snapshot_builder.ingest.receipts import Receipt
+    from snapshot_builder.ingest.staging import CheckedFile
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Inbox:
         for path in [*delivered_files(self._folder), *sorted(self._folder.glob(f"*{MARKER_SUFFIX}"))]:
             is_marker = path.suffix == MARKER_SUFFIX
             with suppress(FileNotFoundError):
-                token = _token(self._project.store.disk.root, path, signature(path.stat()))
+                token = _token(self._project.store.storage.address, path, signature(path.stat()))
                 if (self._taken / token).exists() or (self._taken / _token(token, contract.digest)).exists():
                     continue
                 if not is_whole(path, settle_seconds):
@@ -62,12 +64,14 @@ class Inbox:
                     waiting.strays.append(f"{path.name}: {error.message}")
         return waiting
 
-    def take(self, source: str, *, settle_seconds: float) -> list["Receipt"]:
+    def take(
+        self, source: str, *, settle_seconds: float, checked: Sequence["CheckedFile"] = ()
+    ) -> list["Receipt"]:
         """Ingest one source's waiting files, then its markers. Refusals come back as receipts."""
         contract = self._project.contract()
         waiting = self.waiting(contract, settle_seconds=settle_seconds)
         files = waiting.files.get(source, {})
-        receipts = receipts_of(self._project, list(files), source) if files else []
+        receipts = receipts_of(self._project, list(files), source, checked) if files else []
         for token, receipt in zip(files.values(), receipts, strict=True):
             # A refused file gets another try when the contract changes.
             self._mark(_token(token, contract.digest) if receipt.status == "rejected" else token)
@@ -85,12 +89,14 @@ class Inbox:
         (make_private_folder(self._taken) / token).touch()
 
 
-def receipts_of(project: Project, paths: list[Path], source: str) -> list["Receipt"]:
+def receipts_of(
+    project: Project, paths: list[Path], source: str, checked: Sequence["CheckedFile"] = ()
+) -> list["Receipt"]:
     """Ingest files, and return every receipt whether or not a file was refused."""
     from snapshot_builder.ingest.receipts import Receipt
 
     try:
-        return project.ingest(*paths, source=source)
+        return project.ingest(*paths, source=source, checked=checked)
     except Rejected as error:
         if "files" not in error.details:
             raise

@@ -22,17 +22,20 @@ from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.snapshots import Snapshots
-from snapshot_builder.store.store import Store
+from snapshot_builder.store.store import open_store
 from stillframe.project_files import ProjectFiles
 
 if TYPE_CHECKING:
+    from query_runtime.ask.answer import Answer
+    from query_runtime.ask.language_model import LanguageModel
     from query_runtime.audit.record import AuditRecord
     from query_runtime.context.builder import ContextBuilder
     from query_runtime.context.result import Context
     from query_runtime.gateway import Gateway
     from query_runtime.results import ExtractResult, Replay, Result
-    from snapshot_builder.build.publish import Built
+    from snapshot_builder.build.publish import Built, Shards
     from snapshot_builder.ingest.receipts import Receipt
+    from snapshot_builder.ingest.staging import CheckedFile
     from snapshot_builder.review.diff import Diff
     from snapshot_builder.review.provenance import Provenance
     from snapshot_builder.review.prune import Pruned
@@ -58,6 +61,13 @@ class RequestOptions(Selection, total=False):
     explain: bool
 
 
+class AskOptions(RequestOptions, total=False):
+    answers: Mapping[str, str | int] | None
+    accept: bool
+    summary: bool
+    candidates: int
+
+
 class Project:
     """Thread-safe. Requests return a result whatever their outcome; other methods raise StillframeError."""
 
@@ -72,9 +82,11 @@ class Project:
         self.settings = load_settings(self.folder)
         self.state = make_private_folder(self.folder / ".stillframe")
         self.files = ProjectFiles(self.folder)
-        self.store = Store(self._store_address())
+        self.store = open_store(self.folder, self.state, self.settings)
         self.snapshots = Snapshots(self.store, self.restore)
-        self.audit = AuditLog(self.state / "audit")
+        self.audit = AuditLog(
+            self.state / "audit", self.store.storage if self.store.storage.is_shared else None
+        )
         limits = self.settings.limits
         self._sandbox = SandboxPool(
             workers=limits.workers, queue=limits.queue, memory_bytes=limits.memory_mib * MIB
@@ -108,6 +120,7 @@ class Project:
         adds: bool = False,
         reason: str | None = None,
         progress: Callable[[int, int], None] | None = None,
+        checked: Iterable["CheckedFile"] = (),
     ) -> list["Receipt"]:
         """Ingest files, folders, patterns or databases. If a file is refused, raise once all are recorded."""
         from snapshot_builder.ingest.ingest import ingest
@@ -127,7 +140,9 @@ class Project:
             reason=reason,
         )
         addresses = [os.fspath(path) for path in paths]
-        return require_accepted(ingest(self.store, contract, addresses, intent, self.state, progress))
+        return require_accepted(
+            ingest(self.store, contract, addresses, intent, self.state, progress, checked)
+        )
 
     def dismiss(self, file: PathLike, *, reason: str) -> list[str]:
         """Stop waiting for a rejected file, named by its name or id. Return the ids dismissed."""
@@ -163,14 +178,16 @@ class Project:
             self.store, self.contract(), rule, {name: str(v) for name, v in key.items()}, reason
         )
 
-    def build(self, cutoff: Time) -> "Built":
+    def build(self, cutoff: Time, shards: "Shards | None" = None) -> "Built":
         """Publish a cutoff, or return its snapshot that is up to date. "latest" is the last complete one."""
         from snapshot_builder.build.publish import build
         from snapshot_builder.store.readiness import latest_cutoff
 
         contract = self.contract()
         latest = latest_cutoff(contract, self.store.journal.history()) if cutoff == "latest" else None
-        return build(self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending")
+        return build(
+            self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending", shards
+        )
 
     def build_stale(self, *, outdated: bool = False) -> list["Built"]:
         """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts."""
@@ -198,11 +215,10 @@ class Project:
 
     def diff(self, before: str, after: str, *, tables: Collection[str] = (), limit: int = 100) -> "Diff":
         """Compare two snapshots, unscoped. All changes are counted, and `limit` rows listed per table."""
-        from snapshot_builder.review.diff import diff
+        from snapshot_builder.review.diff import Side, diff
 
-        return diff(
-            self.store, self.snapshots.find(name=before), self.snapshots.find(name=after), tables, int(limit)
-        )
+        old, new = (Side(self.snapshots.find(name=name)) for name in (before, after))
+        return diff(self.store, old, new, tables, int(limit))
 
     def verify(self, name: str | None = None, *, rebuild: bool = False) -> "Verification":
         from snapshot_builder.review.verify import verify
@@ -242,8 +258,26 @@ class Project:
             question, user, dict(selection), max_tables=max_tables, max_columns=max_columns
         )
 
-    def replay(self, query_id: str, *, user: str) -> "Replay":
-        return self.gateway().replay(query_id, user)
+    def ask(
+        self,
+        question: str,
+        *,
+        user: str,
+        model: "str | LanguageModel | None" = None,
+        model_url: str | None = None,
+        **options: Unpack[AskOptions],
+    ) -> "Answer":
+        """Answer with an approved report or a model's checked SQL, or say what must be clarified first."""
+        from stillframe import questions
+
+        return questions.ask(self, question, user, model, model_url, dict(options))
+
+    def mark_wrong(self, query_id: str, *, user: str, comment: str = "") -> "Result":
+        return self.gateway(warm=False).mark_wrong(query_id, user, comment)
+
+    def replay(self, query_id: str, *, user: str, snapshot: str | None = None) -> "Replay":
+        """Run a past request again, on its own snapshot or on another."""
+        return self.gateway().replay(query_id, user, snapshot)
 
     def extract(
         self, *, user: str, out: PathLike | None = None, **selection: Unpack[Selection]
@@ -286,15 +320,6 @@ class Project:
                     gateway, self.files, self.settings.context, self.folder, self.state / "embeddings"
                 )
             return self._context_builder
-
-    def _store_address(self) -> Path:
-        override = os.environ.get("STILLFRAME_STORE")
-        address = (override or self.settings.store).removeprefix("file://")
-        if "://" in address:
-            raise Invalid(
-                "bad_settings", f"The store's address must be a folder, not {address.split('://')[0]}://."
-            )
-        return ((Path.cwd() if override else self.folder) / Path(address).expanduser()).resolve()
 
 
 def _require_replaceable(path: Path) -> None:

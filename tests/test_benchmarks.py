@@ -13,7 +13,7 @@ from tests import reference
 @pytest.mark.parametrize("opaque_ids", [False, True])
 def test_generated_days_build_one_after_another_to_the_plain_fold(opaque_ids, orders, tmp_path, monkeypatch):
     monkeypatch.setattr(generate, "DAYS", 6)
-    monkeypatch.setattr(touched, "_MOST_CHANGED", 100)
+    monkeypatch.setattr(touched, "MOST_CHANGED", 100)
     monkeypatch.setattr(staging, "_FEWEST_ROWS_PER_GROUP", 1)
     files = generate.generate(tmp_path / "events", 3000, seed=2, opaque_ids=opaque_ids)
     for batch in (files[:4], files[4:5], files[5:]):

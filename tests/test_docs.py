@@ -77,7 +77,7 @@ def keys_of(annotation):
         (Contract, "contract formats"),
         (Policy, "policy"),
         (Report, "requests"),
-        (Settings, "requests"),
+        (Settings, "requests ask context service deployment"),
         (Request, "requests"),
     ],
 )

@@ -114,3 +114,6 @@ glossary:
       not yet received: {definition: Shipped but not yet delivered to the customer., answerable: false}
       not fully paid: {definition: With part of the amount unpaid., answerable: false}
   remaining amount: Units left to ship times their unit price, in fen, for orders that are not cancelled.
+
+units:
+  fen: {shown_as: yuan, decimals: 2}

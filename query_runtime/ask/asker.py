@@ -10,7 +10,7 @@ from query_runtime.ask.answer import Answer, Choice, Offer
 from query_runtime.ask.conversation import Conversation
 from query_runtime.ask.inquiry import AskRequest, Inquiry
 from query_runtime.ask.language_model import LanguageModel
-from query_runtime.ask.offers import ask_for, offer, offers_for, uses_every_number
+from query_runtime.ask.offers import ask_for, covers_the_question, offer, offers_for
 from query_runtime.ask.proposals import without_thoughts
 from query_runtime.ask.question import Question, Unsettled, ask_back, understand
 from query_runtime.audit.digest import result_digest
@@ -111,7 +111,11 @@ class Asker:
 def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) -> Result:
     reports, catalog, given = inquiry.reports, inquiry.view.catalog, inquiry.request.params
     offers = further["offers"] = offers_for(question, reports, catalog, given)
-    is_accepted = inquiry.request.accept and offers and uses_every_number(question, offers[0])
+    is_accepted = (
+        inquiry.request.accept
+        and offers
+        and covers_the_question(question, offers[0], reports[offers[0].report], catalog)
+    )
     name = question.answer_to(REPORT) or (offers[0].report if is_accepted else None)
     if name not in reports:
         raise _choose_a_report(offers, list(reports))

@@ -16,6 +16,7 @@ from snapshot_builder.spec.grants import EVERYTHING
 
 _MOST_OFFERS = 5
 _NEGATIONS = frozenset(stems("not no non except excluding without other than t"))
+_FILLING = "show list give get run report please placed made many"
 _AT_LEAST, _AT_MOST = r"at least|minimum|no less than|>=", r"at most|maximum|no more than|up to|<="
 
 
@@ -88,13 +89,30 @@ def offer(
     )
 
 
-def uses_every_number(question: Question, offered: Offer) -> bool:
-    """Whether each number and code in the question is in the offer. One left over is a condition ignored."""
-    used = {
+def covers_the_question(question: Question, offered: Offer, usable: UsableReport, catalog: Catalog) -> bool:
+    """Whether the offer accounts for each word and number asked. One left over may be a condition ignored."""
+    report, terms = usable.report, [*question.terms, *(name for name, _ in question.meanings.values())]
+    values = [
         *map(str, offered.params.values()),
-        *(value for values in offered.narrow.values() for value in values),
-    }
-    return used.issuperset(re.findall(r"[\w-]*\d(?:[\w.-]*\w)?", question.without_dates))
+        *(each for values in offered.narrow.values() for each in values),
+    ]
+    described = [f"{key} {each.description}" for key, each in report.parameters.items()]
+    known = [
+        offered.report,
+        report.title,
+        report.definition,
+        *report.columns,
+        *described,
+        *catalog.contract.scope,
+    ]
+    words = set(stems(" ".join([*known, *terms, *values, _FILLING]))) | STOP_STEMS
+    is_count = mentions(stems(question.text), "how many") and set(stems("number count")).isdisjoint(
+        stems(report.definition)
+    )
+    numbers = re.findall(r"[\w-]*\d(?:[\w.-]*\w)?", question.without_dates)
+    return (
+        words.issuperset(stems(question.without_dates)) and set(values).issuperset(numbers) and not is_count
+    )
 
 
 def ask_for(key: str, name: str, usable: UsableReport, catalog: Catalog) -> Unsettled:

@@ -1,7 +1,7 @@
 """What a model is told. It is built from the caller's own catalog, reports and question, and holds no rows."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.question import WINDOW, Question
@@ -39,7 +39,7 @@ def first_turn(
     sections = [context]
     if reports:
         sections.append("\n".join(["Approved reports:", *map(_report, reports, reports.values())]))
-    sections += ["\n".join(_facts(question, list(given))), f"Question: {question.text}"]
+    sections += ["\n".join(_facts(question, reports, list(given))), f"Question: {question.text}"]
     return "\n\n".join(sections)
 
 
@@ -62,7 +62,7 @@ def _report(name: str, usable: UsableReport) -> str:
     return f"- {name}: {report.definition} {period} Parameters: {'; '.join(parameters) or 'none'}"
 
 
-def _facts(question: Question, given: Sequence[str]) -> Iterator[str]:
+def _facts(question: Question, reports: Collection[str], given: Sequence[str]) -> Iterator[str]:
     yield f"Today, the date of the cutoff, is {question.days.today}."
     if question.window:
         yield (
@@ -75,7 +75,9 @@ def _facts(question: Question, given: Sequence[str]) -> Iterator[str]:
         clear = (phrase for phrase in question.phrases if len(phrase.readings) == 1)
         yield from (f"As dates, {phrase.text!r} is {phrase.readings[0]}." for phrase in clear)
     for term, (name, meaning) in question.meanings.items():
-        report = f" The report {meaning.report} has the approved definition." if meaning.report else ""
+        report = (
+            f" The report {meaning.report} has the approved definition." if meaning.report in reports else ""
+        )
         yield f"Here {term!r} means {name}: {meaning.definition}{report}"
     settled = {WINDOW, *(term.casefold() for term in question.meanings)}
     yield from (

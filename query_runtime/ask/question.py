@@ -46,6 +46,8 @@ class Question:
     days: BusinessDays
     # The ambiguous terms in it, each with the name and content of the meaning that holds.
     meanings: dict[str, tuple[str, Meaning]] = field(default_factory=dict)
+    # Those terms and their synonyms.
+    terms: list[str] = field(default_factory=list)
     phrases: list[Phrase] = field(default_factory=list)
     window: str | None = None
     notices: list[Notice] = field(default_factory=list)
@@ -70,6 +72,7 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
     for name, term in visible_glossary(view).items():
         if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning
+            question.terms += [name, *term.synonyms]
     question.phrases = time_phrases(text, days)
     tables = view.catalog.tables.values()
     has_times = any(column.type in _TIME_TYPES for table in tables for column in table.columns.values())

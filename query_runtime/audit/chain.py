@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 SUFFIX = ".jsonl"
+# In a shared store, a second continuation of one chain has this and a suffix after the chain's name.
+COPY_MARK = "-"
 _START = b'{"digest":"%b",'
 _START_BYTES = len(_START % (b"0" * 64))
 
@@ -32,7 +34,7 @@ def chain_paths(folder: Path) -> list[Path]:
 
 
 def origin_digest(path: Path) -> str:
-    return hashlib.sha256(path.stem.encode(errors="surrogateescape")).hexdigest()
+    return hashlib.sha256(path.stem.partition(COPY_MARK)[0].encode(errors="surrogateescape")).hexdigest()
 
 
 def make_line(number: int, previous: str, record: bytes) -> tuple[str, bytes]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from query_runtime.audit.chain import Link, lines_from, link_at, read_link
+from query_runtime.audit.disk import open_private
 
 ENTRY = struct.Struct("!8s8sQ")
 _BLOCK_BYTES = 4096 * ENTRY.size
@@ -58,6 +59,16 @@ def unindexed_entries(file: BinaryIO, index_bytes: int, last_offset: int) -> byt
         if (offset > last_offset or not index_bytes) and (link := read_link(line)):
             entries += entry_of(link, offset)
     return bytes(entries)
+
+
+def bring_up_to_date(chain: Path) -> None:
+    """Index a chain that no writer holds."""
+    with chain.open("rb") as file:
+        index_bytes, last_offset = usable_index(chain, file)
+        entries = unindexed_entries(file, index_bytes, last_offset)
+    with os.fdopen(open_private(index_path(chain), os.O_WRONLY | os.O_APPEND | os.O_CREAT), "ab") as index:
+        index.truncate(index_bytes)
+        index.write(entries)
 
 
 def newest_links(chain: Path, wanted: Filter | None) -> Iterator[Link]:

@@ -6,8 +6,9 @@ import os
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import chain_paths
@@ -18,19 +19,30 @@ from query_runtime.audit.verification import Verification, verify_log
 from query_runtime.audit.writer import ChainWriter, take_chain
 from snapshot_builder.spec.errors import NotCompleted
 
+if TYPE_CHECKING:
+    from query_runtime.audit.sharing import SharedStore
+
 
 def new_query_id() -> str:
     return os.urandom(16).hex()
 
 
 class AuditLog:
-    """Thread-safe, and any number of processes may share the folder. Only `append` creates anything."""
+    """Thread-safe, and any number of processes may share the folder.
 
-    def __init__(self, folder: Path) -> None:
+    With a `shared` store, records go there within seconds, and those of other folders are found too.
+    """
+
+    def __init__(self, folder: Path, shared: "SharedStore | None" = None) -> None:
         self._folder = folder.absolute()
         self._attachments = Attachments(self._folder / "attachments")
         self._lock = threading.Lock()
         self._writer: ChainWriter | None = None
+        self._sharing = None
+        if shared:
+            from query_runtime.audit.sharing import Sharing
+
+            self._sharing = Sharing(shared, self._folder, self._attachments)
 
     def append(self, record: AuditRecord) -> None:
         """Return once the record is on disk, or raise NotCompleted."""
@@ -47,24 +59,38 @@ class AuditLog:
             writer.sync_through(number)
         except OSError as error:
             raise _not_written(error) from error
+        if self._sharing:
+            self._sharing.send_soon()
 
     def find(self, query_id: str) -> AuditRecord | None:
         """Return the record, or None if there is none that matches its digest."""
-        return next(self._newest(("query_id", query_id)), None)
+        found = next(self._newest(("query_id", query_id), self._chains(fetch=False)), None)
+        if found or not self._sharing:
+            return found
+        return next(self._newest(("query_id", query_id), self._chains()), None)
 
     def records(self, *, user: str | None = None) -> Iterator[AuditRecord]:
         """Yield records lazily, newest first. Damaged ones are left out; `verify` names them."""
-        return self._newest(None if user is None else ("user", user))
+        return self._newest(None if user is None else ("user", user), self._chains())
 
     def verify(self, head: str | None = None) -> Verification:
         """Check the whole log and, given an earlier head, that all it covered is still there."""
-        return verify_log(self._folder, self._attachments, head)
+        return verify_log(self._chains(), self._attachments, head)
 
     def close(self) -> None:
         """Free this process's chain for another to continue."""
         with self._lock:
             if self._writer is not None:
                 self._writer.close()
+        if self._sharing:
+            self._sharing.close()
+
+    def _chains(self, *, fetch: bool = True) -> list[Path]:
+        if self._sharing is None:
+            return chain_paths(self._folder)
+        if fetch:
+            self._sharing.fetch()
+        return [*chain_paths(self._folder), *chain_paths(self._sharing.others)]
 
     def _usable_writer(self) -> ChainWriter:
         if self._writer is None or not self._writer.is_usable:
@@ -73,7 +99,7 @@ class AuditLog:
             self._writer = take_chain(self._folder)
         return self._writer
 
-    def _newest(self, wanted: Filter | None) -> Iterator[AuditRecord]:
+    def _newest(self, wanted: Filter | None, paths: list[Path]) -> Iterator[AuditRecord]:
         @lru_cache(maxsize=32)
         def read_attachment(digest: str) -> Any:
             content = self._attachments.read(digest)
@@ -81,8 +107,10 @@ class AuditLog:
                 raise FileNotFoundError(digest)
             return json.loads(content)
 
-        chains = [newest_links(path, wanted) for path in chain_paths(self._folder)]
-        for link in heapq.merge(*chains, key=lambda link: str(link.record.get("at")), reverse=True):
+        chains = [newest_links(path, wanted) for path in paths]
+        links = heapq.merge(*chains, key=lambda link: str(link.record.get("at")), reverse=True)
+        # Two continuations of one chain both have its start.
+        for _, (link, *_) in groupby(links, lambda link: link.digest):
             try:
                 record = decode_record(link.record, read_attachment)
             except FileNotFoundError:

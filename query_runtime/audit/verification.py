@@ -1,12 +1,12 @@
 """Checks every line, link, attachment and index of an audit log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from query_runtime.audit.attachments import Attachments
-from query_runtime.audit.chain import SUFFIX, Link, chain_paths, lines_from, origin_digest, read_link
+from query_runtime.audit.chain import SUFFIX, Link, lines_from, origin_digest, read_link
 from query_runtime.audit.disk import sync
 from query_runtime.audit.encoding import attached_digests
 from query_runtime.audit.head import Tip, format_head, parse_head
@@ -34,10 +34,10 @@ class Verification(Frozen):
     problems: list[Problem]
 
 
-def verify_log(folder: Path, attachments: Attachments, head: str | None) -> Verification:
+def verify_log(chains: Sequence[Path], attachments: Attachments, head: str | None) -> Verification:
     known_tips = {} if head is None else parse_head(head)
     is_intact = cache(lambda digest: attachments.read(digest) is not None)
-    checks = [_ChainCheck(path, known_tips.pop(path.stem, None), is_intact) for path in chain_paths(folder)]
+    checks = [_ChainCheck(path, known_tips.pop(path.stem, None), is_intact) for path in chains]
     problems = [problem for check in checks for problem in check.problems]
     problems += [
         _problem("chain_removed", name + SUFFIX, tip.number, "the head reaches it, but the chain is gone.")

@@ -70,11 +70,7 @@ class Side:
         return f"FROM {alias}"
 
 
-def diff(store: Store, before: Snapshot, after: Snapshot, only: Collection[str], limit: int) -> Diff:
-    return diff_of_sides(store, Side(before), Side(after), only, limit)
-
-
-def diff_of_sides(store: Store, before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
+def diff(store: Store, before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
     """The causes name files and events of every scope, so they are only for a diff of everything."""
     names = list({**before.tables, **after.tables})
     for name in only:

@@ -28,12 +28,12 @@ class Verification(Frozen):
 def verify(opened: Store, name: str | None, *, rebuild: bool) -> Verification:
     """Check one snapshot and all that came before it, or the whole store."""
     # A store of its own, so that nothing is taken from memory.
-    store = Store(opened.disk.root)
+    store = Store(opened.disk, opened.storage)
     with store.writing():
         history = store.journal.history()
         chosen = [by_name(history, name)] if name is not None else list(history.publications.values())
         if name is None:
-            expected = journal_objects(history) | set(store.objects.names())
+            expected = journal_objects(history) | store.objects.sizes().keys()
         else:
             expected = journal_objects(history.as_of(chosen[0].journal_position))
         users: dict[str, list[str]] = {}

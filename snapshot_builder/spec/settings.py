@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError
@@ -90,8 +90,32 @@ class ServerSettings(Frozen):
     oidc: Oidc | None = None
 
 
+class S3Settings(Frozen):
+    """For a store whose address is s3://BUCKET/PREFIX."""
+
+    endpoint: str | None = Field(
+        None, pattern="^https?://", description="By default AWS_ENDPOINT_URL, or AWS."
+    )
+    timeout_seconds: float = Field(10, gt=0, le=180, description="How long the store may stay silent.")
+    cache_mib: int = Field(8192, ge=0, description="The local copies that a builder keeps between runs.")
+
+
+class Workers(Frozen):
+    """How Dagster spreads a large ingest or build."""
+
+    executor: Literal["multiprocess", "celery"] = "multiprocess"
+    broker: str = Field(
+        "redis://localhost:6379/0", description="Redis, for Celery. STILLFRAME_BROKER overrides it."
+    )
+    events_per_shard: int = Field(50_000_000, ge=1, description="A build of more events fans out.")
+    mib_per_ingest_step: float = Field(4096, gt=0, description="An ingest of more files fans out.")
+    step_timeout_seconds: float = Field(3600, gt=0, description="After this, a step's worker counts as lost.")
+
+
 class Settings(Frozen):
-    store: str = Field(".stillframe/store", min_length=1, description="The store's folder.")
+    store: str = Field(".stillframe/store", min_length=1, description="A folder, or s3://BUCKET/PREFIX.")
+    s3: S3Settings = Field(default_factory=S3Settings)
+    workers: Workers = Field(default_factory=Workers)
     limits: Limits = Field(default_factory=Limits)
     automation: Automation = Field(default_factory=Automation)
     retention: Retention = Field(default_factory=Retention)

@@ -108,10 +108,13 @@ def _remove_if_abandoned(folder: Path) -> None:
 
 
 class Disk:
-    """The store's keys as files under one folder."""
+    """The store's keys as files under one folder. For a store in a bucket, its scratch space and copies."""
+
+    is_shared = False
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.address = str(root)
 
     def scratch(self) -> AbstractContextManager[Path]:
         # Under the root, so that finished files move into place by renaming.
@@ -123,11 +126,27 @@ class Disk:
     def exists(self, key: str) -> bool:
         return os.access(f"{self.root}/{key}", os.F_OK)
 
-    def names(self, folder: str) -> list[str]:
-        return sorted(os.listdir(self.path(folder))) if self.exists(folder) else []  # noqa: PTH208
+    def sizes(self, folder: str, after: str = "") -> dict[str, int]:
+        return {each.name: each.stat().st_size for each in self._entries(folder) if each.name > after}
+
+    def folders(self, folder: str) -> list[str]:
+        return [each.name for each in self._entries(folder) if each.is_dir()]
+
+    def read(self, key: str) -> bytes:
+        return self.path(key).read_bytes()
+
+    def blocks(self, key: str) -> Iterator[bytes]:
+        with self.path(key).open("rb", buffering=0) as file:
+            while block := file.read(2**18):
+                yield block
+
+    def local_path(self, key: str) -> Path:
+        return self.path(key)
+
+    def drop_copy(self, key: str) -> bool:
+        return False
 
     def create(self, key: str, content: bytes) -> bool:
-        """Write a key unless it exists, and say whether this call wrote it."""
         target = self.path(key)
         make_private_folder(target.parent)
         with self.scratch() as scratch:
@@ -142,10 +161,27 @@ class Disk:
         return True
 
     def move_in(self, key: str, draft: Path) -> None:
-        """Give a finished scratch file a content-addressed key. `flush` makes the name durable."""
         seal(draft)
         draft.replace(make_private_folder(self.path(key).parent) / self.path(key).name)
 
     def flush(self, folder: str) -> None:
         if self.exists(folder):
             sync_path(self.path(folder))
+
+    def delete(self, key: str) -> None:
+        self.path(key).unlink(missing_ok=True)
+
+    def clear(self, folder: str) -> None:
+        shutil.rmtree(self.path(folder), ignore_errors=True)
+
+    def prepare_to_write(self) -> None:
+        """A link to a name that exists fails on every file system."""
+
+    def tidy(self) -> None:
+        """There are no copies."""
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        if not self.exists(folder):
+            return []
+        with os.scandir(self.path(folder)) as entries:
+            return sorted(entries, key=lambda entry: entry.name)

@@ -61,7 +61,7 @@ class History:
     @property
     def last_input(self) -> int:
         """The position of the last entry that changed what a build starts from."""
-        outputs = (Publication, records.Pruning, records.Restoration)
+        outputs = (Publication, records.Pruning, records.Restoration, records.Sweep)
         inputs = (e.number for e in reversed(self.entries) if not isinstance(e.records[0], outputs))
         return next(inputs, 0)
 

@@ -7,34 +7,37 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import ValidationError
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.time import now
-from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
 from snapshot_builder.store.objects import damaged
 from snapshot_builder.store.records import Entry, Record
+from snapshot_builder.store.storage import Storage
 
 FOLDER = "journal"
+_FETCHES_AT_ONCE = 32
 # An entry carries the digest of its own text, so that damage shows even in the last one.
 _SEALED = re.compile(rb'\{"sha256":"([0-9a-f]{64})","entry":(.*)\}\n', re.DOTALL)
 
 
 class Journal:
-    def __init__(self, disk: Disk) -> None:
-        self._disk = disk
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._lock = threading.Lock()
         self._history = History()
         self._digests: list[str] = []
 
     def history(self) -> History:
-        """Return the current state. When nothing is new this costs one look at the disk."""
+        """Return the current state. When nothing is new this costs one look at the storage."""
+        known = self._history
+        if known.position and not self._storage.exists(_key(known.position + 1)):
+            return known
         with self._lock:
-            position = self._history.position
-            if position == 0 or self._disk.exists(_key(position + 1)):
-                self._catch_up()
+            self._catch_up()
             return self._history
 
     def append(self, history: History, records: Sequence[Record]) -> bool:
@@ -48,26 +51,38 @@ class Journal:
         )
         text = entry.model_dump_json().encode()
         sealed = b'{"sha256":"%s","entry":%s}\n' % (hashlib.sha256(text).hexdigest().encode(), text)
-        return self._disk.create(_key(entry.number), sealed)
+        return self._storage.create(_key(entry.number), sealed)
 
     def _catch_up(self) -> None:
         # The listing finds entries beyond a lost one, which would otherwise look like the journal's end.
-        names = [name for name in self._disk.names(FOLDER) if re.fullmatch(r"[0-9]{10}\.json", name)]
-        last = int(names[-1].removesuffix(".json")) if names else 0
+        position = self._history.position
+        listed = self._storage.sizes(FOLDER, after=f"{position:010}.json")
+        names = [name for name in listed if re.fullmatch(r"[0-9]{10}\.json", name)]
+        numbers = range(position + 1, int(names[-1].removesuffix(".json")) + 1 if names else 0)
+        if not numbers:
+            return
         entries, digests = [], self._digests.copy()
-        for number in range(self._history.position + 1, last + 1):
-            entry, digest = self._read(number)
+        for number, (entry, digest) in zip(numbers, self._read_all(numbers), strict=True):
             if (entry.number, entry.previous) != (number, digests[-1] if digests else None):
                 raise damaged(f"The store's file {_key(number)}", "does not follow the entry before it")
             entries.append(entry)
             digests.append(digest)
-        self._history, self._digests = self._history.after(entries), digests
+        # In this order, since `history` takes no lock.
+        self._digests = digests
+        self._history = self._history.after(entries)
+
+    def _read_all(self, numbers: range) -> list[tuple[Entry, str]]:
+        if not self._storage.is_shared:
+            return list(map(self._read, numbers))
+        with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+            return list(pool.map(self._read, numbers))
 
     def _read(self, number: int) -> tuple[Entry, str]:
         subject = f"The store's file {_key(number)}"
-        if not self._disk.exists(_key(number)):
-            raise damaged(subject, "is missing")
-        sealed = _SEALED.fullmatch(self._disk.path(_key(number)).read_bytes())
+        try:
+            sealed = _SEALED.fullmatch(self._storage.read(_key(number)))
+        except FileNotFoundError:
+            raise damaged(subject, "is missing") from None
         if not sealed or hashlib.sha256(sealed[2]).hexdigest() != sealed[1].decode():
             raise damaged(subject, "does not match its digest")
         try:

@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.manifest import StoredFile
-from snapshot_builder.store.disk import Disk, start_writing_back
+from snapshot_builder.store.disk import start_writing_back
+from snapshot_builder.store.storage import Storage
 
 FOLDER = "objects"
 # Syncs mostly wait for the disk, which serves several at once in little more time than one.
@@ -27,8 +29,8 @@ def damaged(what: object, fault: str) -> MissingData:
 class Objects:
     """The store's files and, for a writer, its drafts: files that no one else sees until they are kept."""
 
-    def __init__(self, disk: Disk, drafts_folder: Path | None = None) -> None:
-        self._disk = disk
+    def __init__(self, storage: Storage, drafts_folder: Path | None = None) -> None:
+        self._storage = storage
         self._drafts_folder = drafts_folder
         self._drafts: dict[str, Path] = {}
 
@@ -51,8 +53,8 @@ class Objects:
         """Make these drafts durable parts of the store. Names that are not drafts are there already."""
         if drafts := [self._drafts.pop(name) for name in set(names) if name in self._drafts]:
             with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-                list(pool.map(lambda draft: self._disk.move_in(f"{FOLDER}/{draft.name}", draft), drafts))
-            self._disk.flush(FOLDER)
+                list(pool.map(lambda draft: self._storage.move_in(f"{FOLDER}/{draft.name}", draft), drafts))
+            self._storage.flush(FOLDER)
 
     def read_json(self, sha256: str) -> bytes:
         return self._read(f"{sha256}.json")
@@ -65,46 +67,55 @@ class Objects:
         name = f"{file.sha256}.parquet"
         return self._drafts.get(name) or self._checked(name)
 
-    def names(self) -> list[str]:
-        return [
-            name for name in self._disk.names(FOLDER) if re.fullmatch(r"[0-9a-f]{64}\.(json|parquet)", name)
-        ]
+    def has(self, file: StoredFile) -> bool:
+        return self._storage.exists(f"{FOLDER}/{file.sha256}.parquet")
+
+    def sizes(self) -> dict[str, int]:
+        listed = self._storage.sizes(FOLDER).items()
+        return {name: size for name, size in listed if re.fullmatch(r"[0-9a-f]{64}\.(json|parquet)", name)}
 
     def fault_of(self, name: str) -> str | None:
-        """Say what is wrong with an object, if anything."""
+        """Say what is wrong with an object as it is stored, if anything."""
+        digest = hashlib.sha256()
         try:
-            self._checked(name)
+            with _present(name) as key:
+                for block in self._storage.blocks(key):
+                    digest.update(block)
+            _compare(name, digest.hexdigest())
         except MissingData as error:
             return error.message
         return None
 
-    def size_of(self, name: str) -> int:
-        return self._existing(name).stat().st_size
-
     def delete(self, name: str) -> None:
-        self._existing(name).unlink()
+        self._storage.delete(f"{FOLDER}/{name}")
 
     def _draft_path(self, name: str) -> Path:
         assert self._drafts_folder, "files are added within Store.writing"
         return self._drafts_folder / name
 
     def _checked(self, name: str) -> Path:
-        path = self._existing(name)
-        self._compare(path, file_sha256(path))
+        with _present(name) as key:
+            sha256 = file_sha256(path := self._storage.local_path(key))
+            if not name.startswith(sha256) and self._storage.drop_copy(key):
+                sha256 = file_sha256(path := self._storage.local_path(key))
+        _compare(name, sha256)
         return path
 
     def _read(self, name: str) -> bytes:
-        path = self._drafts.get(name) or self._existing(name)
-        content = path.read_bytes()
-        self._compare(path, hashlib.sha256(content).hexdigest())
+        with _present(name) as key:
+            content = self._drafts[name].read_bytes() if name in self._drafts else self._storage.read(key)
+        _compare(name, hashlib.sha256(content).hexdigest())
         return content
 
-    def _existing(self, name: str) -> Path:
-        key = f"{FOLDER}/{name}"
-        if not self._disk.exists(key):
-            raise damaged(f"The store's file {key}", "is missing")
-        return self._disk.path(key)
 
-    def _compare(self, path: Path, sha256: str) -> None:
-        if sha256 != path.stem:
-            raise damaged(f"The store's file {FOLDER}/{path.name}", "does not match its digest")
+@contextmanager
+def _present(name: str) -> Iterator[str]:
+    try:
+        yield f"{FOLDER}/{name}"
+    except FileNotFoundError:
+        raise damaged(f"The store's file {FOLDER}/{name}", "is missing") from None
+
+
+def _compare(name: str, sha256: str) -> None:
+    if not name.startswith(sha256):
+        raise damaged(f"The store's file {FOLDER}/{name}", "does not match its digest")

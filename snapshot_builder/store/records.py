@@ -211,12 +211,20 @@ class Restoration(Frozen):
     manifest: str
 
 
+class Sweep(Frozen):
+    """In a shared store, these files are about to be deleted. With none, the sweep before it has ended."""
+
+    kind: Literal["sweep"] = "sweep"
+    names: tuple[str, ...] = ()
+
+
 Record = Annotated[
     Delivery
     | Dump
     | Waiver
     | Pruning
     | Restoration
+    | Sweep
     | Rejection
     | Settlement
     | Statement

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stillframe.cli import querying, serving
+from stillframe.cli import querying
 from stillframe.cli.display import facts, result_reply
 from stillframe.cli.querying import PANEL, User, pairs_of, request_options
 from stillframe.cli.session import Reply, printable, project_of
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from query_runtime.ask.answer import Answer, Clarification
 
 app = typer.Typer()
-app.add_typer(serving.app)
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="PROVIDER:MODEL, or a name at --model-url.")]
 ModelUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible address.")]
 

@@ -31,6 +31,9 @@ def run_demo(session: Session, folder: Path) -> Reply:
             f"  {command} eval evals/orders.yaml --predictions evals/gold.jsonl",
             f"  {command} audit list --as auditor",
             f"  {command} dev    # these runs in the Dagster UI",
+            "",
+            "To open the web page, run this and follow a link that it prints. You are then signed in.",
+            f"  {command} serve --sign-in {USER} --sign-in auditor",
         ],
     )
 

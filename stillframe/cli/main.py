@@ -10,7 +10,7 @@ import typer
 
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.store.disk import io_errors_explained
-from stillframe.cli import asking, building, correcting, evaluating, querying, reviewing, starting
+from stillframe.cli import asking, building, correcting, evaluating, querying, reviewing, serving, starting
 from stillframe.cli import context as context_command
 from stillframe.cli.session import Reply, Session
 
@@ -20,7 +20,17 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (starting, building, correcting, querying, asking, context_command, reviewing, evaluating):
+for commands in (
+    starting,
+    building,
+    correcting,
+    querying,
+    asking,
+    context_command,
+    reviewing,
+    evaluating,
+    serving,
+):
     app.add_typer(commands.app)
 
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.authorization import known_user
 from query_runtime.trail import Trail, printable
-from snapshot_builder.review.diff import Side, TableDiff, diff_of_sides
+from snapshot_builder.review.diff import Side, TableDiff, diff
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData, NotCompleted, Outcome, Rejected
@@ -132,9 +132,7 @@ def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
     with gateway.audited(Trail("diff", user, comment=f"Compared with {wanted.before[:200]}.")) as trail:
         views = [gateway.view(user, {"snapshot": name}, trail) for name in (wanted.before, wanted.after)]
         before, after = (Side(view.snapshot, view.catalog.access) for view in views)
-        found = diff_of_sides(
-            project.store, before, after, [wanted.table] if wanted.table else [], wanted.limit
-        )
+        found = diff(project.store, before, after, [wanted.table] if wanted.table else [], wanted.limit)
     return Comparison(
         **_ending(trail),
         before=wanted.before,

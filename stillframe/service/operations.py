@@ -12,7 +12,6 @@ from query_runtime.request import Request, Selection
 from query_runtime.results import Replay, Result
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.model import Frozen
-from stillframe import questions
 from stillframe.project import Project
 from stillframe.service import auditing, downloads, listings
 from stillframe.service.replies import AnyReply, Reply, for_a_stranger
@@ -73,7 +72,7 @@ def _report(project: Project, user: str, wanted: RunReport) -> Result:
 
 
 def _ask(project: Project, user: str, wanted: Ask) -> Answer:
-    return questions.ask(project, wanted.question, user, None, None, _options(wanted, "question"))
+    return project.ask(wanted.question, user=user, **_options(wanted, "question"))
 
 
 def _context(project: Project, user: str, wanted: AskForContext) -> Context:

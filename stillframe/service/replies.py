@@ -16,6 +16,8 @@ _FOR_THE_OPERATOR = {
     "bad_model": "The model is not set up properly.",
     "io_error": "The server could not read or write a file.",
     "extract_failed": "The server could not write the extract.",
+    "store_unavailable": "The store cannot be reached.",
+    "no_such_bucket": "The store cannot be found.",
     "damaged_store": "A file of the store is damaged or missing.",
 }
 log = logging.getLogger("stillframe")

@@ -9,6 +9,7 @@ from mimetypes import types_map
 from pathlib import Path
 
 from fastapi import FastAPI
+from fastapi.telemetry import TelemetryConfig
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -35,6 +36,8 @@ PAGE_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+# Its spans would hold addresses, and an address can hold a search.
+_NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 
 def create_app(project: Project, shared_folder: Path) -> FastAPI:
@@ -49,7 +52,9 @@ def create_app(project: Project, shared_folder: Path) -> FastAPI:
                 yield
         front.turns.close()
 
-    app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app = FastAPI(
+        lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False, telemetry=_NO_TELEMETRY
+    )
     app.openapi_schema = specification(version("stillframe"))
     app.openapi = lambda: app.openapi_schema or {}  # type: ignore[method-assign]
     for name, (method, path) in ROUTES.items():

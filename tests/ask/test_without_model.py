@@ -76,6 +76,11 @@ def test_a_number_that_no_parameter_takes_is_never_accepted_unseen(built, amount
     assert (answer.error.code, answer.offers[0].params["min_amount_cents"]) == ("confirm_report", 0)
 
 
+@pytest.mark.parametrize("question", ["How many open orders are there?", "Which open orders were returned?"])
+def test_a_report_that_answers_another_question_is_not_accepted_unseen(built, question):
+    assert built.ask(question, user="support-t1", accept=True).error.code == "confirm_report"
+
+
 def test_a_user_of_several_tenants_is_asked_for_one(built):
     question = "Pending shipments last week"
     asked = built.ask(question, user="key-accounts", accept=True).clarification

@@ -127,7 +127,7 @@ def market(tmp_path_factory):
     ):
         patch.setattr(layers, "PART_ROWS", 16)
         patch.setattr(layers, "GROUP_ROWS", 4)
-        patch.setattr(touched, "_MOST_CHANGED", 100)
+        patch.setattr(touched, "MOST_CHANGED", 100)
         # In three deliveries, so that rows lie in several layers and some are superseded.
         for number, items in enumerate([ITEMS[:105], ITEMS[105:116], ITEMS[116:]]):
             rows = [item | {"at": "2026-01-01T00:00:00Z"} for item in items]

@@ -3,6 +3,7 @@
 #   orders-20260908-shanghai-v1   cutoff 2026-09-08T01:00:00Z, without late.csv
 #   orders-20260909-shanghai-v1   cutoff 2026-09-09T01:00:00Z, without late.csv
 #   orders-20260908-shanghai-v2   cutoff 2026-09-08T01:00:00Z, with late.csv
+setup: Run `stillframe demo DIR`, which builds them.
 cases:
   # The approved report
   - id: pending-first-week
