@@ -1,10 +1,11 @@
 """Folding the events before a cutoff into checked, stored tables."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
@@ -12,7 +13,8 @@ from snapshot_builder.build.findings import Finding, refusal, run_check, run_con
 from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.scope import with_scope
-from snapshot_builder.build.sharded_stage import ShardedStage
+from snapshot_builder.build.sharded_stage import Folded, fold_shards, gathered_offenders, gathered_rows
+from snapshot_builder.build.shards import shard_count
 from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
@@ -40,22 +42,37 @@ class Fold:
     # Where the rows that break a rule are written.
     offenders_folder: Path
     base: Manifest | None = None
+    # By a stage's index, its shards as workers have folded them.
+    prefolded: Mapping[int, Sequence[Folded]] = field(default_factory=dict)
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedRow] = field(default_factory=list)
 
-    def run(self) -> None:
+    def run(self) -> Self:
         """Fill `tables` and `findings`, or raise if any check fails."""
         frugally(self._run)
+        return self
+
+    def as_base(self) -> Manifest:
+        """Return as much of a manifest as another fold needs to start from this one."""
+        return Manifest.model_construct(  # type: ignore[call-arg]
+            cutoff=self.cutoff,
+            journal_position=self.history.position,
+            tables=self.tables,
+            waived=tuple(self.waived),
+        )
 
     def _run(self, frugal: bool) -> None:
         self.tables, self.findings, self.waived = {}, [], []
         with self._workspace() as (database, _):
             recipe = compile_recipe(self.contract, database)
-        for stage in [*recipe.per_entity, recipe.whole]:
+        for number, stage in enumerate([*recipe.per_entity, recipe.whole]):
             if stage.tables or stage.checks:
                 with self._workspace(frugal) as (database, scratch):
-                    self._run_stage(stage, database, scratch, frugal)
+                    if number in self.prefolded:
+                        self._gather(stage, self.prefolded[number], database, scratch)
+                    else:
+                        self._run_stage(stage, database, scratch, frugal)
         for finding in self.findings:
             if finding.waived:
                 with self._workspace() as (database, _):
@@ -83,7 +100,8 @@ class Fold:
 
     def _run_stage(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> None:
         base = self.base if self.base and self._find_touched(database, stage, self.base) else None
-        if stage.entity and not base and self._run_in_shards(stage, database, scratch, frugal):
+        if stage.entity and not base and (folded := self._in_shards(stage, database, scratch, frugal)):
+            self._gather(stage, folded, database, scratch)
             return
         for name in stage.sources_read(self.contract):
             self._sources(database).expose(name, only_touched=base is not None)
@@ -100,23 +118,27 @@ class Fold:
                 old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
                 self.tables[name] = writer.write_changes(old, is_touched(stage.entity_columns[name]))
 
-    def _run_in_shards(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> bool:
-        """Return False if the stage should run in one piece."""
-        sharded = ShardedStage(stage, self._sources(database), scratch, frugal=frugal)
-        if sharded.shards == 1:
-            return False
-        try:
-            sharded.run()
-        except Rejected:
-            # The SQL fails on some value. In one piece, the refusal can name every row that has one.
-            return False
-        self._judge(database, ((check, sharded.offenders(check.name)) for check, _ in stage.checks))
+    def _in_shards(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> list[Folded]:
+        """Return nothing if the stage should run in one piece."""
+        sources, names = self._sources(database), stage.sources_read(self.contract)
+        shards = shard_count(
+            d.events for name in names for d in self.history.deliveries_before(name, self.cutoff)
+        )
+        # If the SQL fails on some value, the refusal of a run in one piece can name every row that has one.
+        with suppress(Rejected):
+            if shards > 1:
+                return fold_shards(
+                    stage, sources, {n: sources.events(n) for n in names}, shards, scratch, frugal=frugal
+                )
+        return []
+
+    def _gather(self, stage: Stage, folded: Sequence[Folded], database: Database, scratch: Path) -> None:
+        self._judge(database, ((c, gathered_offenders(database, folded, c.name)) for c, _ in stage.checks))
         for name in stage.tables:
-            rows = sharded.stored_rows(name)
+            rows = gathered_rows(folded, name)
             database.execute(f"CREATE VIEW {quote(name)} AS {declared_rows(self.contract, name, rows)}")
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             self.tables[name] = writer.write_whole(rows)
-        return True
 
     def _judge(self, database: Database, checks: Iterable[tuple[Check, str | None]]) -> None:
         """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""

@@ -1,14 +1,26 @@
 """Building and publishing a snapshot. Every gate is in here, so no caller can skip one."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from snapshot_builder.build.checks import checks_of
 from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.fold import Fold
+from snapshot_builder.build.plan import (
+    BuildPlan,
+    FoldedFiles,
+    FoldedShard,
+    libraries,
+    require_all,
+    require_same_libraries,
+)
 from snapshot_builder.build.rebuild import restore
+from snapshot_builder.build.sharded_stage import Folded
+from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import MissingData, NotCompleted
@@ -18,6 +30,7 @@ from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
 from snapshot_builder.store.records import Publication, Record
 from snapshot_builder.store.store import Store
+from snapshot_builder.store.work import WorkArea
 
 _MOST_ATTEMPTS = 20
 
@@ -30,18 +43,44 @@ class Built(Frozen):
     rules: list[Finding]
 
 
-def build(store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path) -> Built:
+class Shards(NamedTuple):
+    """What the workers of a planned build have handed in."""
+
+    plan: BuildPlan
+    folded: Sequence[FoldedShard]
+
+
+def build(
+    store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path, shards: Shards | None = None
+) -> Built:
     """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
     with store.writing() as (store, _):
-        for _ in range(_MOST_ATTEMPTS):
-            history = store.journal.history()
-            completeness = require_ready(contract, history, cutoff)
-            if current := _up_to_date(contract, history, cutoff):
-                restore(store, current.snapshot)
-                return _existing(store, contract, current)
-            fold = _fold(store, contract, history, cutoff, offenders_folder / name_stem(contract, cutoff))
-            if built := _publish(fold, completeness):
-                return built
+        built = _build(store, contract, cutoff, offenders_folder / name_stem(contract, cutoff), shards)
+        if shards:
+            WorkArea(store.storage, shards.plan.work).clear()
+        return built
+
+
+def _build(
+    store: Store, contract: Contract, cutoff: datetime, offenders: Path, shards: Shards | None
+) -> Built:
+    fold = None
+    for _ in range(_MOST_ATTEMPTS):
+        history = store.journal.history()
+        completeness = require_ready(contract, history, cutoff)
+        if current := up_to_date(contract, history, cutoff):
+            restore(store, current.snapshot)
+            return _existing(store, contract, current)
+        fresh = Fold(store, contract, history, cutoff, offenders)
+        if fold:
+            # Late events overtook that fold, which still has nearly all of the work done.
+            fold = _folded_on(fresh, fold.as_base())
+        elif shards:
+            fold = _gathered(fresh, shards)
+        else:
+            fold = _folded_on(fresh, nearest_base(store, contract, history, cutoff))
+        if built := _publish(fold, completeness):
+            return built
     raise NotCompleted(
         "busy", "Late events kept arriving during the build. Build again when they have stopped."
     )
@@ -55,7 +94,7 @@ def name_stem(contract: Contract, cutoff: datetime) -> str:
     return f"{contract.name}-{moment}-{place}"
 
 
-def _up_to_date(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
+def up_to_date(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
     latest = history.newest.get(cutoff)
     return latest if latest and latest.contract == contract.digest and not history.is_stale(latest) else None
 
@@ -73,12 +112,8 @@ def _existing(store: Store, contract: Contract, publication: Publication) -> Bui
     return Built(manifest=manifest, manifest_sha256=publication.manifest, new=False, rules=passed)
 
 
-def _fold(store: Store, contract: Contract, history: History, cutoff: datetime, offenders: Path) -> Fold:
-    def folded(base: Manifest | None) -> Fold:
-        fold = Fold(store, contract, history, cutoff, offenders, base)
-        fold.run()
-        return fold
-
+def nearest_base(store: Store, contract: Contract, history: History, cutoff: datetime) -> Manifest | None:
+    """Return the snapshot from which a build of this cutoff would start."""
     alike = [
         p
         for p in history.publications.values()
@@ -87,13 +122,46 @@ def _fold(store: Store, contract: Contract, history: History, cutoff: datetime, 
     if nearest := min(
         reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None
     ):
-        # If the earlier snapshot is damaged, the event log may still be whole.
         with suppress(MissingData):
             base = store.manifest(history.layout_of(nearest))
             # Another release might fold differently, and one snapshot must not mix the two.
-            if base.libraries == _libraries():
-                return folded(base)
-    return folded(None)
+            return base if base.libraries == libraries() else None
+    return None
+
+
+def _folded_on(fold: Fold, base: Manifest | None) -> Fold:
+    # If the earlier snapshot is damaged, the event log may still be whole.
+    with suppress(MissingData):
+        if base:
+            return replace(fold, base=base).run()
+    return fold.run()
+
+
+def _gathered(fold: Fold, shards: Shards) -> Fold:
+    plan, work = shards.plan, WorkArea(fold.store.storage, shards.plan.work)
+    require_all(plan, shards.folded, plan.shards, "shards")
+    require_same_libraries(plan)
+    if (plan.contract.sha256, plan.cutoff) != (fold.contract.digest, fold.cutoff):
+        raise NotCompleted(
+            "plan_differs", "The contract or the cutoff is not the one planned for. Start a new run."
+        )
+
+    def fetched(files: FoldedFiles) -> Folded:
+        return Folded(
+            *(
+                {name: work.path(file) for name, file in each.items()}
+                for each in (files.tables, files.offenders)
+            )
+        )
+
+    all_files = [files for shard in shards.folded for files in shard.files]
+    prefolded: dict[int, list[Folded]] = {}
+    for files, folded in zip(all_files, in_parallel(fetched, all_files), strict=True):
+        prefolded.setdefault(files.stage, []).append(folded)
+    # The shards hold the events as of the plan. Unless more have come, a waiver made since then counts.
+    is_overtaken = fold.history.changes_affecting(fold.cutoff, since=plan.journal_position)
+    history = fold.history.as_of(plan.journal_position) if is_overtaken else fold.history
+    return replace(fold, history=history, prefolded=prefolded).run()
 
 
 def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
@@ -102,7 +170,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
 
     def decide(history: History) -> tuple[list[Record], Built | None]:
         require_ready(contract, history, cutoff)
-        if current := _up_to_date(contract, history, cutoff):
+        if current := up_to_date(contract, history, cutoff):
             return [], _existing(store, contract, current)
         if history.changes_affecting(cutoff, since=seen.position):
             return [], None
@@ -130,7 +198,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             completeness=completeness,
             rules=tuple(finding.rule for finding in fold.findings),
             waived=tuple(fold.waived),
-            libraries=_libraries(),
+            libraries=libraries(),
             tables={name: fold.tables[name] for name in contract.tables},
         )
         sha256 = store.objects.add_json(manifest.model_dump_json().encode())
@@ -141,7 +209,3 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
         return [Publication(**shared, manifest=sha256)], built
 
     return store.commit(decide)
-
-
-def _libraries() -> dict[str, str]:
-    return {name: version(name) for name in ("stillframe", "duckdb", "pyarrow")}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,17 +21,24 @@ FEWEST_SHARDS = 20
 SHARD_ROWS = 600_000
 _SHARD_STORED_BYTES = 24 * 2**20
 # Every pile has a batch for every shard, so beyond this the shards grow instead of their number.
-_MOST_SHARDS = 1024
+MOST_SHARDS = 1024
 _SHARD = f"{RESERVED_PREFIX}_shard"
+
+
+class Events(NamedTuple):
+    """A SELECT of one source's events, and the files that it reads."""
+
+    sql: str
+    files: Sequence[StoredFile]
 
 
 def shard_count(files: Iterable[StoredFile]) -> int:
     """Say into how many shards some event files should go: 1 if they are best folded whole."""
-    count = _worth(files)
-    return 1 if count < FEWEST_SHARDS else min(count, _MOST_SHARDS)
+    count = shards_worth(files)
+    return 1 if count < FEWEST_SHARDS else min(count, MOST_SHARDS)
 
 
-def _worth(files: Iterable[StoredFile]) -> int:
+def shards_worth(files: Iterable[StoredFile]) -> int:
     return ceil(sum(max(file.rows / SHARD_ROWS, file.size_bytes / _SHARD_STORED_BYTES) for file in files))
 
 
@@ -51,17 +59,12 @@ class DealtEvents:
 
 
 def deal(
-    database: Database,
-    events: str,
-    entity: Sequence[str],
-    files: Sequence[StoredFile],
-    shards: int,
-    scratch: Path,
+    database: Database, events: Events, entity: Sequence[str], shards: int, scratch: Path
 ) -> DealtEvents:
-    """Deal the rows of the SELECT `events`, which reads `files`."""
-    pile_rows = ceil(sum(file.rows for file in files) / (_worth(files) or 1)) or 1
+    pile_rows = ceil(sum(file.rows for file in events.files) / (shards_worth(events.files) or 1)) or 1
+    # By the hash's upper half, because a build's steps have shared the events out by its lower end.
     batches = database.sql(
-        f"SELECT *, (hash({column_list(entity)}) % {shards})::SMALLINT AS {_SHARD} FROM ({events})"
+        f"SELECT *, ((hash({column_list(entity)}) >> 32) % {shards})::SMALLINT AS {_SHARD} FROM ({events.sql})"
     ).to_arrow_reader(pile_rows)
     schema = batches.schema.remove(len(batches.schema) - 1)
     return DealtEvents(schema, list(map_ahead(partial(_write_pile, shards, scratch), batches)))

@@ -1,18 +1,20 @@
 """What a contract's SQL sees of each source at a cutoff."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pyarrow as pa
 
 from snapshot_builder.build.findings import run_contract_sql
+from snapshot_builder.build.shards import Events
 from snapshot_builder.build.touched import holding_touched, is_touched
 from snapshot_builder.engine.database import Database, column_list
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.history import History
+from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
 
 
@@ -38,7 +40,10 @@ class SourceRelations:
                 self.history.dump_at(name, self.cutoff),
             )
             return
-        rows = self._dumped_rows(name) if source.kind == "dumps" else self.events(name, only_touched)
+        deliveries = self.history.deliveries_before(name, self.cutoff)
+        rows = (
+            self._dumped_rows(name) if source.kind == "dumps" else self.select(name, deliveries, only_touched)
+        )
         # A few entities' events are picked out once. All events are better read again than held in memory.
         self._create(name, rows, "TABLE" if only_touched else "VIEW")
 
@@ -51,9 +56,6 @@ class SourceRelations:
     def within(self, database: Database) -> "SourceRelations":
         return replace(self, database=database)
 
-    def event_files(self, name: str) -> list[StoredFile]:
-        return [delivery.events for delivery in self.history.deliveries_before(name, self.cutoff)]
-
     def _create(self, name: str, rows: str, kind: str) -> None:
         source, relation = self.contract.sources[name], quote(self.contract.relation_of(name))
         if source.kind == "changes":
@@ -62,10 +64,13 @@ class SourceRelations:
             rows = state_of(source, rows)
         run_contract_sql(self.database, f"CREATE {kind} {relation} AS {rows}", f"the source {name}")
 
-    def events(self, name: str, only_touched: bool = False) -> str:
-        """Select the events before the cutoff."""
-        log = EventLog(self.store, self.contract, name)
+    def events(self, name: str) -> Events:
         deliveries = self.history.deliveries_before(name, self.cutoff)
+        return Events(self.select(name, deliveries), [delivery.events for delivery in deliveries])
+
+    def select(self, name: str, deliveries: Sequence[Delivery], only_touched: bool = False) -> str:
+        """Select the events that some deliveries have before the cutoff."""
+        log = EventLog(self.store, self.contract, name)
         if only_touched:
             deliveries = holding_touched(self.database, log.source.entity, deliveries)
         files = [counted_rows(delivery) for delivery in deliveries]

@@ -14,7 +14,7 @@ from snapshot_builder.store.records import Delivery
 
 _TOUCHED = f"{RESERVED_PREFIX}_touched"
 # Beyond this share of all events, folding everything is quicker than picking entities out.
-_MOST_CHANGED = 0.3
+MOST_CHANGED = 0.3
 
 
 def find_touched(
@@ -42,7 +42,7 @@ def find_touched(
             f"WHERE {time} >= {timestamp(earlier)} AND {time} < {timestamp(later)}",
         ]
     database.execute(f"CREATE TABLE {_TOUCHED} AS {' UNION ALL '.join(selects)}")
-    return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * _MOST_CHANGED)
+    return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * MOST_CHANGED)
 
 
 def holding_touched(

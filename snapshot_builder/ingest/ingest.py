@@ -1,6 +1,6 @@
 """Ingesting files: each is accepted whole or not at all, and all verdicts go into one journal entry."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.masking import load_masker
 from snapshot_builder.ingest.receipts import Receipt, dump_receipt, receipt
 from snapshot_builder.ingest.retractions import carried_over
-from snapshot_builder.ingest.staging import Incoming, Staged, Stager, Tally
+from snapshot_builder.ingest.staging import CheckedFile, Incoming, Staged, Stager, Tally
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
@@ -36,9 +36,10 @@ def ingest(
     intent: Intent,
     state_folder: Path,
     progress: Progress | None = None,
+    checked: Iterable[CheckedFile] = (),
 ) -> list[Receipt]:
     """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
-    routed = [(address, _source_of(address, contract, intent)) for address in _expand(given)]
+    routed = [(address, _source_of(address, contract, intent)) for address in expand(given)]
     if not routed and (intent.replacing or not intent.complete_through):
         raise Invalid("no_files", "There is nothing to ingest. Name files, or a folder that holds some.")
     sources = list(dict.fromkeys(source for _, source in routed)) or [contract.one_source(intent.source)]
@@ -47,7 +48,12 @@ def ingest(
     with store.writing() as (store, scratch):
         store.objects.add_json(contract.stored_form)
         masker = load_masker(state_folder, store.journal.history()) if masks else None
-        run = _Ingest(store, Stager(contract, store.objects, scratch, masker), intent)
+        run = _Ingest(
+            store,
+            Stager(contract, store.objects, scratch, masker),
+            intent,
+            {each.path: each for each in checked},
+        )
         databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
         receipts = {address: run.dump_database(address, source) for address, source in databases}
         files = run.stage(
@@ -68,6 +74,8 @@ class _Ingest:
     store: Store
     stager: Stager
     intent: Intent
+    # What workers have done beforehand, by path.
+    checked: Mapping[str, CheckedFile]
 
     def dump_database(self, address: str, source: str) -> Receipt:
         from snapshot_builder.ingest.databases.dumping import dump_tables
@@ -104,6 +112,10 @@ class _Ingest:
         total_bytes = sum(path.stat().st_size for path, _ in files)
 
         def check(file: tuple[Path, str]) -> Staged:
+            if (checked := self.checked.get(str(file[0]))) and (
+                adopted := self.stager.adopt(checked, file[1])
+            ):
+                return adopted
             incoming = Incoming.of(*file)
             if twin := known.get((incoming.source, incoming.sha256)):
                 arrival = Arrival(
@@ -205,7 +217,7 @@ def _source_of(address: str, contract: Contract, intent: Intent) -> str:
     return databases[0]
 
 
-def _expand(given: Iterable[str]) -> list[str]:
+def expand(given: Iterable[str]) -> list[str]:
     found: list[str] = []
     for text in given:
         if is_url(text):

@@ -33,6 +33,10 @@ class Masker:
         return pa.array(masks, pa.string()).take(encoded.indices)
 
 
+def has_key(state_folder: Path) -> bool:
+    return KEY_VARIABLE in os.environ or (state_folder / KEY_FILE).exists()
+
+
 def load_masker(state_folder: Path, history: History) -> Masker:
     """Use the key of the environment, or else the project's own, which is made on first use."""
     arrivals: list[Arrival | Dump] = [*history.deliveries.values(), *history.dumps.values()]

@@ -24,6 +24,7 @@ from snapshot_builder.ingest.shapes import as_events, breaches_of_times
 from snapshot_builder.ingest.values import Breach
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, NotCompleted
+from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import now, to_local
 from snapshot_builder.store.disk import Signature, signature
@@ -100,6 +101,30 @@ class Staged:
     tally: Tally
 
 
+class CheckedFile(Frozen):
+    """A sound file whose rows a worker has stored."""
+
+    path: str
+    size_bytes: int
+    modified_ns: int
+    arrival: Arrival
+    days: dict[date, int]
+    ids_may_repeat: bool
+    absent_fields: set[str]
+
+    @classmethod
+    def of(cls, staged: Staged, seen: Signature) -> "CheckedFile":
+        return cls(
+            path=str(staged.path),
+            size_bytes=seen.size_bytes,
+            modified_ns=seen.modified_ns,
+            arrival=staged.arrival,
+            days=staged.tally.days,
+            ids_may_repeat=staged.tally.ids_may_repeat,
+            absent_fields=staged.tally.absent_fields,
+        )
+
+
 @dataclass(frozen=True)
 class Stager:
     contract: Contract
@@ -109,6 +134,24 @@ class Stager:
 
     def no_faults(self, source: str) -> FaultLog:
         return FaultLog(self.contract.sources[source], parquet.draft_path(self.scratch, "csv"))
+
+    def adopt(self, checked: CheckedFile, source: str) -> Staged | None:
+        """Take a worker's word, if it read the same file in the same way and its rows are still stored."""
+        path, arrival = Path(checked.path), checked.arrival
+        seen = signature(path.stat())
+        if (
+            (seen.size_bytes, seen.modified_ns) != (checked.size_bytes, checked.modified_ns)
+            or (arrival.source, arrival.contract, arrival.mask_key)
+            != (source, self.contract.digest, self._mask_key(source))
+            or not self.objects.has(arrival.events)
+        ):
+            return None
+        tally = Tally(
+            days=Counter(checked.days),
+            ids_may_repeat=checked.ids_may_repeat,
+            absent_fields=checked.absent_fields,
+        )
+        return Staged(path, arrival, self.no_faults(source), tally)
 
     def stage(self, incoming: Incoming) -> Staged:
         source = self.contract.sources[incoming.source]
@@ -148,9 +191,12 @@ class Stager:
             entity_ranges={
                 name: (min(seen), max(seen)) for name, seen in tally.entity_bounds.items() if seen
             },
-            mask_key=self.masker.fingerprint if self.masker and source.masks else None,
+            mask_key=self._mask_key(incoming.source),
         )
         return Staged(incoming.path, arrival, faults, tally)
+
+    def _mask_key(self, source: str) -> str | None:
+        return self.masker.fingerprint if self.masker and self.contract.sources[source].masks else None
 
     def _check(self, batch: TextBatch, source: Source, faults: FaultLog, tally: Tally) -> dict[str, pa.Array]:
         rows, breaches = check_batch(batch, source.as_read, now())

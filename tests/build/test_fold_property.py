@@ -18,7 +18,7 @@ def _tiny_parts_and_always_incremental():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layers, "PART_ROWS", 7)
         patch.setattr(layers, "GROUP_ROWS", 3)
-        patch.setattr(touched, "_MOST_CHANGED", 100)
+        patch.setattr(touched, "MOST_CHANGED", 100)
         yield
 
 

@@ -161,14 +161,14 @@ def test_a_rule_across_entities_sees_the_whole_snapshot_in_a_later_build(built):
 
 def test_events_that_arrive_during_a_build_are_in_its_snapshot(orders, monkeypatch):
     orders.ingest(EVENTS)
-    fold = publish._fold
+    fold = publish._folded_on
 
     def fold_then_deliver(*arguments):
         folded = fold(*arguments)
         orders.ingest(LATE)
         return folded
 
-    monkeypatch.setattr(publish, "_fold", fold_then_deliver)
+    monkeypatch.setattr(publish, "_folded_on", fold_then_deliver)
     assert orders.build(CUTOFF).manifest.snapshot == V1
     assert pending(orders) == LATE_ANSWER
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from snapshot_builder.build import sharded_stage, shards
+from snapshot_builder.build import fold, shards
 from snapshot_builder.spec.manifest import StoredFile
 from tests import reference
 from tests.projects import CUTOFF, EVENTS, HEADER, as_csv, edit, events_file, refused, write
@@ -16,14 +16,12 @@ OVERSHIPPED = {"O101": 1, "O102": 1, "O104": 1}
 @pytest.fixture
 def in_shards(monkeypatch):
     """Make shards of a few events, and list how many each fold had."""
-    counts, run = [], sharded_stage.ShardedStage.run
+    counts, run = [], fold.fold_shards
 
     def turn_on(rows=5):
         monkeypatch.setattr(shards, "FEWEST_SHARDS", 2)
         monkeypatch.setattr(shards, "SHARD_ROWS", rows)
-        monkeypatch.setattr(
-            sharded_stage.ShardedStage, "run", lambda self: (counts.append(self.shards), run(self))
-        )
+        monkeypatch.setattr(fold, "fold_shards", lambda *a, **k: counts.append(a[3]) or run(*a, **k))
         return counts
 
     return turn_on
