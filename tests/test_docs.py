@@ -94,7 +94,7 @@ def test_every_result_field_and_command_is_documented():
                 (f"{name} {inner}" for inner in commands(command)) if hasattr(command, "commands") else [name]
             )
 
-    manual = " ".join(page.read_text() for page in PAGES)
+    manual = " ".join(page.read_text() for page in PAGES if page.name != "cli.md")
     assert [name for name in Result.model_fields if f"`{name}`" not in manual] == []
     assert [
         name for name in commands(typer.main.get_command(app)) if f"stillframe {name}" not in manual
@@ -104,7 +104,7 @@ def test_every_result_field_and_command_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = ((page.parent / target) if target else page).read_text()
+        text = ((page.parent / target) if target else page).read_text(errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
             for title in re.findall(r"^#+ (.*)", text, re.M)

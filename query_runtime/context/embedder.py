@@ -95,7 +95,7 @@ class EmbedderSource:
         if self._loaded or not self._setting:
             return self._loaded
         if not find_spec("fastembed"):
-            raise _unavailable('is not installed. Add it with: pip install "stillframe[embeddings]"')
+            raise _unavailable('is not installed. In the source folder, run: pip install ".[embeddings]"')
         with self._lock:
             if self._loaded is None:
                 self._loaded = self._load(download)

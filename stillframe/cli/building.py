@@ -20,7 +20,7 @@ Source = Annotated[str | None, typer.Option(metavar="NAME", help="The source, if
 
 @app.command(rich_help_panel=PANEL)
 def check(context: typer.Context) -> Reply:
-    """Check the contract, its SQL, the policy and the reports, without touching any data."""
+    """Check the contract, its SQL, the policy, the reports and the store, without touching any data."""
     from stillframe.checkup import check_project
 
     checkup = check_project(project_of(context))

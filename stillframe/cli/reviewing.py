@@ -24,9 +24,10 @@ def replay(
     context: typer.Context,
     query_id: Annotated[str, typer.Argument(help="From a result or the audit log.")],
     user: User,
+    snapshot: Annotated[str | None, typer.Option(metavar="NAME", help="Run it on this one instead.")] = None,
 ) -> Reply:
     """Run a past request again on its snapshot, and say whether the rows match."""
-    result = project_of(context).replay(query_id, user=user)
+    result = project_of(context).replay(query_id, user=user, snapshot=snapshot)
     reply = result_reply(result, as_json=context.obj.as_json)
     reply.passed = result.matches
     if result.rows is not None:
@@ -56,7 +57,7 @@ def list_records(
             r.outcome,
             r.row_count,
             r.snapshot or "-",
-            _gist(r.kind, r.report or r.sql),
+            _gist(r.kind, r.question or r.report or r.sql or r.comment),
         ]
         for r in shown
     ]

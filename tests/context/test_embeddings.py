@@ -75,4 +75,4 @@ def test_a_folder_without_a_model_gives_a_notice_without_its_path(own_shop, down
 def test_without_the_extra_the_notice_says_how_to_install_it(own_shop, monkeypatch):
     monkeypatch.setattr(embedder, "find_spec", lambda name: None)
     (notice,) = shown(own_shop(""), "rainfall", max_tables=1).notices
-    assert "stillframe[embeddings]" in notice.message
+    assert ".[embeddings]" in notice.message
