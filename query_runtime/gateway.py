@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 from query_runtime import review
@@ -62,7 +61,7 @@ class Gateway:
         self._sandbox = sandbox
         self._limits = limits
         self._catalogs = IdentityMemo[Catalog](256)
-        self._usable = IdentityMemo[UsableReport | None](4096)
+        self._usable = IdentityMemo[UsableReport | StillframeError](4096)
         self._checked = IdentityMemo[CheckedQuery](1024)
 
     def query(self, sql: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
@@ -72,15 +71,7 @@ class Gateway:
 
     def report(self, name: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
         with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
-            request = Request.of(options)
-            known_user(self.policy(), user)
-            if name not in self._governance.report_names():
-                names = self.usable_reports(self._locate(trail, request))
-                hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
-                raise Invalid("unknown_report", f"There is no report {name[:100]!r}.{hint}")
-            report = self._governance.report(name)
-            trail.sql, trail.definition = report.sql, report.definition
-            self._answer(trail, request, report)
+            self._answer(trail, Request.of(options))
         return trail.result(Result)
 
     def replay(self, query_id: str, user: str, against: str | None = None) -> Replay:
@@ -122,7 +113,7 @@ class Gateway:
             trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
             trail.parameters = dict(record.parameters)
             if "cutoff_utc" in trail.parameters:
-                trail.parameters["cutoff_utc"] = time.utc_text(snapshot.manifest.cutoff)
+                trail.parameters["cutoff_utc"] = snapshot.manifest.cutoff_utc
             report = self._unchanged_report(record)
             trail.definition = report.definition if report else None
             # The same columns give the same plan, and so the same rows where SQL leaves their order open.
@@ -179,17 +170,11 @@ class Gateway:
     def usable_reports(self, catalog: Catalog) -> dict[str, UsableReport]:
         """List the sound reports that read only what the catalog has."""
 
-        def if_usable(report: Report) -> UsableReport | None:
-            with suppress(StillframeError):
-                checked = check_query(report.sql, catalog, allow=frozenset(report.allow))
-                return UsableReport(report, checked.reads, checked.parameters.keys())
-            return None
-
         usable = {}
         for name in self._governance.report_names():
             with suppress(Invalid):
-                report = self._governance.report(name)
-                if found := self._usable.get((catalog, report), None, partial(if_usable, report)):
+                found = self._usability(self._governance.report(name), catalog)
+                if isinstance(found, UsableReport):
                     usable[name] = found
         return usable
 
@@ -222,6 +207,29 @@ class Gateway:
         except Invalid as error:
             raise Denied(error.code, f"Everything is denied until this is mended.\n{error.message}") from None
 
+    def _usability(self, report: Report, catalog: Catalog) -> UsableReport | StillframeError:
+        def checked() -> UsableReport | StillframeError:
+            try:
+                found = check_query(report.sql, catalog, allow=frozenset(report.allow))
+            except StillframeError as error:
+                return error.with_traceback(None)
+            return UsableReport(report, found.reads, found.parameters.keys())
+
+        return self._usable.get((catalog, report), None, checked)
+
+    def _report(self, name: str, catalog: Catalog) -> Report:
+        if name not in self._governance.report_names():
+            names = self.usable_reports(catalog)
+            hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
+            raise Invalid("unknown_report", f"There is no report {name[:100]!r}.{hint}")
+        report = self._governance.report(name)
+        # The caller did not write this SQL, so neither it nor the guard's message may show what they lack.
+        if isinstance(refusal := self._usability(report, catalog), Denied):
+            raise Denied(
+                refusal.code, f"The report {name} reads a table or column that this role is not granted."
+            )
+        return report
+
     def _unchanged_report(self, record: AuditRecord) -> Report | None:
         with suppress(Invalid):
             if record.report in self._governance.report_names():
@@ -252,14 +260,18 @@ class Gateway:
             lambda: _catalog(snapshot, resolve_access(policy, user, today, snapshot.contract, narrow)),
         )
 
-    def _answer(self, trail: Trail, request: Request, report: Report | None = None) -> None:
-        limits, sql = self._limits, str(trail.sql)
+    def _answer(self, trail: Trail, request: Request) -> None:
+        limits = self._limits
         deadline = Deadline(min(request.timeout or limits.timeout_seconds, limits.timeout_seconds))
         trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
-        trail.allow = tuple(sorted({*request.allow, *(report.allow if report else ())}))
         trail.explain = request.explain
         catalog = self._locate(trail, request)
         assert trail.snapshot is not None
+        report = None if trail.report is None else self._report(trail.report, catalog)
+        if report:
+            trail.sql, trail.definition = report.sql, report.definition
+        sql = str(trail.sql)
+        trail.allow = tuple(sorted({*request.allow, *(report.allow if report else ())}))
         if request.window is not None:
             trail.window = time.Window.of_days(request.window, catalog.contract.time_zone)
         refuse_server_parameters(request.params, catalog)
@@ -272,7 +284,7 @@ class Gateway:
             ),
         )
         given = report.arguments(request.params) if report else request.params
-        cutoff = time.utc_text(trail.snapshot.manifest.cutoff)
+        cutoff = trail.snapshot.manifest.cutoff_utc
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
         self._execute(trail, checked, deadline, report.columns if report else {})
 
@@ -294,7 +306,7 @@ class Gateway:
         job = Job(
             sql=checked.sql,
             parameters=trail.parameters,
-            cutoff_utc=time.utc_text(snapshot.manifest.cutoff),
+            cutoff_utc=snapshot.manifest.cutoff_utc,
             time_zone=snapshot.contract.time_zone,
             week_starts=time.WEEKDAYS.index(snapshot.contract.week_starts),
             max_rows=min(trail.max_rows or self._limits.max_rows, self._limits.max_rows),

@@ -13,7 +13,7 @@ _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
 def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Notice]:
-    cutoff = utc_text(snapshot.manifest.cutoff)
+    cutoff = snapshot.manifest.cutoff_utc
     if snapshot.stale or snapshot.newer_version:
         yield Notice(
             code="stale",

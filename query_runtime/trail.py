@@ -10,7 +10,7 @@ from query_runtime.results import Notice, Result, ResultColumn, Value
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.spec.grants import Access, Columns, as_lists
 from snapshot_builder.spec.manifest import Snapshot
-from snapshot_builder.spec.time import Window, now, utc_text
+from snapshot_builder.spec.time import Window, now
 
 R = TypeVar("R", bound=Result)
 # Far above the guard's limit, so that only SQL refused for its length is recorded in part.
@@ -117,7 +117,7 @@ class Trail:
             "parameters": self.parameters,
             "window": self.window,
             "snapshot": manifest and manifest.snapshot,
-            "cutoff": manifest and utc_text(manifest.cutoff),
+            "cutoff": manifest and manifest.cutoff_utc,
             "schema_version": manifest and manifest.schema_version,
         }
 

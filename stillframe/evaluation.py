@@ -106,7 +106,7 @@ def evaluate(
         seconds=round(time.monotonic() - began, 3),
         tokens=sum(score.tokens for score in scores),
         snapshots={
-            name: SnapshotUsed(cutoff=utc_text(each.manifest.cutoff), manifest_sha256=each.manifest_sha256)
+            name: SnapshotUsed(cutoff=each.manifest.cutoff_utc, manifest_sha256=each.manifest_sha256)
             for name, each in sorted(pinned.used.items())
         },
         by_tag=summarize_by_tag(scores),

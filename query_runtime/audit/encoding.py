@@ -21,7 +21,7 @@ _Pairs = tuple[tuple[str, Any], ...]
 
 def encode_record(record: AuditRecord, attachments: Attachments) -> bytes:
     """Return one line of JSON, once the attachments that it names are durable."""
-    fields = {name: value for name, value in record if value is not None}
+    fields = {name: value for name, value in vars(record).items() if value is not None}
     if any(isinstance(value, dict) for value in record.parameters.values()):
         raise TypeError("a parameter is a mapping, which would be read back as a tagged value")
     fields["at"] = record.at.isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -21,7 +21,6 @@ from query_runtime.ports import Governance
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
 from snapshot_builder.spec.settings import ContextSettings
-from snapshot_builder.spec.time import utc_text
 
 if TYPE_CHECKING:
     from query_runtime.context.meaning import Meanings
@@ -176,4 +175,4 @@ def _check_request(question: object, **limits: object) -> None:
 
 def _identity(view: View | None) -> dict[str, Any]:
     manifest = view.snapshot.manifest if view else None
-    return {"snapshot": manifest and manifest.snapshot, "cutoff": manifest and utc_text(manifest.cutoff)}
+    return {"snapshot": manifest and manifest.snapshot, "cutoff": manifest and manifest.cutoff_utc}

@@ -18,7 +18,7 @@ from snapshot_builder.spec.errors import MissingData, Outcome, StillframeError, 
 from snapshot_builder.spec.grants import EVERYTHING
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.model import quote
-from snapshot_builder.spec.time import Window, utc_text
+from snapshot_builder.spec.time import Window
 
 
 class Expected(NamedTuple):
@@ -113,7 +113,7 @@ class Gold:
                 folder=self._folder,
                 user=setting.user,
                 snapshot=view.snapshot.manifest.snapshot,
-                cutoff=utc_text(view.snapshot.manifest.cutoff),
+                cutoff=view.snapshot.manifest.cutoff_utc,
                 window=window,
                 scope=_scope(view),
                 table=partial(self._table, setting),

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from snapshot_builder.extracts.parts import Parts
 
 # Part of every key: raise it when the same request would be cut differently.
-FORMAT = 1
+FORMAT = 2
 # One more than a server lets one user have.
 _CUTS_AT_ONCE = 3
 _MOST_REMEMBERED = 4096

@@ -21,7 +21,6 @@ from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant
 from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.tables import Column, Table
-from snapshot_builder.spec.time import utc_text
 from snapshot_builder.spec.visibility import tables_showing, visible_tables
 
 _STATEMENTS_AHEAD = 8
@@ -81,7 +80,7 @@ def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
     facts = {
         "format": str(FORMAT),
         "snapshot": manifest.snapshot,
-        "cutoff": utc_text(manifest.cutoff),
+        "cutoff": manifest.cutoff_utc,
         "schema_version": manifest.schema_version,
         "manifest_sha256": snapshot.manifest_sha256,
         "time_zone": snapshot.contract.time_zone,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from math import ceil
+from operator import add
 from pathlib import Path
 
 import adbc_driver_manager as adbc
@@ -21,6 +23,8 @@ _SQLITE_TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "bl
 _VALUES_PER_INSERT = 256
 _FEWEST_ROWS_TO_BATCH = 8_192
 _ROWS_PER_STATEMENT = 32_768
+# This only creates sqlite_stat1. Without its rows the planner takes `tenant_id = ?` to pick ten rows, not all.
+_MAKE_STATISTICS = "ANALYZE sqlite_schema"
 
 
 Statement = tuple[str, pa.RecordBatch | None]
@@ -28,7 +32,13 @@ Statement = tuple[str, pa.RecordBatch | None]
 
 def write_file(path: Path, statements: Iterable[Statement], deadline: Deadline | None) -> None:
     # The file gets its name only when it is whole, so it needs no journal. Large pages load a fifth faster.
-    opening = ("PRAGMA page_size = 16384", "PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN")
+    opening = (
+        "PRAGMA page_size = 16384",
+        "PRAGMA journal_mode = OFF",
+        "PRAGMA synchronous = OFF",
+        "BEGIN",
+        _MAKE_STATISTICS,
+    )
     with (
         adbc_driver_sqlite.connect(path.absolute().as_uri()) as database,
         adbc.AdbcConnection(database) as connection,
@@ -51,9 +61,11 @@ def table_statements(
     definitions = ", ".join(_definition(each, column) for each, column in columns.items())
     key = f", PRIMARY KEY ({column_list(table.key)})" if table.key else ""
     yield f"CREATE TABLE {quote(name)} ({definitions}{key}) STRICT{', WITHOUT ROWID' if key else ''}", None
+    changes = [0] * len(table.key)
     for start in range(0, rows.num_rows, _ROWS_PER_STATEMENT):
         end = start + _ROWS_PER_STATEMENT
         some = rows[start:end] if order is None else rows.take(order[start:end])
+        changes = [*map(add, changes, _changes_of_prefix(some, table.key))]
         bound = {
             each: _as_bound(some[each].combine_chunks(), columns[each])
             for each in columns
@@ -61,10 +73,28 @@ def table_statements(
         }
         places = ", ".join(_place(constants.get(each), len(bound.get(each, ()))) for each in columns)
         yield from _inserts(name, f"({places})", [array for arrays in bound.values() for array in arrays])
+    # As ANALYZE would write it, which would have to read the table again: its rows, then those per key prefix.
+    counts = " ".join(str(ceil(rows.num_rows / (1 + each)) or 1) for each in (0, *changes))
+    yield (
+        f"INSERT INTO sqlite_stat1 VALUES ({literal(name)}, {literal(name) if key else 'NULL'}, '{counts}')",
+        None,
+    )
     for number, index in enumerate(table.indexes):
         if columns.keys() >= set(index):
             index_name = quote(f"{RESERVED_PREFIX}_{number}_{name}")
             yield f"CREATE INDEX {index_name} ON {quote(name)} ({column_list(index)})", None
+            yield f"ANALYZE {index_name}", None
+
+
+def _changes_of_prefix(rows: pa.Table, key: Sequence[str]) -> Iterator[int]:
+    """For each prefix of the key, count the sorted rows in which it differs from the row before."""
+    changed = None
+    for name in key[:-1]:
+        if name in rows.column_names:
+            differs = pc.not_equal(rows[name][1:], rows[name][:-1])
+            changed = differs if changed is None else pc.or_(changed, differs)
+        yield 0 if changed is None else pc.sum(changed, min_count=0).as_py()
+    yield rows.num_rows
 
 
 def _place(constant: ScopeValue | None, arrays: int) -> str:

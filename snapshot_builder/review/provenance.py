@@ -53,7 +53,7 @@ def describe(store: Store, name: str) -> Provenance:
     seen = [(entry, record) for entry, record in everything if entry.number <= manifest.journal_position]
     return Provenance(
         snapshot=name,
-        cutoff=utc_text(manifest.cutoff),
+        cutoff=manifest.cutoff_utc,
         published_at=exact_utc_text(manifest.published_at),
         published_by=next(entry.operator for entry, record in everything if record is publication),
         state=history.state_of(publication),

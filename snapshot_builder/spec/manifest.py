@@ -1,10 +1,11 @@
 """The manifest: what a snapshot holds, and what went into it."""
 
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import Frozen
-from snapshot_builder.spec.time import Instant
+from snapshot_builder.spec.time import Instant, utc_text
 
 ScopeValue = str | int
 
@@ -70,6 +71,10 @@ class Manifest(Frozen):
     waived: tuple[WaivedRow, ...] = ()
     libraries: dict[str, str]
     tables: dict[str, StoredTable]
+
+    @cached_property
+    def cutoff_utc(self) -> str:
+        return utc_text(self.cutoff)
 
     @property
     def schema_version(self) -> str:

@@ -9,7 +9,6 @@ import typer
 
 from snapshot_builder.spec.errors import counted
 from snapshot_builder.spec.model import quote
-from snapshot_builder.spec.time import utc_text
 from stillframe.cli.session import Reply, project_of
 
 app = typer.Typer()
@@ -103,7 +102,7 @@ def _init_from_database(folder: Path, database: str, exclude: list[str], time_zo
     data = {
         "project": str(folder),
         "snapshot": manifest.snapshot,
-        "cutoff": utc_text(manifest.cutoff),
+        "cutoff": manifest.cutoff_utc,
         "rows": rows,
         "findings": [finding.model_dump() for finding in findings],
     }

@@ -163,7 +163,7 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
     return BuiltCutoff(
         **_ending(trail),
         snapshot=manifest and manifest.snapshot,
-        cutoff=manifest and time.utc_text(manifest.cutoff),
+        cutoff=manifest and manifest.cutoff_utc,
     )
 
 

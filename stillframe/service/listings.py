@@ -152,4 +152,4 @@ def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
 
 
 def _named(view: View) -> dict[str, str]:
-    return {"snapshot": view.snapshot.manifest.snapshot, "cutoff": utc_text(view.snapshot.manifest.cutoff)}
+    return {"snapshot": view.snapshot.manifest.snapshot, "cutoff": view.snapshot.manifest.cutoff_utc}

@@ -6,7 +6,7 @@ import mmap
 import time
 import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -79,9 +79,16 @@ class Turns:
         if self._running > self._most_running:
             self._end_turn(key)
             raise NotCompleted("busy", "The server is doing all that it can. Try again shortly.")
-        running = asyncio.get_running_loop().run_in_executor(self._threads, work)
-        running.add_done_callback(lambda _: self._end_turn(key))
-        return await asyncio.shield(running)
+        loop = asyncio.get_running_loop()
+        reply: asyncio.Future[Future[T]] = loop.create_future()
+
+        def finish(done: Future[T]) -> None:
+            self._end_turn(key)
+            if not reply.cancelled():
+                reply.set_result(done)
+
+        self._threads.submit(work).add_done_callback(lambda done: loop.call_soon_threadsafe(finish, done))
+        return (await reply).result()
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

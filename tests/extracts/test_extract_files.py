@@ -194,3 +194,14 @@ def test_parts_kept_in_memory_stay_within_their_limit(built, monkeypatch):
     for part in (one, other, other, one):
         kept.open(part, [0])
     assert reads == [one, other, one]
+
+
+@pytest.mark.parametrize("user", ["auditor", "support-t1"])
+def test_the_planners_statistics_are_those_that_sqlite_would_count(built, tmp_path, user):
+    built.extract(user=user, out=tmp_path / "extract")
+    with closing(apsw.Connection(":memory:")) as copy:
+        copy.deserialize("main", (tmp_path / "extract").read_bytes())
+        statistics = "SELECT tbl, idx, stat FROM sqlite_stat1 ORDER BY 1"
+        written = copy.execute(statistics).fetchall()
+        assert written == copy.execute(f"ANALYZE; {statistics}").fetchall()
+    assert len(written) == 5

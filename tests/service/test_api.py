@@ -127,7 +127,8 @@ def test_a_session_needs_the_pages_header_and_ends_with_its_token(server, cli):
 def test_listings_hold_nothing_ungranted_and_no_counts(server):
     call = server.calls_as("warehouse-t1")
     answers = [call(f"/api/{name}") for name in ("me", "catalog", "reports", "snapshots")]
-    answers.append(call("/api/reports/pending", {}))
+    answers += [call(f"/api/reports/{name}", {"window": WINDOW}) for name in ("pending", "pending_shipments")]
+    assert answers[-1].code == (403, "column_not_granted")
     text = b"".join(answer.content for answer in answers).decode()
     hidden = (
         "total_amount_cents",
