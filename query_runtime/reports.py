@@ -10,7 +10,7 @@ from query_runtime.binding import typed_value
 from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
-from snapshot_builder.spec.grants import Columns
+from snapshot_builder.spec.grants import Access, Columns
 from snapshot_builder.spec.model import Frozen, Identifier, Texts
 from snapshot_builder.spec.problems import Problem
 from snapshot_builder.spec.yaml_file import YamlFile
@@ -93,6 +93,12 @@ class UsableReport(NamedTuple):
     @property
     def takes_a_window(self) -> bool:
         return "start_utc" in self.parameters or "end_utc" in self.parameters
+
+    def needs_one_of(self, access: Access) -> list[str]:
+        """List the scope dimensions that a request must narrow to one value."""
+        return [
+            each for each in access.grants[0] if each in self.parameters and access.only_value(each) is None
+        ]
 
 
 def load_report(path: Path) -> Report:

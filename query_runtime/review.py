@@ -14,8 +14,26 @@ from snapshot_builder.spec.policy import Policy
 
 
 def visible_records(audit: AuditLog, policy: Policy, user: str, today: Contract) -> Iterator[AuditRecord]:
-    is_auditor = policy.roles[known_user(policy, user).role].audit
-    return filter(_may_see(policy, user, today), audit.records(user=None if is_auditor else user))
+    role = policy.roles[known_user(policy, user).role]
+    records = filter(_may_see(policy, user, today), audit.records(user=None if role.audit else user))
+    if role.tables == EVERYTHING:
+        return records
+    granted = {
+        name: tuple(today.tables[name].columns) if each == EVERYTHING else each
+        for name, each in role.tables.items()
+    }
+    # The words of someone who sees more columns can name them, and quote their values.
+    return (
+        each if each.user == user or holds(granted, each.columns) else _without_words(each)
+        for each in records
+    )
+
+
+def _without_words(record: AuditRecord) -> AuditRecord:
+    return record.model_copy(
+        update=dict.fromkeys(("sql", "question", "report", "comment"))
+        | {name: {} for name in ("parameters", "columns", "extract_columns")}
+    )
 
 
 def _may_see(policy: Policy, name: str, today: Contract) -> Callable[[AuditRecord], bool]:

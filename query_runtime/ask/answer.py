@@ -35,6 +35,8 @@ class Offer(Frozen):
     narrow: dict[str, list[str]] = {}
     # What still needs a value: parameters, "window" and scope dimensions.
     missing: list[str] = []
+    # The question's words that it does not account for.
+    ignored: list[str] = []
 
 
 class Attempt(Frozen):

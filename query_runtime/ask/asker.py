@@ -10,10 +10,9 @@ from query_runtime.ask.answer import Answer, Choice, Offer
 from query_runtime.ask.conversation import Conversation
 from query_runtime.ask.inquiry import AskRequest, Inquiry
 from query_runtime.ask.language_model import LanguageModel
-from query_runtime.ask.offers import ask_for, covers_the_question, offer, offers_for
+from query_runtime.ask.offers import ask_for, is_beyond_doubt, offer, offers_for, window_for
 from query_runtime.ask.proposals import without_thoughts
 from query_runtime.ask.question import Question, Unsettled, ask_back, understand
-from query_runtime.audit.digest import result_digest
 from query_runtime.audit.log import new_query_id
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.gateway import Gateway
@@ -111,22 +110,20 @@ class Asker:
 def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) -> Result:
     reports, catalog, given = inquiry.reports, inquiry.view.catalog, inquiry.request.params
     offers = further["offers"] = offers_for(question, reports, catalog, given)
-    is_accepted = (
-        inquiry.request.accept
-        and offers
-        and covers_the_question(question, offers[0], reports[offers[0].report], catalog)
-    )
-    name = question.answer_to(REPORT) or (offers[0].report if is_accepted else None)
+    name = question.answer_to(REPORT)
+    if offers and (
+        (name or "").lower() in ("y", "yes")
+        or (not name and inquiry.request.accept and is_beyond_doubt(question, offers[0], catalog))
+    ):
+        name = offers[0].report
     if name not in reports:
         raise _choose_a_report(offers, list(reports))
     chosen = offer(question, str(name), reports[str(name)], catalog, given)
     further["offers"] = [chosen]
     for key in chosen.missing:
         raise ask_for(key, chosen.report, reports[chosen.report], catalog)
-    has_date = any(reports[chosen.report].report.parameters[key].type == "date" for key in chosen.params)
-    return inquiry.report(
-        chosen.report, chosen.window if has_date else question.window, chosen.params, chosen.narrow
-    )
+    window = window_for(question, reports[chosen.report], chosen.params)
+    return inquiry.report(chosen.report, window, chosen.params, chosen.narrow)
 
 
 def _choose_a_report(offers: Sequence[Offer], usable: Sequence[str]) -> Unsettled:
@@ -144,7 +141,10 @@ def _described(offered: Offer) -> str:
     filled = {**offered.params, **{name: listing(values) for name, values in offered.narrow.items()}}
     parts = [offered.title, *(f"{name} {value}" for name, value in filled.items())]
     parts += [f"window {offered.window}"] if offered.window else []
-    return ", ".join(parts + [f"needs {name}" for name in offered.missing])
+    parts += [f"needs {name}" for name in offered.missing]
+    return ", ".join(
+        parts + ([f"takes no account of: {' '.join(offered.ignored[:12])}"] if offered.ignored else [])
+    )
 
 
 def _agreed(conversation: Conversation) -> Result:
@@ -156,19 +156,21 @@ def _agreed(conversation: Conversation) -> Result:
         with suppress(StillframeError):
             results.append(conversation.answer(varied=True))
     whole = [result for result in results if result.outcome is Outcome.OK]
-    digests = [result_digest(result.rows or (), ordered=False) for result in whole]
+    answers = [frozenset(Counter(map(tuple, result.rows or ())).items()) for result in whole]
     if not whole:
         return results[0]
-    digest, votes = Counter(digests).most_common(1)[0]
-    if others := [result.query_id for result, other in zip(whole, digests, strict=True) if other != digest]:
+    commonest, votes = Counter(answers).most_common(1)[0]
+    if others := [
+        result.query_id for result, other in zip(whole, answers, strict=True) if other != commonest
+    ]:
         message = f"Only {votes} of {wanted} candidates give these rows, so check the SQL. Others: {listing(others)}."
         conversation.notices.append(Notice(code="candidates_disagree", message=message))
     else:
         message = f"{votes} of {wanted} candidates gave an answer, and they have the same rows."
         conversation.notices.append(
-            Notice(code="candidates_agree" if votes > 1 else "one_candidate", message=message)
+            Notice(code="candidates_agree" if votes == wanted else "candidates_missing", message=message)
         )
-    return whole[digests.index(digest)]
+    return whole[answers.index(commonest)]
 
 
 def _summary(conversation: Conversation, result: Result) -> str | None:

@@ -76,6 +76,10 @@ class BusinessDays:
         return []
 
     def _bounded(self, phrase: str) -> list[Days]:
+        if found := re.fullmatch(
+            r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:to|until) (?:now|present)", phrase
+        ):
+            phrase = f"since {found[1] or found[2]}"
         bounds = "since|after|on or after|before|prior to|on or before|until|through|by|up to"
         if not (found := re.fullmatch(f"({bounds}) (.+)", phrase)):
             return self._period(phrase) or self._range(phrase)
@@ -187,6 +191,11 @@ class BusinessDays:
             yield from self._period(f"{found[1]} {self.today.year + _STEPS[found[2]]}")
         elif found := re.fullmatch(f"(?:(this|last|next) )?({'|'.join(WEEKDAYS)})", phrase):
             yield from (Days(day, day) for day in self._weekdays(found[1], WEEKDAYS.index(found[2])))
+        elif found := re.fullmatch(
+            "week (?:(end)(?:ing|ed)|commencing|starting|beginning) (?:on )?(.+)", phrase
+        ):
+            for day in (days.first for days in self._period(found[2]) if days.first == days.last):
+                yield Days(day - timedelta(6), day) if found[1] else Days(day, day + timedelta(6))
         elif found := re.fullmatch("week of (.+)", phrase):
             days = [days.first for days in self._period(found[1]) if days.first == days.last]
             yield from (BusinessDays(day, self.week_starts)._whole("week", 0) for day in days)

@@ -8,9 +8,9 @@ from typing import Any
 from query_runtime.ask import prompts
 from query_runtime.ask.inquiry import Inquiry
 from query_runtime.ask.language_model import LanguageModel, estimated_tokens
-from query_runtime.ask.offers import ask_for, offer, ranked
+from query_runtime.ask.offers import answered_scope, answered_value, ask_for, ranked, window_for
 from query_runtime.ask.proposals import Proposal, read_proposal
-from query_runtime.ask.question import Question, Unsettled, ask_back
+from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.guard.checked import is_about_unlisted_value
 from query_runtime.request import UntypedText
@@ -85,39 +85,48 @@ class Conversation:
         if proposal.kind == "cannot":
             raise _cannot(proposal.text, is_whole)
         if proposal.kind == "nothing":
-            return inquiry.refuse(Invalid("no_proposal", prompts.NO_PROPOSAL))
-        scope = inquiry.view.catalog.contract.scope
-        # The server's own values stay the server's. A scope value can only narrow.
+            return inquiry.refuse(Invalid("no_proposal", proposal.text or prompts.NO_PROPOSAL))
+        access, scope = inquiry.view.catalog.access, inquiry.view.catalog.contract.scope
+        # The server's own values stay the server's.
         params = {
             name: value for name, value in proposal.params.items() if name not in (*SERVER_PARAMETERS, *scope)
         }
-        narrow = {
-            name: value for name, value in proposal.params.items() if name in scope and value is not None
+        scoped = {
+            name: value
+            for name, value in proposal.params.items()
+            if name in scope and value is not None and str(value) != str(access.only_value(name))
         }
         if proposal.kind == "report":
-            return self._run_report(proposal.text, params, narrow)
+            return self._run_report(proposal.text, params, scoped)
+        for name in scoped:
+            # Narrowing in its place would take rows from under SQL that compares with the value in other ways.
+            problem = (
+                f"The server sets :{name}. For a value from the question use another name, such as :wanted."
+            )
+            return inquiry.refuse(Invalid("server_parameter", problem))
         used = set(re.findall(r":(\w+)", proposal.text))
-        params = {n: value for n, value in (params | inquiry.request.params).items() if n in used}
-        return inquiry.query(proposal.text, self.question.window, params, narrow)
+        params = {name: value for name, value in params.items() if name in used} | inquiry.request.params
+        return inquiry.query(proposal.text, self.question.window, params, {})
 
     def _run_report(self, name: str, params: Mapping[str, Any], narrow: Mapping[str, Any]) -> Result:
-        inquiry, question = self.inquiry, self.question
+        inquiry, question, catalog = self.inquiry, self.question, self.inquiry.view.catalog
         if not (usable := inquiry.reports.get(name)):
             names = listing(inquiry.reports, _MOST_REPORTS_SHOWN) or "none"
             return inquiry.refuse(
                 Invalid("unknown_report", f"There is no such report. The reports: {names}.")
             )
-        declared, catalog = usable.report.parameters, inquiry.view.catalog
-        answered = {
-            key: UntypedText(answer) for key in declared if (answer := question.answer_to(key)) is not None
+        answers = {key: answered_value(question, key, each) for key, each in usable.report.parameters.items()}
+        params = {
+            **params,
+            **{key: UntypedText(text) for key, text in answers.items() if text},
+            **inquiry.request.params,
         }
-        given = {key: value for key, value in inquiry.request.params.items() if key in declared}
-        filled = offer(question, name, usable, catalog, given)
-        narrow = {**filled.narrow, **narrow}
-        for key in filled.missing:
-            if key not in declared and key not in narrow:
-                raise ask_for(key, name, usable, catalog)
-        return inquiry.report(name, question.window, {**params, **answered, **given}, narrow)
+        narrow = {**narrow, **answered_scope(question, catalog)}
+        lacking = [WINDOW] if usable.takes_a_window and not question.window else []
+        lacking += [each for each in usable.needs_one_of(catalog.access) if each not in narrow]
+        for key in lacking:
+            raise ask_for(key, name, usable, catalog)
+        return inquiry.report(name, window_for(question, usable, params), params, narrow)
 
 
 def _problem(result: Result) -> Notice | None:

@@ -1,12 +1,12 @@
 """Matching a question to approved reports, and filling in what it says of their parameters, with no model."""
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.answer import Choice, Offer
 from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back, mentions
+from query_runtime.ask.said import listed_in_the_grant, scope_named, value_said
 from query_runtime.catalog import Catalog
 from query_runtime.context.words import STOP_STEMS, stems
 from query_runtime.reports import Parameter, UsableReport
@@ -15,9 +15,13 @@ from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.grants import EVERYTHING
 
 _MOST_OFFERS = 5
-_NEGATIONS = frozenset(stems("not no non except excluding without other than t"))
-_FILLING = "show list give get run report please placed made many"
-_AT_LEAST, _AT_MOST = r"at least|minimum|no less than|>=", r"at most|maximum|no more than|up to|<="
+# Words that add no condition. Far fewer than a search ignores: "not", "to be" and "over" all change a question.
+_FILLING = frozenset(
+    stems(
+        "a an the all of for in on with and s is are was were there what which me us my our show list give get run "
+        "report please placed made at least most"
+    )
+)
 
 
 def ranked(question: Question, reports: Mapping[str, UsableReport]) -> list[tuple[float, str]]:
@@ -55,24 +59,25 @@ def offers_for(
 def offer(
     question: Question, name: str, usable: UsableReport, catalog: Catalog, given: Mapping[str, Any]
 ) -> Offer:
-    report, params = usable.report, {}
+    """Fill in a report. Values that the caller has `given` are the gateway's to check."""
+    report, params, unfit = usable.report, dict(given), []
+    narrow, text = scope_named(question, catalog)
+    narrow |= answered_scope(question, catalog)
     for key, parameter in report.parameters.items():
-        value = given[key] if key in given else question.answer_to(key)
-        if value is not None:
-            params[key] = parameter.checked(key, UntypedText(value) if isinstance(value, str) else value)
-        elif (said := _said(question, key, parameter, usable)) is not None:
-            with suppress(Invalid):
-                params[key] = parameter.checked(key, said)
-    narrow = scope_named(question, catalog)
+        answer = answered_value(question, key, parameter)
+        if key not in given and (said := answer or value_said(question, text, key, usable)) is not None:
+            try:
+                params[key] = parameter.checked(key, UntypedText(said))
+            except Invalid:
+                unfit += [key] if answer else []
     missing = [key for key, each in report.parameters.items() if key not in params and each.default is None]
+    missing += [key for key in unfit if key not in missing]
     missing += [WINDOW] if usable.takes_a_window and not question.window else []
-    missing += [
-        dimension
-        for dimension in catalog.contract.scope
-        if dimension in usable.parameters
-        and catalog.access.only_value(dimension) is None
-        and len(narrow.get(dimension, ())) != 1
-    ]
+    missing += [each for each in usable.needs_one_of(catalog.access) if len(narrow.get(each, ())) != 1]
+    if question.window and not usable.takes_a_window:
+        # A default date must not stand in for the one that the question has.
+        dates = [key for key, each in report.parameters.items() if each.type in ("date", "timestamp")]
+        missing += [key for key in dates if key not in params and key not in missing]
     defaults = {
         key: each.checked(key, each.default)
         for key, each in report.parameters.items()
@@ -86,32 +91,62 @@ def offer(
         window=question.window if usable.takes_a_window else None,
         narrow=narrow,
         missing=missing,
+        ignored=_ignored(
+            text,
+            [name, report.title, *report.parameters, *map(str, params.values()), *question.terms],
+            usable,
+        ),
     )
 
 
-def covers_the_question(question: Question, offered: Offer, usable: UsableReport, catalog: Catalog) -> bool:
-    """Whether the offer accounts for each word and number asked. One left over may be a condition ignored."""
-    report, terms = usable.report, [*question.terms, *(name for name, _ in question.meanings.values())]
-    values = [
-        *map(str, offered.params.values()),
-        *(each for values in offered.narrow.values() for each in values),
-    ]
-    described = [f"{key} {each.description}" for key, each in report.parameters.items()]
-    known = [
-        offered.report,
-        report.title,
-        report.definition,
-        *report.columns,
-        *described,
-        *catalog.contract.scope,
-    ]
-    words = set(stems(" ".join([*known, *terms, *values, _FILLING]))) | STOP_STEMS
-    is_count = mentions(stems(question.text), "how many") and set(stems("number count")).isdisjoint(
-        stems(report.definition)
-    )
-    numbers = re.findall(r"[\w-]*\d(?:[\w.-]*\w)?", question.without_dates)
+def is_beyond_doubt(question: Question, offered: Offer, catalog: Catalog) -> bool:
+    """Whether the question names this very report, and asks for nothing that it lacks."""
+    words, title = set(stems(question.text)), set(stems(offered.title)) - STOP_STEMS
+    is_approved = any(meaning.report == offered.report for _, meaning in question.meanings.values())
+    # "Open orders" names "Orders by status", since its value stands for the parameter.
+    said = [key for key, value in offered.params.items() if mentions(stems(question.text), str(value))]
+    is_named = title <= words.union(stems(" ".join(said))) or mentions(stems(question.text), offered.report)
+    from_the_question = {
+        name: values for name, values in offered.narrow.items() if not question.answer_to(name)
+    }
     return (
-        words.issuperset(stems(question.without_dates)) and set(values).issuperset(numbers) and not is_count
+        (is_approved or is_named) and not offered.ignored and listed_in_the_grant(from_the_question, catalog)
+    )
+
+
+def answered_scope(question: Question, catalog: Catalog) -> dict[str, list[str]]:
+    answers = {dimension: question.answer_to(dimension) for dimension in catalog.contract.scope}
+    return {dimension: [answer] for dimension, answer in answers.items() if answer and answer != EVERYTHING}
+
+
+def answered_value(question: Question, key: str, parameter: Parameter) -> str | None:
+    """Read an answer as people type it: a listed value in any case, or a date in words."""
+    if not (answer := question.answer_to(key)):
+        return None
+    alike = [value for value in parameter.values or () if value.casefold() == answer.casefold()]
+    days = (
+        question.days.readings(" ".join(answer.lower().replace(",", " ").split()))
+        if parameter.type == "date"
+        else []
+    )
+    if len(days) == 1 and days[0].first == days[0].last:
+        return str(days[0].first)
+    return alike[0] if len(alike) == 1 else answer
+
+
+def _ignored(text: str, used: Sequence[str], usable: UsableReport) -> list[str]:
+    # Not the definition's words: it also says what the report leaves out.
+    filled = [each.description for key, each in usable.report.parameters.items() if each.type != "text"]
+    known = _FILLING.union(stems(" ".join([*used, *usable.reads])), set(stems(" ".join(filled))) - STOP_STEMS)
+    words = re.findall(r"\w+(?:[.'-]\w+)*|[<>!=%$€£¥]+", text.replace(">=", " ").replace("<=", " "))
+    return list(dict.fromkeys(word for word in words if not (stems(word) and known.issuperset(stems(word)))))
+
+
+def window_for(question: Question, usable: UsableReport, params: Collection[str]) -> str | None:
+    """Return the window to run a report with: none, if a parameter has taken the question's dates."""
+    types = [each.type for key, each in usable.report.parameters.items() if key in params]
+    return (
+        None if not usable.takes_a_window and {"date", "timestamp"}.intersection(types) else question.window
     )
 
 
@@ -131,69 +166,5 @@ def ask_for(key: str, name: str, usable: UsableReport, catalog: Catalog) -> Unse
     return ask_back("narrowing_needed", key, f"The report {name} is for one {key}. Which?", choices)
 
 
-def scope_named(question: Question, catalog: Catalog) -> dict[str, list[str]]:
-    """Find the scope values that the caller has answered with, or that the question names, as in "tenant T1"."""
-    text, named = question.without_dates, {}
-    if _NEGATIONS.intersection(stems(text)) - set(stems("not")) or re.search(
-        r"\bnot (for |of )?\w*\s?\w*\d", text
-    ):
-        text = ""
-    tokens = re.findall(r"\w+(?:-\w+)*", text)
-    for dimension in catalog.contract.scope:
-        noun = re.escape(dimension.removesuffix("_id").replace("_", " "))
-        lists = re.findall(
-            rf"\b{noun}(?:s|[_ ]id)? ((?:[\w-]*\d[\w-]*(?:,? (?:and |or )?|$)?)+)", text, re.IGNORECASE
-        )
-        values = [value for each in lists for value in re.findall(r"[\w-]*\d[\w-]*", each)]
-        granted = {
-            value
-            for grant in catalog.access.grants
-            if grant[dimension] != EVERYTHING
-            for value in grant[dimension]
-        }
-        values += [token for token in tokens if token in granted and not token.isdigit()]
-        answer = question.answer_to(dimension)
-        if values := list(dict.fromkeys(values)) if answer is None else [answer]:
-            named[dimension] = values
-    return named
-
-
 def _takes_the_dates(question: Question, offered: Offer, usable: UsableReport) -> bool:
-    has_a_date = any(usable.report.parameters[key].type == "date" for key in offered.params)
-    return not question.window or usable.takes_a_window or has_a_date
-
-
-def _said(question: Question, key: str, parameter: Parameter, usable: UsableReport) -> str | None:
-    """Return a parameter's value if the question leaves no doubt of it."""
-    words = stems(question.without_dates)
-    if parameter.values:
-        named = [value for value in parameter.values if mentions(words, value)]
-        negated = any(
-            mentions(words, f"{no} {value}") or mentions(words, f"{no} yet {value}")
-            for no in _NEGATIONS
-            for value in named
-        )
-        return named[0] if len(named) == 1 and not negated else None
-    alike = [
-        each for each in usable.report.parameters.values() if each.type == parameter.type and not each.values
-    ]
-    if parameter.type == "date" and len(alike) == 1 and question.window and not usable.takes_a_window:
-        first, _, last = question.window.partition("..")
-        return first if last in ("", first) else None
-    if parameter.type not in ("integer", "real") or len(alike) != 1:
-        return None
-    numbers = re.findall(
-        r"(\S*\s?\S*\s?\S*?)\s*(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w%]|[.,]\d)\s*(\w*)", question.without_dates
-    )
-    if len(numbers) != 1:
-        return None
-    before, number, after = numbers[0]
-    described = set(stems(f"{key} {parameter.description}"))
-    bound = {"min": _AT_LEAST, "max": _AT_MOST}.get(key.split("_")[0].lower(), r"\w$")
-    # "Over 50 yuan" is neither the bound nor the unit of a least amount in fen.
-    fits = (
-        re.search(bound, before.lower())
-        and before[-1:] not in "$€£¥"
-        and set(stems(after)) <= described | STOP_STEMS
-    )
-    return str(number) if fits else None
+    return usable.takes_a_window or not window_for(question, usable, [*offered.params, *offered.missing])

@@ -13,17 +13,18 @@ from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
 from snapshot_builder.spec.time import WEEKDAYS
 
 _WORD = re.compile(
-    r"""(?P<quoted>"[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w))
+    r"""(?P<quoted>"[^"]*"|“[^”]*”|(?<!\w)'(?!\d\d\b)[^']*'(?!\w))
     |(?P<date>(?<![\w#$-])(?:[12]\d{3}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4[12]\d{3}
         |[12]\d{3}[-/]\d\d(?![-/]\d)|\d\d?/\d\d?(?:/\d\d)?)(?!\d|[^\WT]))
+    |(?P<short_year>(?<!\d)['\u2019]\d\d\b)
     |(?P<clock>T?\d\d?:\d\d(?::\d\d)?\w*(?:[+-]\d\d:?\d\d)?|\d\d?\ ?[ap]\.?m\b)
     |(?P<dash>\.\.|[-\u2010-\u2015])
-    |[^\W\d_]+[-_]\d[\w-]*(?<!-)|\d+[.,]\d\d\d?\b(?:[.,]\d+)*|\w+|[;?!()]""",
+    |[^\W\d_]+[-_]\d[\w-]*(?<!-)|\d+[.,]\d\d\d?\b(?:[.,]\d+)*|\w+|[<>=]+|[;?!()]""",
     re.VERBOSE | re.IGNORECASE,
 )
 _UNITS = re.compile("(minute|hour|day|week|fortnight|month|quarter|year|season)s?")
 _ALWAYS = re.compile(
-    "today|yesterday|tomorrow|tonight|[wmqy]td|ago|q[1-4]|h[12]|fy[0-9]*|fiscal|noon|midnight|recently|lately"
+    "today|yesterday|tomorrow|tonight|[wmqy]td|ago|q[1-4]|h[12]|c?w[0-9]{2}|fy[0-9]*|fiscal|noon|midnight|recently|lately"
     f"|christmas|easter|{'|'.join(WEEKDAYS)}"
 )
 _POINTING = frozenset({"this", "current", "last", "previous", "prior", "next", "past", "recent", "coming"})
@@ -42,7 +43,8 @@ _BEFORE_A_DATE = _LEADING | {
 }
 _JOINING = frozenset({"the", "of", "and", "or", "to", "-", "a", "an", "so", "date", "s", "as"})
 _MODIFYING = re.compile(
-    "early|mid|late|end|start|beginning|middle|half|first|second|third|fourth|few|several|couple|calendar|far"
+    "(end|start|commenc|clos|finish|preced|follow)(ed|ing|s)|begun|pre|post|excl|incl|present|now|forward|[<>=]+"
+    "|early|mid|late|end|start|beginning|middle|half|first|second|third|fourth|few|several|couple|calendar|far"
     "|thru|till|up|inclusive|exclusive|onwards?|except|excluding|outside|not|but|without|around|same|than|earlier"
     "|later|business|working|full|whole|(morning|afternoon|evening|night|weekend|weekday|holiday)s?|utc|gmt"
     f"|spring|summer|autumn|fall|winter|[0-9]{{1,4}}(st|nd|rd|th)?|({'|'.join(WEEKDAYS)})s"
@@ -89,7 +91,11 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
         [each.key for each in some] for some in (words[max(0, at - 4) : at], words[at + 1 : at + 5])
     )
     before, after = "".join(earlier[-1:]), "".join(later[:1])
-    if word.kind in ("date", "clock") or _ALWAYS.fullmatch(word.key):
+    if (
+        word.kind in ("date", "clock")
+        or (word.kind == "short_year" and before in MONTHS)
+        or _ALWAYS.fullmatch(word.key)
+    ):
         return True
     if word.key in MONTHS:
         if before[:1].isdigit() or after[:1].isdigit():
@@ -99,6 +105,8 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
         is_plain = word.key != "may" and len(word.key) > 3
         return not is_name and (is_plain or before in _BEFORE_A_DATE | _POINTING | {"-", "early", "late"})
     if _UNITS.fullmatch(word.key):
+        if before in _BEFORE_A_DATE and after.isdigit() and len(after) < 3:
+            return True
         counted = " ".join(earlier)
         pointed = re.search(
             rf"\b({'|'.join(_POINTING)})( \w+)?( of| full| calendar| business| working)?$", counted
@@ -116,7 +124,7 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
             bool(is_counted) or is_to_date or (word.key == "quarter" and bool(_MODIFYING.fullmatch(before)))
         )
     if re.fullmatch("(19|20)[0-9]{2}", word.key):
-        return before in _BEFORE_A_DATE - {"over", "at", "within", "by"} and not _counts_something(words, at)
+        return before in _BEFORE_A_DATE - {"over", "at", "within"} and not _counts_something(words, at)
     return bool(_VAGUE_SPANS.fullmatch(word.key)) and before in _POINTING
 
 
@@ -181,4 +189,9 @@ def _changes_a_period(key: str) -> bool:
 def _phrase(question: str, words: Sequence[_Word], span: list[int], days: BusinessDays) -> Phrase:
     start, end = words[span[0]].found.start(), words[span[-1]].found.end()
     keys = " ".join(words[at].key for at in span).replace(" - to - date", " to date")
-    return Phrase(question[start:end], start, end, days.readings(keys))
+    # "A total of 2000" and "sold for 2020" may be amounts.
+    before = words[span[0] - 1].key if span[0] else ""
+    is_unsure = keys.isdigit() and (
+        before == "of" or (before == "for" and abs(int(keys) - days.today.year) > 3)
+    )
+    return Phrase(question[start:end], start, end, [] if is_unsure else days.readings(keys))

@@ -14,6 +14,7 @@ of these forms, with nothing else.
 
 If an approved report answers the question exactly, use it:
 REPORT name {"parameter": "value"}
+To run it for only some values of a scope column, add that column and the values to the JSON.
 
 Otherwise write one SELECT. For values from the question write :placeholders, and give them after it:
 ```sql

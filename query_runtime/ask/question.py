@@ -1,5 +1,6 @@
 """A question as the server understands it, before any model sees it: its terms and its window."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,7 +47,7 @@ class Question:
     days: BusinessDays
     # The ambiguous terms in it, each with the name and content of the meaning that holds.
     meanings: dict[str, tuple[str, Meaning]] = field(default_factory=dict)
-    # Those terms and their synonyms.
+    # Those terms, their synonyms and the names of those meanings.
     terms: list[str] = field(default_factory=list)
     phrases: list[Phrase] = field(default_factory=list)
     window: str | None = None
@@ -72,7 +73,7 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
     for name, term in visible_glossary(view).items():
         if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning
-            question.terms += [name, *term.synonyms]
+            question.terms += [name, *term.synonyms, meaning[0]]
     question.phrases = time_phrases(text, days)
     tables = view.catalog.tables.values()
     has_times = any(column.type in _TIME_TYPES for table in tables for column in table.columns.values())
@@ -135,6 +136,10 @@ def _window(question: Question, given: str | None, has_times: bool) -> str | Non
         whole = Days(min(days.first for days in readings), max(days.last for days in readings))
         problem = f"The question names several periods, {said}, and an answer has one window."
         raise _ask_for_days("several_periods", problem, list(dict.fromkeys([*readings, whole])))
+    # "How many are open today?" is about their state, and "How many came today?" about a period.
+    if phrases[0].text.lower() == "today" and re.search(r"\b(is|are|have|has|remain)\b", question.text, re.I):
+        problem = "'today' may mean the events of the cutoff's day, or just how things stand."
+        raise _ask_for_days("ambiguous_dates", problem, readings)
     if len(readings) > 1:
         raise _ask_for_days("ambiguous_dates", f"{said} can be read in several ways.", readings)
     message = f"{said} was read as {readings[0]}, counting from the cutoff's date, {question.days.today}."

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import takewhile
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS
-from query_runtime.context.words import stems
+from query_runtime.context.words import STOP_STEMS, stems
 from query_runtime.results import Result, Value, json_value
 from snapshot_builder.spec.time import ONE_DAY, WEEKDAYS, to_local
 
@@ -58,6 +59,8 @@ def is_borne_out(summary: str, result: Result) -> bool:
         s in summary and s not in known for s in _SIGNS
     ):
         return False
+    if any(code not in known for code in re.findall(r"\b[A-Z]{3}\b", summary)):
+        return False
     return bool(summary) and all(
         _sentence_holds(each, result, texts) for each in re.split(r"(?<=[.!?;])\s+|\n", summary)
     )
@@ -78,25 +81,33 @@ def _sentence_holds(sentence: str, result: Result, texts: set[str]) -> bool:
         owner = max(
             (place for place in places if place[0] < found.start()), default=min(places, default=None)
         )
-        own_rows = [row for row in rows if owner is None or owner[1] in row]
-        if not _is_known_number(found[0], stems(sentence[found.end() :])[:1], own_rows, result):
+        # Of several rows, a number that names none would be read as their total.
+        own_rows = [row for row in rows if (owner[1] in row if owner else len(rows) == 1)]
+        if not _is_known_number(
+            found[0], stems(re.split(r"[\d,;\0]", sentence[found.end() :])[0])[:3], own_rows, result
+        ):
             return False
     return not re.search(r"\d", _NUMBER.sub("", sentence))
 
 
 def _is_known_number(
-    text: str, next_word: list[str], rows: Sequence[Sequence[Value]], result: Result
+    text: str, following: list[str], rows: Sequence[Sequence[Value]], result: Result
 ) -> bool:
+    """The words that follow a number say which column it must be from."""
     number = Decimal(NUMBERS.get(text.lower(), text.replace(",", "").replace("\u2212", "-")))
-    in_unit = [
-        at
-        for at, column in enumerate(result.columns)
-        if next_word and stems(column.unit or "")[:1] == next_word
+    noun = list(takewhile(lambda word: word not in STOP_STEMS, following))
+    units = [stems(column.unit or "")[:1] for column in result.columns]
+    places = [at for at, unit in enumerate(units) if unit and unit[0] in noun]
+    places = places or [
+        at for at, column in enumerate(result.columns) if set(noun).intersection(stems(column.name))
     ]
-    values = [row[at] for row in rows for at in in_unit or range(len(row))]
-    if not in_unit and number == len(result.rows or ()):
-        return True
-    return any(_rounds_to(value, number) for value in values if isinstance(value, int | float))
+    # A word that the result does not have can name only what a column without a unit counts.
+    places = places or [at for at, unit in enumerate(units) if not (noun and unit)]
+    values = [row[at] for row in rows for at in places]
+    is_row_count = not rows and number == len(result.rows or ()) and not any(units[at] for at in places)
+    return is_row_count or any(
+        _rounds_to(value, number) for value in values if isinstance(value, int | float)
+    )
 
 
 def _rounds_to(value: int | float, number: Decimal) -> bool:

@@ -21,6 +21,8 @@ class Response(NamedTuple):
     # None where nothing went through the gateway.
     result: Result | None = None
     tokens: int = 0
+    # Denied under a narrowing that the prediction put in place of the case's.
+    is_own_refusal: bool = False
 
 
 MISSING = Response(Outcome.NOT_COMPLETED)
@@ -43,7 +45,10 @@ class Predicted:
         for variant, right in zip(case.variants, expected, strict=True):
             setting = variant.applied_to(own)
             pinned = setting._replace(snapshot=setting.snapshot or right.setting.snapshot)
-            yield _run(self._gateway, prediction, pinned)
+            response = _run(self._gateway, prediction, pinned)
+            yield response._replace(
+                is_own_refusal=response.outcome is Outcome.DENIED and pinned.narrow != right.setting.narrow
+            )
 
 
 class Asking:
@@ -70,6 +75,10 @@ class Asking:
             withheld = case.window_in_question and variant.window is None
             options = setting.options() | ({"window": None} if withheld else {})
             answer = self._ask(case.question, user=setting.user, answers=dict(case.answers), **options)
+            if answer.offers and answer.clarification and answer.clarification.key == "report":
+                # With no model, what is scored is the report that would be offered first.
+                answers = {**case.answers, "report": answer.offers[0].report}
+                answer = self._ask(case.question, user=setting.user, answers=answers, **options)
             # Days or a scope that only the question names are read from it again each time.
             is_as_asked = answer.scope == right.scope and (setting.window or not answer.window)
             if answer.outcome is Outcome.OK and is_as_asked:

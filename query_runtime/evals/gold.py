@@ -15,7 +15,7 @@ from query_runtime.guard.check import ALLOWABLE_RULES
 from query_runtime.ports import SnapshotFinder
 from query_runtime.results import Result, Value
 from snapshot_builder.spec.errors import MissingData, Outcome, StillframeError, counted, suggestion
-from snapshot_builder.spec.grants import EVERYTHING
+from snapshot_builder.spec.grants import as_lists
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.time import Window
@@ -29,10 +29,12 @@ class Expected(NamedTuple):
     view: View | None = None
     window: Window | None = None
     rows: list[Row] | None = None
+    # The number of columns, where no row shows it.
+    width: int | None = None
 
     @property
     def scope(self) -> list[dict[str, Any]]:
-        return _scope(self.view) if self.view else []
+        return as_lists(self.view.catalog.access.grants) if self.view else []
 
 
 class PinnedSnapshots:
@@ -83,10 +85,10 @@ class Gold:
                 f"{setting.user} can run no report {case.report!r}."
                 f"{suggestion(case.report, usable) or ' Name another, or remove `report`.'}"
             )
-        rows = self._rows(case, variant, setting, view, window)
+        rows, width = self._rows(case, variant, setting, view, window)
         if rows and max(case.sorted_by, default=0) > len(rows[0]):
             raise BrokenCase(f"The rows have {counted(len(rows[0]), 'column')}. Mend `sorted_by`.")
-        return Expected(Outcome.OK, setting, view, window, rows)
+        return Expected(Outcome.OK, setting, view, window, rows, width)
 
     def _pinned(self, setting: Setting) -> Setting:
         try:
@@ -104,10 +106,10 @@ class Gold:
 
     def _rows(
         self, case: Case, variant: Variant, setting: Setting, view: View, window: Window | None
-    ) -> list[Row]:
+    ) -> tuple[list[Row], int | None]:
         for literal in (variant.rows, case.rows):
             if literal is not None:
-                return list(literal)
+                return list(literal), None
         if case.reference:
             asked = Asked(
                 folder=self._folder,
@@ -115,15 +117,15 @@ class Gold:
                 snapshot=view.snapshot.manifest.snapshot,
                 cutoff=view.snapshot.manifest.cutoff_utc,
                 window=window,
-                scope=_scope(view),
+                scope=as_lists(view.catalog.access.grants),
                 table=partial(self._table, setting),
             )
-            return self._references.rows(case.reference, asked)
+            return self._references.rows(case.reference, asked), None
         options = setting.options() | {"params": case.params, "allow": case.allow}
         result = self._gateway.query(str(case.gold_sql), setting.user, options)
         if result.rows is None or result.outcome is not Outcome.OK:
             raise BrokenCase(_gold_fault(result), result.outcome)
-        return list(map(tuple, result.rows))
+        return list(map(tuple, result.rows)), None if result.rows else len(result.columns)
 
     def _table(self, setting: Setting, name: str) -> list[dict[str, Value]]:
         """Read a whole table, in as many requests as the row limit takes."""
@@ -138,13 +140,6 @@ class Gold:
             rows += (dict(zip(names, row, strict=True)) for row in result.rows or ())
             if result.outcome is Outcome.OK:
                 return rows
-
-
-def _scope(view: View) -> list[dict[str, Any]]:
-    return [
-        {name: values if values == EVERYTHING else list(values) for name, values in grant.items()}
-        for grant in view.catalog.access.grants
-    ]
 
 
 def _gold_fault(result: Result) -> str:

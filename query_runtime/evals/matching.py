@@ -50,7 +50,9 @@ def _leeway(expected: Value, tolerance: Tolerance | None) -> float:
         return 0
     if tolerance is None:
         return _ROUNDING * abs(expected)
-    return max(tolerance.absolute, tolerance.relative * abs(expected))
+    # In binary, 4166.68 is a hair more than 0.01 from 4166.67.
+    hair = min(2 * math.ulp(expected), tolerance.absolute / 1000)
+    return max(tolerance.absolute + hair, tolerance.relative * abs(expected))
 
 
 def all_paired(expected: Sequence[Row], found: Sequence[Row], tolerance: Tolerance | None) -> bool:

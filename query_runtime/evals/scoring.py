@@ -56,7 +56,7 @@ def broken_score(case: Case, broken: BrokenCase) -> CaseScore:
 
 def unanswered(response: Response) -> Failure:
     """Say why a response has no whole result."""
-    if response is MISSING:
+    if response == MISSING:
         return Failure(category=Category.NO_PREDICTION, message="The predictions have no answer to it.")
     error = response.result.error if response.result else None
     reason = f"{error.code}: {error.message}" if error else ""
@@ -68,12 +68,17 @@ def unanswered(response: Response) -> Failure:
 
 
 def _wrong_ending(expected: Expected, response: Response) -> Failure | None:
+    if response.is_own_refusal and expected.outcome is Outcome.DENIED:
+        return Failure(
+            category=Category.WRONG_SCOPE, message="It was denied for a scope that it chose itself."
+        )
     if response.outcome is expected.outcome:
         return None
     # A model is never shown what is not granted, so all it can say is that the data has no answer.
     if (
         (expected.outcome, response.outcome) == (Outcome.DENIED, Outcome.NEEDS_CLARIFICATION)
         and isinstance(response.result, Answer)
+        and response.result.model is not None
         and response.result.clarification is None
     ):
         return None
@@ -89,6 +94,9 @@ def _wrong_rows(case: Case, expected: Expected, result: Result | None) -> Failur
         return None
     assert result is not None
     assert result.rows is not None
+    if expected.width not in (None, len(result.columns)):
+        message = f"Expected {expected.width} columns, found {len(result.columns)}."
+        return Failure(category=Category.WRONG_COLUMNS, message=message)
     return difference(expected.rows, result.rows, case.rules)
 
 

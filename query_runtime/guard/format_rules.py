@@ -14,12 +14,14 @@ from query_runtime.guard.values import alternatives, compared_pairs, constant_te
 from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, SUMS, TIMESTAMPS
 from query_runtime.results import Notice, Value
 from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+from snapshot_builder.spec.contract import SERVER_PARAMETERS
 
 _TAKE_NUMBERS = SUMS | words("abs round floor ceil ceiling trunc median percentile percentile_cont")
 
 
 def timestamp_format(statement: Statement) -> Iterator[Finding]:
     """Times are text, so another form, or a use as a number, gives a wrong answer without an error."""
+    yield from _server_times_against_text(statement)
     for faults in (_comparisons, _uses_as_numbers, _ranges_over_text, _unreadable_arguments):
         for node, fault in faults(statement):
             # Of plain text and numbers the contract says too little to refuse.
@@ -27,6 +29,21 @@ def timestamp_format(statement: Statement) -> Iterator[Finding]:
                 yield fault
             elif isinstance(fault, str):
                 yield Notice(code="mixed_forms", message=fault)
+
+
+def _server_times_against_text(statement: Statement) -> Iterator[str]:
+    """A column of plain text may hold times in any form and zone, and so cannot be cut at the server's instants."""
+    for comparison, left, right in compared_pairs(statement):
+        for bound, other in ((left, right), (right, left)):
+            if bound.op == "parameter" and bound.name in SERVER_PARAMETERS:
+                for each in alternatives(statement, other):
+                    if each.column and each.column.type in ("text", "any"):
+                        yield (
+                            f"{statement.excerpt(comparison)} compares {each.label}, which is plain text, with a "
+                            "timestamp like '2026-09-01T00:00:00Z'. If it holds local dates or times that start "
+                            f"YYYY-MM-DD, compare it with local_date(:{bound.name}). If it holds UTC times, put "
+                            "julianday() around both sides."
+                        )
 
 
 def _is_declared_time(node: Node) -> bool:

@@ -1,5 +1,6 @@
 """What a caller may know of themselves, the catalog, the reports and the snapshots. None of it counts rows."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from snapshot_builder.spec.contract import ShownUnit
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import as_lists
 from snapshot_builder.spec.model import Frozen
-from snapshot_builder.spec.tables import Column, Reference, Term
+from snapshot_builder.spec.tables import Column, Meaning, Reference, Term
 from snapshot_builder.spec.time import utc_text
 from stillframe.project import Project
 from stillframe.service.replies import Reply
@@ -111,19 +112,25 @@ def catalog(project: Project, user: str, selection: Selection) -> CatalogListing
         )
         for name, table in {**view.catalog.tables, **visible_schema(view).tables}.items()
     }
+    usable = project.gateway().usable_reports(view.catalog)
+    glossary = {
+        name: term.model_copy(
+            update={"meanings": {key: _within(each, usable) for key, each in term.meanings.items()}}
+        )
+        for name, term in visible_glossary(view).items()
+    }
     time_zone = view.catalog.contract.time_zone
-    return CatalogListing(**_named(view), time_zone=time_zone, tables=tables, glossary=visible_glossary(view))
+    return CatalogListing(**_named(view), time_zone=time_zone, tables=tables, glossary=glossary)
 
 
 def reports(project: Project, user: str, selection: Selection) -> ReportListing:
     view = project.gateway().view(user, dict(selection))
-    several = [each for each in view.catalog.contract.scope if view.catalog.access.only_value(each) is None]
     listed = [
         ListedReport(
             **dict(usable.report),
             name=name,
             needs_window=usable.takes_a_window,
-            needs_one_of=[each for each in several if each in usable.parameters],
+            needs_one_of=usable.needs_one_of(view.catalog.access),
         )
         for name, usable in project.gateway().usable_reports(view.catalog).items()
     ]
@@ -149,6 +156,10 @@ def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
             for each in published
         ]
     )
+
+
+def _within(meaning: Meaning, reports: Collection[str]) -> Meaning:
+    return meaning if meaning.report in reports else meaning.model_copy(update={"report": None})
 
 
 def _named(view: View) -> dict[str, str]:

@@ -21,7 +21,9 @@ SQL = "SELECT count(*)\nFROM orders\nWHERE status = 'a;b'"
         "Sure! {}\nThis query counts the orders.",
         "<think>Maybe SELECT 1 or ```sql\nSELECT 2\n``` or CANNOT: no.</think>\n{}",
         "Maybe SELECT 1.</think>```sql\n{}\n```",
-        "First try:\n```sql\nSELECT 1\n```\nBetter:\n```sql\n{}\n```\nIt gives:\n```\n6\n```",
+        "```sql\n{}\n```\nIt gives:\n```\n6\n```",
+        "Here is the SELECT statement:\n\n{}",
+        "REPORT pending_shipments does not fit, so:\n```sql\n{}\n```",
         "<sql>{}</sql>",
         "Use `{}` for that.",
         "I cannot be sure, but:\n```sql\n{}\n```",
@@ -50,7 +52,13 @@ def test_sql_is_found_however_a_model_wraps_it(reply):
         ),
         ('REPORT by_status {"status": "open"}', Proposal("report", "by_status", {"status": "open"})),
         ("**REPORT:** `pending`.", Proposal("report", "pending")),
-        ('{"report": "pending", "parameters": 4}', Proposal("report", "pending")),
+        ('{"report": "by_status", "status": "open"}', Proposal("report", "by_status", {"status": "open"})),
+        ('REPORT by_status\nPARAMS {"status": "open"}', Proposal("report", "by_status", {"status": "open"})),
+        ("CLARIFY: As in `SELECT 1 FROM a`?", Proposal("clarify", "As in `SELECT 1 FROM a`?")),
+        *(
+            (sql, Proposal("sql", sql))
+            for sql in ("SELECT 1 FROM a\n\nRIGHT JOIN b", "SELECT 1 FROM a\n\n# so\nWHERE b")
+        ),
         ("CLARIFY: Gross or net?", Proposal("clarify", "Gross or net?")),
         ("CANNOT: no SELECT finds payments", Proposal("cannot", "no SELECT finds payments")),
         ("You could select the orders with care.", Proposal("nothing")),
@@ -60,3 +68,20 @@ def test_sql_is_found_however_a_model_wraps_it(reply):
 )
 def test_other_replies(reply, expected):
     assert read_proposal(reply) == expected
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "REPORT by_status {'status': 'open'}",
+        'REPORT by_status {"status": "open",}',
+        "REPORT by_status status=open",
+        "REPORT by_status\nPARAMS: status=open",
+        '{"report": "by_status", "parameters": "open"}',
+        "REPORT by_status\n```sql\nSELECT 1\n```",
+        "```sql\nSELECT 1\n```\nTo check:\n```sql\nSELECT 2\n```",
+    ],
+)
+def test_a_reply_that_could_be_misread_is_sent_back(reply):
+    proposal = read_proposal(reply)
+    assert (proposal.kind, bool(proposal.text)) == ("nothing", True)

@@ -96,8 +96,28 @@ def test_sql_that_ignores_the_questions_dates_is_refused(ask):
     ],
 )
 def test_a_model_cannot_widen_scope(ask, params, narrow):
-    answer, _ = ask("How many orders?", f"{COUNT}\nPARAMS {params}", narrow=narrow)
+    reply = f'REPORT orders_by_status {params[:-1]}, "status": "open"}}'
+    answer, _ = ask("Which orders are open?", reply, narrow=narrow)
     assert (answer.outcome, answer.rows) == ("denied", None)
+
+
+def test_a_placeholder_named_after_a_dimension_never_narrows_the_rows_under_its_sql(ask):
+    replies = [
+        f'{COUNT} WHERE customer_id <> :{name}\nPARAMS {{"{name}": "C1"}}'
+        for name in ("customer_id", "wanted")
+    ]
+    answer, prompts = ask("How many orders are not from C1?", *replies)
+    assert (answer.rows, "server_parameter" in prompts[1]) == ([[4]], True)
+
+
+def test_only_the_model_narrows_its_report(ask):
+    question = "Pending shipments September 1-7 for everyone but C1"
+    assert ask(question, 'REPORT pending_shipments {"customer_id": ["C2"]}')[0].rows == FIRST_ANSWER[1:]
+    assert ask(question, "REPORT pending_shipments")[0].rows == FIRST_ANSWER
+
+
+def test_a_parameter_of_the_callers_must_be_used(ask):
+    assert ask("How many?", COUNT, COUNT, COUNT, params={"least": 5})[0].error.code == "unused_parameter"
 
 
 def test_no_prompt_holds_ungranted_names_values_or_rows(ask):
@@ -171,6 +191,9 @@ def test_candidates_that_disagree_are_reported_and_the_commonest_rows_win(ask):
     assert (answer.rows, codes(answer)) == ([[6]], ["candidates_disagree"])
     assert answer.attempts[0].query_id in answer.notices[0].message
     assert codes(ask("How many orders?", COUNT, COUNT, candidates=2)[0]) == ["candidates_agree"]
+    assert codes(ask("How many?", "SELECT 1", "SELECT 1.0", "CANNOT: no", candidates=3)[0]) == [
+        "candidates_missing"
+    ]
 
 
 def test_rows_go_to_the_model_only_for_a_summary(ask, built):
@@ -206,6 +229,11 @@ def test_a_summary_must_be_borne_out(built):
         "C1 waits for seven thousand fen.",
         "C1 has three orders.",
         "C3 has 2 orders.",
+        "C1 has 7000 pending orders.",
+        "C2 has 2 pending orders.",
+        "The total remaining amount is 7000 fen.",
+        "C1 has 7000 CHF left.",
+        "C1 has 7000 francs left.",
         "C1 has 10% of the units.",
         "The orders were placed September 1 through 10.",
         "The orders were placed in August.",

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.projects import FIRST_ANSWER, WINDOW
+from tests.projects import FIRST_ANSWER, WINDOW, write
 
 INCOMPLETE = "Which orders placed September 1 through 7 are incomplete?"
 MEANT = {"incomplete": "awaiting shipment"}
@@ -49,6 +49,7 @@ def test_a_term_is_settled_then_the_report_is_offered_and_run_on_confirmation(bu
         ("Pending shipments this week versus last week", {}, "several_periods"),
         ("Pending shipments", {"report": "pending_shipments"}, "window_needed"),
         ("Orders that are not cancelled", {"report": "orders_by_status"}, "missing_parameter"),
+        ("How many orders are open today?", {}, "ambiguous_dates"),
         ("What is the weather like?", {}, "no_matching_report"),
     ],
 )
@@ -76,7 +77,21 @@ def test_a_number_that_no_parameter_takes_is_never_accepted_unseen(built, amount
     assert (answer.error.code, answer.offers[0].params["min_amount_cents"]) == ("confirm_report", 0)
 
 
-@pytest.mark.parametrize("question", ["How many open orders are there?", "Which open orders were returned?"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "How many open orders are there?",
+        "Which open orders were returned?",
+        "How many orders were cancelled last week?",
+        "Orders placed last week",
+        "Customers with no pending shipments last week",
+        "Pending shipments last week for everyone but C1",
+        "Orders to be shipped",
+        "Which orders can be cancelled?",
+        "Orders != open",
+        "Open orders not at least 5000",
+    ],
+)
 def test_a_report_that_answers_another_question_is_not_accepted_unseen(built, question):
     assert built.ask(question, user="support-t1", accept=True).error.code == "confirm_report"
 
@@ -90,6 +105,34 @@ def test_a_user_of_several_tenants_is_asked_for_one(built):
             ["C1", 1, 100, 50000]
         ]
     assert built.ask(f"{question} for customer C3", user="support-t1", accept=True).outcome == "denied"
+
+
+def test_a_scope_value_that_no_grant_lists_is_confirmed_first(built):
+    answer = built.ask("Pending shipments last week for customer c1", user="support-t2", accept=True)
+    assert (answer.error.code, answer.offers[0].narrow) == ("confirm_report", {"customer_id": ["c1"]})
+
+
+def test_answers_are_read_as_people_type_them_or_asked_for_again(built):
+    def asked(status, **options):
+        return built.ask(
+            "Orders by status", user="support-t1", answers={"report": "Y", "status": status}, **options
+        )
+
+    assert (asked("Cancelled").rows[0][1], asked("void").clarification.key) == ("O103", "status")
+    assert asked("open", params={"min_amount": 5000}).error.code == "unused_parameter"
+
+
+def test_a_date_goes_to_a_parameter_only_in_the_sense_of_its_name(built):
+    sql = "SELECT count(*) FROM orders WHERE local_date(created_at) < :placed_before"
+    write(
+        built,
+        "reports/early.yaml",
+        f"{{title: Bookings, definition: A count., sql: '{sql}', parameters: {{placed_before: {{type: date}}}}}}",
+    )
+    assert built.ask("Bookings before September 4", user="support-t1", accept=True).rows == [[2]]
+    assert (
+        built.ask("Bookings on September 4", user="support-t1", accept=True).error.code == "missing_parameter"
+    )
 
 
 def test_only_reports_that_the_user_can_run_are_offered(built):
@@ -116,7 +159,7 @@ def test_a_day_of_23_hours(make_project):
     )
     project.ingest(project.folder / "log.csv", complete_through="2026-03-30")
     project.build("2026-03-30")
-    answer = project.ask("How many shifts yesterday?", user="owner", accept=True)
+    answer = project.ask("Shifts of yesterday", user="owner", accept=True)
     assert (answer.rows, *dict(answer.window).values()) == (
         [[2]],
         "2026-03-29T00:00:00Z",

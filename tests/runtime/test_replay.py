@@ -82,3 +82,13 @@ def test_covering_means_allowing_every_row(grants, wanted):
         return set(itertools.product(*("abc?" if grant[name] == "*" else grant[name] for name in "xy")))
 
     assert covers(grants, wanted) == (rows(wanted) <= set().union(*map(rows, grants)))
+
+
+def test_an_auditor_of_fewer_columns_sees_that_a_request_was_made_but_not_its_words(built):
+    edit(built, "policy.yaml", "  warehouse:\n", "  warehouse:\n    audit: true\n")
+    sql = "SELECT order_id FROM orders WHERE total_amount_cents = :amount"
+    query_id = built.query(sql, user="support-t1", params={"amount": 4000}).query_id
+    built.query("SELECT 1", user="warehouse-t1")
+    own, other = built.audit_records(user="warehouse-t1")
+    assert (own.sql, other.query_id, other.user) == ("SELECT 1", query_id, "support-t1")
+    assert (other.sql, other.parameters, other.columns) == (None, {}, {})

@@ -24,7 +24,10 @@ accepted:
   a column of any type @owner: SELECT memo + 1 FROM payments WHERE memo = 'open' OR memo > 1
   a range of days over numbers: SELECT count(*) OVER (ORDER BY julianday(local_date(created_at)) RANGE 6 PRECEDING) FROM orders
   other frames over text: SELECT count(*) OVER (ORDER BY created_at RANGE UNBOUNDED PRECEDING), count(*) OVER (ORDER BY created_at ROWS 6 PRECEDING) FROM orders
+  plain text against local days @owner: SELECT 1 FROM payments WHERE receipt < local_date(:cutoff_utc)
+  plain text as a time @owner: SELECT 1 FROM payments WHERE julianday(receipt) < julianday(:cutoff_utc)
 rejected timestamp_format:
+  plain text against the server's time @owner: SELECT 1 FROM payments WHERE receipt < :cutoff_utc
   a space for the T: SELECT 1 FROM orders WHERE '2026-09-01 08:00:00' < created_at
   an offset: SELECT 1 FROM orders WHERE created_at > '2026-09-01T00:00:00+08:00'
   BETWEEN dates: SELECT 1 FROM orders WHERE created_at BETWEEN '2026-09-01' AND '2026-09-07'

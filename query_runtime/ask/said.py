@@ -1,0 +1,102 @@
+"""What a question says of a report's parameters and scope. Where it leaves any doubt, it says nothing."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from query_runtime.ask.calendar_words import EARLIEST, LATEST
+from query_runtime.ask.question import Question, mentions
+from query_runtime.catalog import Catalog
+from query_runtime.context.words import STOP_STEMS, stems
+from query_runtime.reports import Parameter, UsableReport
+from snapshot_builder.spec.grants import EVERYTHING
+from snapshot_builder.spec.time import ONE_DAY, parse_days
+
+_NEGATED = (
+    r"(?:\b(?:not|no|non|never|except|excluding|without|but|besides|apart from|other than|versus|vs)\b|n't|!=|<>)"
+    r"[\s-]*(?:\w+\s+){0,2}"
+)
+_CODE = r"[\w-]*\d[\w-]*"
+_NUMBER = re.compile(r"(?<![\w.,-])\d+(?:\.\d+)?(?![\w%]|[.,]\d)")
+_BOUNDS = {
+    "min": r"(at least|minimum( of)?|no less than|>=)",
+    "max": r"(at most|maximum( of)?|no more than|up to|<=)",
+}
+# By the word in a date parameter's name: which end of the period it takes, and how many days beyond it.
+_DATE_BOUNDS = {
+    "before": (1, 1),
+    "until": (1, 0),
+    "through": (1, 0),
+    "by": (1, 0),
+    "after": (0, -1),
+    "since": (0, 0),
+}
+
+
+def scope_named(question: Question, catalog: Catalog) -> tuple[dict[str, list[str]], str]:
+    """Find scope values, as in "tenant T1". Return them, and the rest of the question."""
+    text, named = question.without_dates, {}
+    for dimension in catalog.contract.scope:
+        noun = re.escape(dimension.removesuffix("_id").replace("_", " "))
+        listed = {
+            value
+            for grant in catalog.access.grants
+            if grant[dimension] != EVERYTHING
+            for value in grant[dimension]
+        }
+        bare = [word for word in re.findall(r"\w+(?:-\w+)*", text) if word in listed and not word.isdigit()]
+        patterns = [rf"\b(?i:{noun}(?:s|[_ ]id)?) ({_CODE}(?:(?:,|,? and|,? or) {_CODE})*)"]
+        patterns += [rf"(?<![\w-])({re.escape(word)})(?![\w-])" for word in bare]
+        if any(re.search(f"(?i:{_NEGATED}){pattern}", text) for pattern in patterns):
+            continue
+        values = []
+        for pattern in patterns:
+            values += [
+                value for found in re.findall(pattern, text) for value in re.split(",? and |,? or |, ", found)
+            ]
+            text = re.sub(pattern, " ", text)
+        if values:
+            named[dimension] = list(dict.fromkeys(values))
+    return named, text
+
+
+def value_said(question: Question, text: str, key: str, usable: UsableReport) -> str | None:
+    """`text` is the question without its dates and scope values."""
+    parameter = usable.report.parameters[key]
+    if parameter.values:
+        named = [value for value in parameter.values if mentions(stems(text), value)]
+        is_negated = any(re.search(_NEGATED + re.escape(value[:4]), text, re.IGNORECASE) for value in named)
+        return named[0] if len(named) == 1 and not is_negated else None
+    if sum(each.type == parameter.type and not each.values for each in usable.report.parameters.values()) > 1:
+        return None
+    if parameter.type == "date" and question.window and not usable.takes_a_window:
+        day = _day_said(key, parse_days(question.window, "The window"), question.days.today)
+        return str(day) if day else None
+    return _number_said(text, key, parameter) if parameter.type in ("integer", "real") else None
+
+
+def listed_in_the_grant(narrow: Mapping[str, Sequence[str]], catalog: Catalog) -> bool:
+    """Under "*" a misspelt value is no error: it would quietly match nothing."""
+    return all(grant[dimension] != EVERYTHING for dimension in narrow for grant in catalog.access.grants)
+
+
+def _day_said(key: str, days: tuple[date, date], today: date) -> date | None:
+    bound = next((_DATE_BOUNDS[word] for word in key.lower().split("_") if word in _DATE_BOUNDS), None)
+    if bound is None:
+        return days[0] if days[0] == days[1] else None
+    end, beyond = bound
+    is_open = days[0] == EARLIEST if end else days[1] in (LATEST, today) and days[0] != days[1]
+    return days[end] + beyond * ONE_DAY if is_open else None
+
+
+def _number_said(text: str, key: str, parameter: Parameter) -> str | None:
+    numbers = list(_NUMBER.finditer(text))
+    if len(numbers) != 1:
+        return None
+    before, after = text[: numbers[0].start()].lower().rstrip(), stems(text[numbers[0].end() :])[:1]
+    bound = _BOUNDS.get(key.split("_")[0].lower(), r"\w")
+    if not re.search(f"{bound}$", before) or re.search(rf"\bnot {bound}$", before):
+        return None
+    # "50 yuan" is not in the unit of an amount in fen.
+    described = {*stems(f"{key} {parameter.description}"), *STOP_STEMS}
+    return numbers[0][0] if described.issuperset(after) else None
