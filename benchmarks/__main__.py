@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import builds, extracts, others, queries
+from benchmarks import builds, extracts, others, queries, sharding
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
 
@@ -17,12 +17,16 @@ PARTS = {
     "queries": queries.requests,
     "others": others.everything_else,
     "tenfold": builds.tenfold,
+    "sharding": sharding.cost_of_sharding,
 }
+ONLY_BY_NAME = ("tenfold", "sharding")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", type=Path, help="a folder with 4 GiB free, or 25 for tenfold")
 parser.add_argument(
-    "parts", nargs="*", help=f"{', '.join(PARTS)}, each after those before it; by default all but tenfold"
+    "parts",
+    nargs="*",
+    help=f"{', '.join(PARTS)}, each after those before it; by default all but {' and '.join(ONLY_BY_NAME)}",
 )
 parser.add_argument("--orders", type=int, default=2_000_000)
 parser.add_argument("--seed", type=int, default=1)
@@ -35,6 +39,6 @@ arguments.work.mkdir(parents=True, exist_ok=True)
 bench = Bench(
     arguments.work.resolve(), arguments.orders, arguments.seed, arguments.repeats, arguments.opaque_ids
 )
-for part in arguments.parts or list(PARTS)[:-1]:
+for part in arguments.parts or [name for name in PARTS if name not in ONLY_BY_NAME]:
     PARTS[part](bench)
 print(f"Chart: {draw(bench.work)}")

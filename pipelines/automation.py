@@ -11,10 +11,10 @@ import dagster as dg
 
 from pipelines.naming import Naming
 from pipelines.resources import ProjectResource
-from pipelines.snapshots import CutoffConfig, build_cutoff, build_other_cutoff
+from pipelines.snapshots import BUILD_CUTOFF, OTHER_CUTOFF_JOB, CutoffConfig
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.settings import Automation
+from snapshot_builder.spec.settings import Automation, Settings
 from snapshot_builder.store.readiness import due_cutoffs
 from stillframe.inbox import Inbox, Waiting
 from stillframe.project import Project
@@ -31,7 +31,13 @@ _UNFINISHED = [
 ]
 
 
-def automation(naming: Naming, settings: Automation) -> dg.Definitions:
+def automation(
+    naming: Naming, project_settings: Settings, build_other_cutoff: dg.JobDefinition
+) -> dg.Definitions:
+    settings, step_timeout_seconds = (
+        project_settings.automation,
+        project_settings.workers.step_timeout_seconds,
+    )
     sources = naming.contract.sources
     ingest_job = dg.define_asset_job("ingest", [naming.events(source) for source in sources])
     build_job = dg.define_asset_job("build_snapshot", [naming.snapshot])
@@ -61,11 +67,7 @@ def automation(naming: Naming, settings: Automation) -> dg.Definitions:
         description="Ingests inbox/, builds cutoffs once their sources are complete, and rebuilds stale ones.",
     )
     def inbox(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
-        recent = time.now() - timedelta(seconds=_RETRY_INGEST_SECONDS)
-        running = dg.RunsFilter(
-            statuses=_UNFINISHED, tags={"dagster/sensor_name": SENSOR}, created_after=recent
-        )
-        if context.instance.get_runs_count(running):
+        if _earlier_runs_are_going(context.instance, step_timeout_seconds):
             return dg.SensorResult(skip_reason="Earlier runs are still going.")
         with project.opened() as opened:
             waiting = Inbox(opened).waiting(opened.contract(), settle_seconds=settings.settle_seconds)
@@ -83,6 +85,21 @@ def automation(naming: Naming, settings: Automation) -> dg.Definitions:
         schedules=[daily_cutoff],
         sensors=[inbox],
     )
+
+
+def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: float) -> bool:
+    """A run whose process has died stays unfinished, so only recent ones count, and large ones that get on."""
+    now = time.now().timestamp()
+    unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": SENSOR})
+    for run in instance.get_run_records(unfinished):
+        handed_on = instance.get_records_for_run(
+            run.dagster_run.run_id, of_type=dg.DagsterEventType.HANDLED_OUTPUT, limit=1, ascending=False
+        )
+        if now - run.create_timestamp.timestamp() < _RETRY_INGEST_SECONDS or any(
+            now - each.timestamp < step_timeout_seconds for each in handed_on.records
+        ):
+            return True
+    return False
 
 
 def _ingests(naming: Naming, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
@@ -120,8 +137,8 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
         if partition := naming.partition_of(cutoff):
             requests.append(dg.RunRequest(run_key=key, job_name="build_snapshot", partition_key=partition))
         else:
-            config = dg.RunConfig({build_cutoff.name: CutoffConfig(cutoff=time.utc_text(cutoff))})
-            requests.append(dg.RunRequest(run_key=key, job_name=build_other_cutoff.name, run_config=config))
+            config = dg.RunConfig({BUILD_CUTOFF: CutoffConfig(cutoff=time.utc_text(cutoff))})
+            requests.append(dg.RunRequest(run_key=key, job_name=OTHER_CUTOFF_JOB, run_config=config))
         if len(requests) == _BUILDS_PER_TICK:
             break
     reason = None if requests else "No file is waiting, and no cutoff is due."

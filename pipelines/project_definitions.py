@@ -8,10 +8,11 @@ import dagster as dg
 from pipelines.automation import automation
 from pipelines.evals import eval_checks
 from pipelines.events import events_asset
+from pipelines.executors import executor_of
 from pipelines.extracts import extract_asset
 from pipelines.naming import Naming
 from pipelines.resources import ProjectResource
-from pipelines.snapshots import snapshot_asset
+from pipelines.snapshots import other_cutoff_job, snapshot_asset
 from snapshot_builder.store.readiness import first_day
 from stillframe.project import Project
 
@@ -22,16 +23,20 @@ def project_definitions(folder: Path) -> dg.Definitions:
     with Project(folder) as project:
         contract = project.contract()
         naming = Naming(contract, first_day(contract, project.store.journal.history()))
+    resource = ProjectResource(folder=str(project.folder))
+    # For fanned-out steps only. Dagster also retries an interrupted step, which elsewhere would swallow Ctrl-C.
+    retries = dg.RetryPolicy(max_retries=project.settings.workers.retries)
     assets = [
-        *(events_asset(naming, source) for source in contract.sources),
-        snapshot_asset(naming),
+        *(events_asset(naming, source, retries) for source in contract.sources),
+        snapshot_asset(naming, retries),
         extract_asset(naming),
     ]
     return dg.Definitions.merge(
         dg.Definitions(
             assets=assets,
             asset_checks=list(eval_checks(naming, project.folder)),
-            resources={"project": ProjectResource(folder=str(project.folder))},
+            resources={"project": resource},
+            executor=executor_of(project),
         ),
-        automation(naming, project.settings.automation),
+        automation(naming, project.settings, other_cutoff_job(resource, retries)),
     )

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 import dagster as dg
 
 from snapshot_builder.spec.errors import StillframeError
+from snapshot_builder.store.disk import io_errors_explained
 from stillframe.project import Project
+
+_NEED_A_NEW_RUN = ("shards_missing", "work_lost", "plan_differs")
 
 
 class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -16,7 +19,7 @@ class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     def opened(self) -> Iterator[Project]:
         """Open the project, and show its refusals as Dagster failures with their message."""
         try:
-            with Project(self.folder) as project:
+            with io_errors_explained(), Project(self.folder) as project:
                 yield project
         except StillframeError as error:
             raise failure(error.outcome, error.code, error.message) from None
@@ -24,5 +27,5 @@ class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 def failure(outcome: str, code: str, message: str) -> dg.Failure:
     # Trying again would only be refused again, unless something outside the data got in the way.
-    metadata = {"outcome": str(outcome), "code": code}
-    return dg.Failure(message, metadata=metadata, allow_retries=outcome == "not_completed")
+    may_pass = outcome == "not_completed" and code not in _NEED_A_NEW_RUN
+    return dg.Failure(message, metadata={"outcome": str(outcome), "code": code}, allow_retries=may_pass)

@@ -2,19 +2,25 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import dagster as dg
 
+from pipelines.build_steps import StepConfig, folded_shards, plan_build, publish
+from pipelines.handover import HANDOVER, handover
 from pipelines.metadata import table
 from pipelines.naming import Naming, check_name
 from pipelines.resources import ProjectResource
 from snapshot_builder.build.checks import checks_of
 from snapshot_builder.build.findings import Finding
+from snapshot_builder.build.plan import BuildPlan, FoldedShard
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.time import utc_text
 
+OTHER_CUTOFF_JOB, BUILD_CUTOFF = "build_other_cutoff", "build_cutoff"
 
-def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
+
+def snapshot_asset(naming: Naming, retries: dg.RetryPolicy) -> dg.AssetsDefinition:
     with warnings.catch_warnings():
         # Checks by partition are in preview. Without them one cutoff's success would hide another's failure.
         warnings.simplefilter("ignore", dg.PreviewWarning)
@@ -28,16 +34,47 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
             )
             for check in checks_of(naming.contract)
         }
+    checks = {f"check_{spec.name}": spec for spec in specs.values()}
+    last_step = _publish_snapshot({rule: spec.name for rule, spec in specs.items()}, ["result", *checks])
+    sources = {f"after_{source}": naming.events(source) for source in naming.contract.sources}
 
+    def snapshot(**after: Any) -> Any:
+        return last_step(*folded_shards(retries, list(after.values())))._asdict()
+
+    graph = dg.graph(
+        name=naming.snapshot.to_python_identifier(),
+        ins={name: dg.GraphIn() for name in sources},
+        out={name: dg.GraphOut() for name in last_step.outs},
+    )(snapshot)
+    spec = dg.AssetSpec(
+        naming.snapshot,
+        description="The tables as they stood at a daily cutoff. Nothing is published unless every check passes.",
+        deps=sources.values(),
+        partitions_def=naming.partitions,
+        group_name=naming.group,
+        kinds={"duckdb", "parquet"},
+        code_version=naming.code_version,
+    )
+    return dg.AssetsDefinition(
+        node_def=graph,
+        specs=[spec],
+        keys_by_input_name=sources,
+        keys_by_output_name={"result": naming.snapshot},
+        check_specs_by_output_name=checks,
+        resource_defs={HANDOVER: handover},
+    )
+
+
+def _publish_snapshot(check_names: dict[str, str], outputs: list[str]) -> dg.OpDefinition:
     def check_results(findings: Iterable[Finding]) -> Iterator[dg.AssetCheckResult]:
         for finding in findings:
             shown = {
                 "offending rows": table(finding.sample),
                 "offending rows file": dg.MetadataValue.path(str(finding.offending_rows)),
             }
-            if finding.rule in specs:
+            if finding.rule in check_names:
                 yield dg.AssetCheckResult(
-                    check_name=specs[finding.rule].name,
+                    check_name=check_names[finding.rule],
                     passed=not finding.offending,
                     metadata={
                         "offending count": finding.offending,
@@ -47,22 +84,20 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
                 )
 
     # The checks report on the gate inside publish. They are not the gate: that would hold within one run only.
-    @dg.asset(
-        key=naming.snapshot,
-        description="The tables as they stood at a daily cutoff. Nothing is published unless every check passes.",
-        deps=[naming.events(source) for source in naming.contract.sources],
-        partitions_def=naming.partitions,
-        group_name=naming.group,
-        kinds={"duckdb", "parquet"},
-        code_version=naming.code_version,
-        check_specs=list(specs.values()),
+    @dg.op(
+        out={name: dg.Out(dg.Nothing) for name in outputs},
+        description="Gather the shards or, without any, fold. Run the rules that span shards, and publish.",
     )
-    def snapshot(
-        context: dg.AssetExecutionContext, project: ProjectResource
-    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+    def publish_snapshot(
+        context: dg.OpExecutionContext,
+        config: StepConfig,
+        plans: list[BuildPlan],
+        folded: list[FoldedShard],
+        project: ProjectResource,
+    ) -> Iterator[Any]:
         with project.opened() as opened:
             try:
-                built = opened.build(context.partition_key)
+                built = publish(context, opened, config, plans, folded)
             except Rejected as error:
                 yield from check_results(map(Finding.model_validate, error.details.get("rules", ())))
                 raise
@@ -86,19 +121,41 @@ def snapshot_asset(naming: Naming) -> dg.AssetsDefinition:
         )
         yield from check_results(built.rules)
 
-    return snapshot
+    return publish_snapshot
 
 
 class CutoffConfig(dg.Config):
     cutoff: str
 
 
-@dg.op(description="Build a cutoff that is not one of the daily partitions.")
-def build_cutoff(context: dg.OpExecutionContext, config: CutoffConfig, project: ProjectResource) -> None:
+@dg.op(out=dg.Out(dg.Nothing), description="Publish a cutoff that is not one of the daily partitions.")
+def publish_cutoff(
+    context: dg.OpExecutionContext,
+    config: StepConfig,
+    plans: list[BuildPlan],
+    folded: list[FoldedShard],
+    project: ProjectResource,
+) -> None:
     with project.opened() as opened:
-        context.add_output_metadata({"snapshot": opened.build(config.cutoff).manifest.snapshot})
+        built = publish(context, opened, config, plans, folded)
+    context.add_output_metadata({"snapshot": built.manifest.snapshot})
 
 
-@dg.job(description="Build any one cutoff, given as run config.")
-def build_other_cutoff() -> None:
-    build_cutoff()
+def other_cutoff_job(project: ProjectResource, retries: dg.RetryPolicy) -> dg.JobDefinition:
+    @dg.config_mapping
+    def for_steps(config: CutoffConfig) -> dict[str, Any]:
+        return {step.name: {"config": config.model_dump()} for step in (plan_build, publish_cutoff)}
+
+    @dg.graph(name=BUILD_CUTOFF, config=for_steps)
+    def build_cutoff() -> Any:
+        return publish_cutoff(*folded_shards(retries))
+
+    @dg.job(
+        name=OTHER_CUTOFF_JOB,
+        description="Build any one cutoff, given as run config.",
+        resource_defs={"project": project, HANDOVER: handover},
+    )
+    def build_other_cutoff() -> None:
+        build_cutoff()
+
+    return build_other_cutoff

@@ -47,7 +47,8 @@ def plan_build(store: Store, contract: Contract, cutoff: datetime, events_per_sh
     with store.writing() as (store, scratch):
         history = store.journal.history()
         require_ready(contract, history, cutoff)
-        if up_to_date(contract, history, cutoff):
+        held = sum(delivery.counted for delivery in history.deliveries.values())
+        if held <= events_per_shard or up_to_date(contract, history, cutoff):
             return None
         with workspace(store, contract, cutoff) as (database, _):
             stages = compile_recipe(contract, database).per_entity
@@ -94,6 +95,15 @@ def deal_step(store: Store, plan: BuildPlan, number: int) -> Dealt:
         return Dealt(work=plan.work, number=number, files=files)
 
     return frugally(run)
+
+
+def dealt_by_shard(plan: BuildPlan, dealt: Sequence[Dealt]) -> list[list[Dealt]]:
+    """Tell each shard of its own files only, or what the steps hand on would grow with the cube of their number."""
+    require_all(plan, dealt, len(plan.deals), "deals")
+    return [
+        [each.model_copy(update={"files": {shard: each.files.get(shard, ())}}) for each in dealt]
+        for shard in range(plan.shards)
+    ]
 
 
 def fold_step(store: Store, plan: BuildPlan, dealt: Sequence[Dealt], shard: int) -> FoldedShard:

@@ -104,12 +104,17 @@ class Workers(Frozen):
     """How Dagster spreads a large ingest or build."""
 
     executor: Literal["multiprocess", "celery"] = "multiprocess"
-    broker: str = Field(
-        "redis://localhost:6379/0", description="Redis, for Celery. STILLFRAME_BROKER overrides it."
-    )
+    broker: str = Field("", repr=False, description="Redis, for Celery. STILLFRAME_BROKER overrides it.")
     events_per_shard: int = Field(50_000_000, ge=1, description="A build of more events fans out.")
     mib_per_ingest_step: float = Field(4096, gt=0, description="An ingest of more files fans out.")
-    step_timeout_seconds: float = Field(3600, gt=0, description="After this, a step's worker counts as lost.")
+    steps_at_once: int = Field(2, ge=1, description="For the multiprocess executor. Each uses all cores.")
+    retries: int = Field(2, ge=0, le=100, description="How often a lost fanned-out step is tried again.")
+    lost_after_seconds: float = Field(
+        60, ge=2, le=86_400, description="How long Celery's workers, or Redis, may stay silent."
+    )
+    step_timeout_seconds: float = Field(
+        3600, ge=1, le=604_800, description="A Celery worker stops a step that takes longer."
+    )
 
 
 class Settings(Frozen):

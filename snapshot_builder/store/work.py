@@ -1,8 +1,11 @@
 """Files that the steps of one run hand to each other. They lie in the store, since workers share nothing else."""
 
 import os
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.manifest import StoredFile
@@ -10,13 +13,18 @@ from snapshot_builder.spec.time import now
 from snapshot_builder.store.objects import file_sha256
 from snapshot_builder.store.storage import Storage
 
+Note = TypeVar("Note", bound=BaseModel)
 FOLDER = "work"
 # Until then, a failed run can be taken up again from the step that failed.
 _KEPT_FOR = timedelta(days=7)
 
 
+def work_id_of(started: datetime, name: str) -> str:
+    return f"{started:%Y%m%d}-{name}"
+
+
 def new_work_id() -> str:
-    return f"{now():%Y%m%d}-{os.urandom(8).hex()}"
+    return work_id_of(now(), os.urandom(8).hex())
 
 
 class WorkArea:
@@ -39,12 +47,26 @@ class WorkArea:
         except FileNotFoundError:
             pass
         self._storage.drop_copy(key)
-        raise NotCompleted(
-            "work_lost", f"An earlier step's file {key} is missing or damaged. Start a new run."
-        )
+        raise _lost(key)
+
+    def write_note(self, name: str, note: BaseModel, scratch: Path) -> None:
+        """Keep what a step has to tell later ones. If the step runs twice, its last word holds."""
+        (draft := scratch / "note").write_text(note.model_dump_json(), encoding="utf-8")
+        self._storage.move_in(f"{self._folder}/{name}.json", draft)
+
+    def read_note(self, name: str, model: type[Note]) -> Note:
+        key = f"{self._folder}/{name}.json"
+        try:
+            return model.model_validate_json(self._storage.read(key))
+        except (FileNotFoundError, ValidationError):
+            raise _lost(key) from None
 
     def clear(self) -> None:
         self._storage.clear(self._folder)
+
+
+def _lost(key: str) -> NotCompleted:
+    return NotCompleted("work_lost", f"An earlier step's file {key} is missing or damaged. Start a new run.")
 
 
 def clear_abandoned(storage: Storage) -> None:

@@ -10,7 +10,17 @@ import typer
 
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.store.disk import io_errors_explained
-from stillframe.cli import asking, building, correcting, evaluating, querying, reviewing, serving, starting
+from stillframe.cli import (
+    asking,
+    building,
+    correcting,
+    evaluating,
+    querying,
+    reviewing,
+    serving,
+    starting,
+    working,
+)
 from stillframe.cli import context as context_command
 from stillframe.cli.session import Reply, Session
 
@@ -30,6 +40,7 @@ for commands in (
     reviewing,
     evaluating,
     serving,
+    working,
 ):
     app.add_typer(commands.app)
 

@@ -1,0 +1,1 @@
+"""Running the fanned-out steps on Celery workers."""
