@@ -77,7 +77,15 @@ export const badge = (text, tone = "neutral") => el(`span.badge.tone-${tone}`, t
 export const heading = (title, lead) => el("header.intro", el("h1", { tabindex: -1 }, title), lead && el("p", lead));
 
 /** A box that scrolls sideways by itself, which the keyboard must be able to reach. */
-export const scroller = (label, child) => el("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, child);
+export function scroller(label, child) {
+  const box = el("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, child);
+  // A figure that is cut off at the edge could pass for a smaller one.
+  const hint = el("p.hint", { hidden: true }, "The table is wider than this: scroll it sideways.");
+  const sizes = new ResizeObserver(() => requestAnimationFrame(() => (hint.hidden = box.scrollWidth <= box.clientWidth)));
+  sizes.observe(box);
+  sizes.observe(child);
+  return el("div.stack.tight", box, hint);
+}
 
 export const sqlBlock = (sql) => el("pre.sql", sql.trim());
 

@@ -8,6 +8,7 @@ import { counted } from "./numbers.js";
 import { refreshSnapshots, snapshotNamed } from "./state.js";
 import { stateTitle } from "./states.js";
 
+const LEAST_IN_VIEW = 280;
 const CHANGED = "The inputs have changed. What follows is for the earlier ones.";
 
 export const waiting = (text, ...children) => el("div.card.waiting", el("span.spinner"), el("span", text), children);
@@ -53,7 +54,10 @@ export class Panel {
     if (hasMoved || !this.#banner.hidden) return;
     const title = this.#content.querySelector("h2");
     if (takeFocus || hadFocus) title?.focus({ preventScroll: true });
-    if (this.node.getBoundingClientRect().top > innerHeight - 220) this.node.scrollIntoView({ block: takeFocus ? "start" : "nearest" });
+    const below = this.node.getBoundingClientRect().top - (innerHeight - LEAST_IN_VIEW);
+    // An editor that keeps the focus stays in view as far as it can.
+    if (below > 0 && takeFocus) this.node.scrollIntoView();
+    else if (below > 0) scrollBy(0, below);
   }
 
   /** Call it whenever an input may have changed. */

@@ -60,7 +60,7 @@ export function rowsTable({ columns, rows }, { stored = false, marks = null, lab
   const box = scroller(label, el("table.rows", el("thead", head), body));
   const turn = (from, to) => {
     fill(body, rows.slice(from, to).map(line));
-    box.scrollTop = 0;
+    box.firstChild.scrollTop = 0;
   };
   return el("div.stack.tight", box, pager(rows.length, size, turn));
 }
