@@ -13,8 +13,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 AN_OUTCOME = re.compile(r"Failed to load resource.* http://[^/]+/api/")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """For one module only: Playwright runs an event loop, which would break other tests' asyncio.run."""
     chromium = shutil.which("chromium")
     need(chromium, "needs chromium on PATH")
     expect.set_options(timeout=15_000)
@@ -25,7 +26,7 @@ def browser():
         yield running
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
     with (
         new_orders(tmp_path_factory.mktemp("page") / "orders") as project,

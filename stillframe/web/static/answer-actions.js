@@ -36,7 +36,10 @@ export function answerActions(result, markedId = () => result.query_id) {
     const id = result.matches ? result.replay_of : result.query_id;
     const link = el("input", { readonly: true, value: new URL(address(["answer", id]), location.href) });
     const copied = el("span");
-    fill(drawer, field("Link to this answer", link, [copied, "It opens for its author, and for auditors whose grant covers it."]));
+    fill(
+      drawer,
+      field("Link to this answer", link, [copied, "It opens for its author, and for auditors whose grant covers it."]),
+    );
     link.focus();
     link.select();
     try {
@@ -63,7 +66,20 @@ export function answerActions(result, markedId = () => result.query_id) {
       announce(drawer.textContent);
     };
     const why = field("What is wrong with this answer?", comment, "Say what you expected. Auditors can read this.");
-    fill(drawer, form(".stack.tight", submit, why, el("div.row", send, button("Cancel", () => close())), problem));
+    fill(
+      drawer,
+      form(
+        ".stack.tight",
+        submit,
+        why,
+        el(
+          "div.row",
+          send,
+          button("Cancel", () => close()),
+        ),
+        problem,
+      ),
+    );
     comment.focus();
   }
 

@@ -55,7 +55,10 @@ function rowsAndChart(result) {
 export function sqlDisclosure(result) {
   const window = result.window && windowDays(result.window, result.time_zone);
   const edit = () => go(address(["sql"]), { ...result, window });
-  const node = disclosure("SQL", el("div.stack.tight", sqlBlock(result.sql), el("div", button("Open in the SQL editor", edit, ".small"))));
+  const node = disclosure(
+    "SQL",
+    el("div.stack.tight", sqlBlock(result.sql), el("div", button("Open in the SQL editor", edit, ".small"))),
+  );
   // No one has approved a model's SQL, so it is in plain view.
   node.open = result.source === "model";
   return node;
@@ -63,7 +66,15 @@ export function sqlDisclosure(result) {
 
 function attemptsDisclosure({ attempts = [] }) {
   const items = attempts.map(({ outcome, sql, error }) =>
-    el("li", el("div.stack.tight", el("div", outcomeBadge(outcome)), sql && sqlBlock(sql), error && el("p", messageParts(error.message)))),
+    el(
+      "li",
+      el(
+        "div.stack.tight",
+        el("div", outcomeBadge(outcome)),
+        sql && sqlBlock(sql),
+        error && el("p", messageParts(error.message)),
+      ),
+    ),
   );
   return attempts.length > 1 && disclosure(counted(attempts.length, "attempt"), el("ol.attempts", items));
 }

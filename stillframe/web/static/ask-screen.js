@@ -14,12 +14,19 @@ const MOST_SUGGESTIONS = 4;
 /** Questions that a report answers: its title, with a period or a listed value if it takes one. */
 function questionsFor({ title, parameters, needs_window }) {
   const period = needs_window ? " in the last 7 days" : "";
-  const values = Object.values(parameters).find((each) => each.values)?.values.slice(0, 2);
+  const values = Object.values(parameters)
+    .find((each) => each.values)
+    ?.values.slice(0, 2);
   return values?.map((value) => `${title}: ${value}${period}`) ?? [title + period];
 }
 
 export function askScreen() {
-  const question = el("input.question", { required: true, maxlength: 3000, placeholder: "What would you like to know?", oninput: () => settle({}) });
+  const question = el("input.question", {
+    required: true,
+    maxlength: 3000,
+    placeholder: "What would you like to know?",
+    oninput: () => settle({}),
+  });
   const summary = el("input", { type: "checkbox" });
   const [snapshot, days, more] = [snapshotField(), windowFields(), scopeAndLimits()];
   const [settled, suggestions] = [el("div.row.optional"), el("section.stack.tight.optional")];
@@ -44,7 +51,17 @@ export function askScreen() {
         settle(Object.fromEntries(Object.entries(answers).filter(([other]) => other !== key)));
         submit();
       };
-      return button([el("span.unseen", "Take back "), el("span.muted", key), " ", value, el("span", { "aria-hidden": "true" }, "×")], takeBack, ".chip");
+      return button(
+        [
+          el("span.unseen", "Take back "),
+          el("span.muted", key),
+          " ",
+          value,
+          el("span", { "aria-hidden": "true" }, "×"),
+        ],
+        takeBack,
+        ".chip",
+      );
     });
     fill(settled, chips.length > 0 && [el("span.muted", "You said"), chips]);
   }
@@ -55,9 +72,10 @@ export function askScreen() {
         el("a.button", { href: address(["reports"]) }, "See the reports"),
         el("a.button", { href: address(["sql"]) }, "Write SQL"),
       ];
-      const advice = ["rejected", "invalid"].includes(result.outcome) && result.source === "model"
-        ? "Put the question another way, or open the model's SQL in the editor and correct it."
-        : undefined;
+      const advice =
+        ["rejected", "invalid"].includes(result.outcome) && result.source === "model"
+          ? "Put the question another way, or open the model's SQL in the editor and correct it."
+          : undefined;
       return answerCard(result, { title: sent.question, retry: submit, steps, advice });
     }
     const { key } = result.clarification;
@@ -78,7 +96,10 @@ export function askScreen() {
     const reply = await listing.run((signal) => get("/api/reports", { snapshot: state.snapshot }, signal));
     if (!reply?.reports) return;
     const each = reply.reports.map((report) => questionsFor(report).map((text) => ({ text, report })));
-    const offered = [...each.map(([first]) => first), ...each.flatMap(([, ...rest]) => rest)].slice(0, MOST_SUGGESTIONS);
+    const offered = [...each.map(([first]) => first), ...each.flatMap(([, ...rest]) => rest)].slice(
+      0,
+      MOST_SUGGESTIONS,
+    );
     const cards = offered.map(({ text, report }) => {
       const ask = () => {
         question.value = text;
@@ -87,7 +108,10 @@ export function askScreen() {
       };
       return button([el("strong", text), el("span.muted.clamped", report.definition)], ask, ".choice");
     });
-    fill(suggestions, cards.length > 0 && [el("h2.eyebrow", "Start from one of your reports"), el("div.choices", cards)]);
+    fill(
+      suggestions,
+      cards.length > 0 && [el("h2.eyebrow", "Start from one of your reports"), el("div.choices", cards)],
+    );
   }
 
   const asking = form(

@@ -50,21 +50,38 @@ function replayLinks({ query_id, result_digest, marks_wrong, snapshot }) {
   const link = (label, id, against) => el("a.button.small", { href: address(["answer", id], { against }) }, label);
   if (marks_wrong) return link("Replay that answer", marks_wrong);
   const newer = newerVersionOf(snapshot);
-  return result_digest && [link("Replay", query_id), newer && link(`Replay beside v${newer.version}`, query_id, newer.snapshot)];
+  return (
+    result_digest && [
+      link("Replay", query_id),
+      newer && link(`Replay beside v${newer.version}`, query_id, newer.snapshot),
+    ]
+  );
 }
 
 export function recordItem(record) {
   const words = record.comment || record.question || record.report || null;
-  const notes = [KINDS[record.kind] ?? record.kind, record.snapshot, record.row_count !== null && counted(record.row_count, "row"), record.error_code];
+  const notes = [
+    KINDS[record.kind] ?? record.kind,
+    record.snapshot,
+    record.row_count !== null && counted(record.row_count, "row"),
+    record.error_code,
+  ];
   return el(
     "li.record",
     el("div.who", el("strong", record.user), el("time.hint", { datetime: record.at }, localTime(record.at))),
     el(
       "div.what",
-      el("p.clamped", words ?? (record.sql ? el("code", record.sql) : el("code.id", record.replay_of ?? record.query_id))),
+      el(
+        "p.clamped",
+        words ?? (record.sql ? el("code", record.sql) : el("code.id", record.replay_of ?? record.query_id)),
+      ),
       el("p.hint", notes.filter(Boolean).join(" · ")),
     ),
-    el("div.row.how", record.marks_wrong ? badge("Marked wrong", "red") : outcomeBadge(record.outcome), record.allow.map((rule) => badge(`${rule} overridden`, "amber"))),
+    el(
+      "div.row.how",
+      record.marks_wrong ? badge("Marked wrong", "red") : outcomeBadge(record.outcome),
+      record.allow.map((rule) => badge(`${rule} overridden`, "amber")),
+    ),
     el("div.row.replays", replayLinks(record)),
     disclosure("Details", details(record)),
   );

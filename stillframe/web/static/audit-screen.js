@@ -41,14 +41,24 @@ export function auditScreen() {
     );
     if (!reply.records.length) {
       const title = reply.next ? "Nothing found so far" : before ? "No older records match" : "No records match";
-      const advice = reply.next ? "The log is long, and the search has not reached its start." : "Use fewer words or filters.";
+      const advice = reply.next
+        ? "The log is long, and the search has not reached its start."
+        : "Use fewer words or filters.";
       return callout({ name: "empty", title, symbol: "tray", tone: "neutral" }, el("p", advice), pages);
     }
     return el(
       "div.card.log",
-      el("header.row", el("h2", { tabindex: -1 }, counted(reply.records.length, "record")), el("span.muted", `newest first, in ${state.me.time_zone} time`)),
+      el(
+        "header.row",
+        el("h2", { tabindex: -1 }, counted(reply.records.length, "record")),
+        el("span.muted", `newest first, in ${state.me.time_zone} time`),
+      ),
       el("ol", reply.records.map(recordItem)),
-      el("footer.pager", el("span.muted", reply.next ? "The log goes further back." : "There are no older ones."), pages),
+      el(
+        "footer.pager",
+        el("span.muted", reply.next ? "The log goes further back." : "There are no older ones."),
+        pages,
+      ),
     );
   }
 
@@ -64,17 +74,25 @@ export function auditScreen() {
     submitButton("Search"),
   );
   searching.addEventListener("input", () => panel.check());
-  const lead = state.me.audit ? "Every request that your grant covers, by anyone." : "Your own requests. An auditor can see them too.";
+  const lead = state.me.audit
+    ? "Every request that your grant covers, by anyone."
+    : "Your own requests. An auditor can see them too.";
   return {
     node: el("div.stack", heading("Audit log", lead), searching, panel.node),
     show({ query }, isArriving) {
       for (const [name, control] of Object.entries(controls)) control.value = query[name] ?? "";
       const search = async (wanted, signal) => {
         // The snapshots say which records have a newer version to replay on.
-        const [reply] = await Promise.all([get("/api/audit", { ...wanted, before: query.before, limit: PAGE }, signal), refreshSnapshots()]);
+        const [reply] = await Promise.all([
+          get("/api/audit", { ...wanted, before: query.before, limit: PAGE }, signal),
+          refreshSnapshots(),
+        ]);
         return reply;
       };
-      panel.run(search, (reply, wanted) => render(reply, wanted, query.before), { takeFocus: !isArriving, text: "Searching…" });
+      panel.run(search, (reply, wanted) => render(reply, wanted, query.before), {
+        takeFocus: !isArriving,
+        text: "Searching…",
+      });
     },
   };
 }

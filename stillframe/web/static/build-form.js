@@ -35,7 +35,10 @@ export function buildForm() {
       outcome,
       reply.error
         ? stateCallout(reply, { retry: build, advice: ADVICE[reply.outcome] })
-        : callout({ name: "built", title: "Built", symbol: "check", tone: "green" }, el("p", `${reply.snapshot} holds the events before ${localTime(reply.cutoff, zone)}.`)),
+        : callout(
+            { name: "built", title: "Built", symbol: "check", tone: "green" },
+            el("p", `${reply.snapshot} holds the events before ${localTime(reply.cutoff, zone)}.`),
+          ),
     );
     announce(outcome.querySelector("h2").textContent);
   }

@@ -60,7 +60,10 @@ function roundTicks(low, high, isWhole) {
 
 function line(unsorted, width, style) {
   const points = unsorted.map((point) => ({ ...point, time: Date.parse(point.label) })).sort((a, b) => a.time - b.time);
-  const ticks = roundTicks(...extent(points), points.every((point) => Number.isInteger(point.size ?? 0)));
+  const ticks = roundTicks(
+    ...extent(points),
+    points.every((point) => Number.isInteger(point.size ?? 0)),
+  );
   const tickTexts = ticks.map((tick) => numberText(tick, style).replace(/\.0+$/, ""));
   const left = Math.min(widthOf(tickTexts) + 12, width / 2);
   const x = scale(points[0].time, points.at(-1).time, left + 6, width - 6);
@@ -75,7 +78,9 @@ function line(unsorted, width, style) {
   );
   const dots = points
     .filter((point) => point.size !== null)
-    .map((point) => svg("circle.dot", { cx: x(point.time), cy: y(point.size), r: points.length > 60 ? 1.5 : 3.5 }, tooltip(point)));
+    .map((point) =>
+      svg("circle.dot", { cx: x(point.time), cy: y(point.size), r: points.length > 60 ? 1.5 : 3.5 }, tooltip(point)),
+    );
   return {
     height: LINE_HEIGHT,
     shapes: [grid, dateLabels(points, x, width), svg("path.line", { d: steps.join("") }), dots],
@@ -104,7 +109,11 @@ export function chart({ columns, rows }, plan) {
   const caption = el("h3");
   const canvas = el("div.canvas");
   const measure = el("select", { onchange: () => draw() });
-  setOptions(measure, plan.measures.map((at) => [String(at), columns[at].name]), String(plan.first));
+  setOptions(
+    measure,
+    plan.measures.map((at) => [String(at), columns[at].name]),
+    String(plan.first),
+  );
   let [width, stored] = [640, false];
 
   function draw() {

@@ -50,7 +50,12 @@ function textForm(answer) {
 
 function controls({ clarification: { key, choices }, error, offers }, answer) {
   if (error.code === "confirm_report") return offers.map((offer) => offerCard(offer, answer));
-  const buttons = choices.length > 0 && el("div.choices", choices.map((choice) => choiceButton(choice, key, answer)));
+  const buttons =
+    choices.length > 0 &&
+    el(
+      "div.choices",
+      choices.map((choice) => choiceButton(choice, key, answer)),
+    );
   if (key === "window") return [buttons, datesForm(error.code, answer)];
   return [buttons, (!buttons || error.code === "model_asks") && textForm(answer)];
 }

@@ -21,7 +21,9 @@ export function scopeNodes(scope) {
   const lines = (grant) =>
     Object.entries(grant).map(([name, values]) => el("div", el("span.muted", name), " ", grantedValues(values)));
   if (!scope.length) return "None";
-  return scope.map((grant, index) => el("div.grant", index > 0 && el("em.muted", "or"), lines(grant).length ? lines(grant) : "All rows"));
+  return scope.map((grant, index) =>
+    el("div.grant", index > 0 && el("em.muted", "or"), lines(grant).length ? lines(grant) : "All rows"),
+  );
 }
 
 export function coverage(result, classes = "") {
@@ -37,7 +39,11 @@ export function coverage(result, classes = "") {
     el("h3.eyebrow", "What this covers"),
     facts([
       period
-        ? ["Window", el("span", utc, daysInWords(windowDays(period, zone))), el("div.hint", "local dates, both included")]
+        ? [
+            "Window",
+            el("span", utc, daysInWords(windowDays(period, zone))),
+            el("div.hint", "local dates, both included"),
+          ]
         : ["Window", "None"],
       ["Cutoff", localTime(result.cutoff, zone), el("div.hint", result.cutoff)],
       ["Time zone", zone],

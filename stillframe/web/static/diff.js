@@ -14,7 +14,9 @@ const differs = (table) => total(table) + table.columns_added.length + table.col
 
 /** The columns that the listed rows show, keys first, as the catalogs describe them. */
 function columnsOf(name, { rows }, [before, after]) {
-  const names = new Set(["key", "before", "after"].flatMap((part) => rows.flatMap((row) => Object.keys(row[part] ?? {}))));
+  const names = new Set(
+    ["key", "before", "after"].flatMap((part) => rows.flatMap((row) => Object.keys(row[part] ?? {}))),
+  );
   return [...names].map((column) => {
     const [old, now] = [before, after].map((catalog) => catalog.tables?.[name]?.columns[column]);
     // A unit that is not the same on both sides would misstate one of them.
@@ -32,7 +34,11 @@ function cellContent({ key, before, after }, name, style) {
 function changesTable(name, { rows }, columns, stored) {
   const styles = columns.map((column) => styleOf(column, stored));
   const numeric = columns.map((column) => ["integer", "real"].includes(column.type));
-  const head = el("tr", el("th", { scope: "col" }, "Change"), columns.map((column, at) => columnHead(column, styles[at], numeric[at])));
+  const head = el(
+    "tr",
+    el("th", { scope: "col" }, "Change"),
+    columns.map((column, at) => columnHead(column, styles[at], numeric[at])),
+  );
   const line = (row) =>
     el(
       "tr",
@@ -46,7 +52,9 @@ function tableSection(name, table, catalogs) {
   const columns = columnsOf(name, table, catalogs);
   const place = el("div.optional");
   const draw = (stored) => fill(place, table.rows.length > 0 && changesTable(name, table, columns, stored));
-  const counts = Object.entries(TONES).map(([change, tone]) => table[change] > 0 && badge(`${numberText(table[change])} ${change}`, tone));
+  const counts = Object.entries(TONES).map(
+    ([change, tone]) => table[change] > 0 && badge(`${numberText(table[change])} ${change}`, tone),
+  );
   const byColumn = Object.entries(table.columns).map(([column, count]) => `${column} in ${counted(count, "row")}`);
   const note = (label, items) => items.length > 0 && el("p.hint", `${label}: ${items.join(", ")}.`);
   draw(false);
@@ -57,7 +65,11 @@ function tableSection(name, table, catalogs) {
     note("New columns", table.columns_added),
     note("Columns removed", table.columns_removed),
     place,
-    total(table) > table.rows.length && el("p", `Listed: the first ${numberText(table.rows.length)} of ${counted(total(table), "row")}. The counts are of all.`),
+    total(table) > table.rows.length &&
+      el(
+        "p",
+        `Listed: the first ${numberText(table.rows.length)} of ${counted(total(table), "row")}. The counts are of all.`,
+      ),
     unitSwitch(columns, draw),
   );
 }
@@ -67,13 +79,23 @@ export function diffCard(diff, catalogs) {
   const tables = Object.entries(diff.tables);
   const changed = tables.filter(([, table]) => differs(table));
   const same = tables.filter(([, table]) => !differs(table)).map(([name]) => name);
-  const rows = counted(changed.reduce((sum, [, table]) => sum + total(table), 0), "row");
+  const rows = counted(
+    changed.reduce((sum, [, table]) => sum + total(table), 0),
+    "row",
+  );
   return el(
     "article.card.stack",
     changed.length
       ? el("h2", { tabindex: -1 }, `Differences: ${rows} in ${counted(changed.length, "table")}`)
       : callout({ name: "same", title: "No differences within your grant", symbol: "check", tone: "green" }),
-    facts([["Before", diff.before], ["After", diff.after], ["Scope", scopeNodes(diff.scope)]], ".across"),
+    facts(
+      [
+        ["Before", diff.before],
+        ["After", diff.after],
+        ["Scope", scopeNodes(diff.scope)],
+      ],
+      ".across",
+    ),
     changed.map(([name, table]) => tableSection(name, table, catalogs)),
     same.length > 0 && el("p.hint", `Unchanged: ${same.join(", ")}.`),
   );

@@ -4,8 +4,7 @@ const SVG = "http://www.w3.org/2000/svg";
 // Characters that reorder or hide their neighbours. Line breaks and tabs do neither.
 const DECEPTIVE = /(?![\n\r\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-export const codePoint = (character) =>
-  `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+export const codePoint = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 
 const revealed = (text) => text.replace(DECEPTIVE, (character) => `‹${codePoint(character)}›`);
 
@@ -32,8 +31,7 @@ function build(create, selector, children) {
 /** As in el("a.quiet", {href}, "text", child). The attributes are optional. */
 export const el = (selector, ...children) => build((tag) => document.createElement(tag), selector, children);
 
-export const svg = (selector, ...children) =>
-  build((tag) => document.createElementNS(SVG, tag), selector, children);
+export const svg = (selector, ...children) => build((tag) => document.createElementNS(SVG, tag), selector, children);
 
 export const button = (label, onclick, classes = "") => el(`button${classes}`, { type: "button", onclick }, label);
 
@@ -64,13 +62,19 @@ export const checkbox = (label, control) => el("label.check", control, el("span"
 
 /** Fill a select from [value, label] pairs, keeping its choice if that is still there. */
 export function setOptions(control, pairs, chosen = control.value) {
-  fill(control, pairs.map(([value, label]) => el("option", { value }, label ?? value)));
+  fill(
+    control,
+    pairs.map(([value, label]) => el("option", { value }, label ?? value)),
+  );
   if (pairs.some(([value]) => value === chosen)) control.value = chosen;
   return control;
 }
 
 export const facts = (pairs, classes = "") =>
-  el(`dl.facts${classes}`, pairs.filter(Boolean).map(([name, ...value]) => el("div", el("dt", name), el("dd", value))));
+  el(
+    `dl.facts${classes}`,
+    pairs.filter(Boolean).map(([name, ...value]) => el("div", el("dt", name), el("dd", value))),
+  );
 
 export const badge = (text, tone = "neutral") => el(`span.badge.tone-${tone}`, text);
 
@@ -81,7 +85,9 @@ export function scroller(label, child) {
   const box = el("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, child);
   // A figure that is cut off at the edge could pass for a smaller one.
   const hint = el("p.hint", { hidden: true }, "The table is wider than this: scroll it sideways.");
-  const sizes = new ResizeObserver(() => requestAnimationFrame(() => (hint.hidden = box.scrollWidth <= box.clientWidth)));
+  const sizes = new ResizeObserver(() =>
+    requestAnimationFrame(() => (hint.hidden = box.scrollWidth <= box.clientWidth)),
+  );
   sizes.observe(box);
   sizes.observe(child);
   return el("div.stack.tight", box, hint);

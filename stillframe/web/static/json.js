@@ -1,7 +1,11 @@
 // JSON with exact integers. JSON.parse rounds those above 2^53, and not every browser shows a reviver the source.
 
 const TOKEN = /\s*([[\]{}:,"]|true|false|null|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)/y;
-const WORDS = new Map([["true", true], ["false", false], ["null", null]]);
+const WORDS = new Map([
+  ["true", true],
+  ["false", false],
+  ["null", null],
+]);
 
 /** Integers that a number cannot hold become BigInt. Objects have no prototype, as their keys are data. */
 export function parse(text) {

@@ -28,7 +28,11 @@ async function signIn(token) {
   const { error } = await startSession(token);
   if (!error) return enter();
   const isBadToken = error.code === "not_signed_in";
-  showSignIn({ problem: isBadToken ? "That token is not valid. It may have expired or been revoked: ask for a new one." : error.message });
+  showSignIn({
+    problem: isBadToken
+      ? "That token is not valid. It may have expired or been revoked: ask for a new one."
+      : error.message,
+  });
 }
 
 async function signOut() {

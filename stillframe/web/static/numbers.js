@@ -8,7 +8,11 @@ const AMOUNT_WORDS = /(^|_)(n|count|sum|total|amount|qty|quantity|rows)(_|$)/;
 
 export const isNumber = (value) => typeof value === "number" || typeof value === "bigint";
 
-const words = (name) => name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().replace(/[^a-z0-9]+/g, "_");
+const words = (name) =>
+  name
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "_");
 
 /** Whether a column's numbers name things, as ids and years do. */
 export const isLabel = ({ name, type, unit }) =>

@@ -38,7 +38,10 @@ export class Panel {
     const [sentFor, hadFocus] = [stringify(inputs), this.node.contains(document.activeElement)];
     const stop = () => {
       this.clear();
-      fill(this.#content, el("p.muted", { tabindex: -1 }, "Stopped waiting. The server may still finish the request.")).firstChild.focus();
+      fill(
+        this.#content,
+        el("p.muted", { tabindex: -1 }, "Stopped waiting. The server may still finish the request."),
+      ).firstChild.focus();
     };
     this.#show(null, waiting(text, button("Stop waiting", stop, ".small")));
     announce(text);
@@ -46,7 +49,8 @@ export class Panel {
     const reply = await this.#latest.run((signal) => request(inputs, signal));
     if (!reply) return;
     // Someone who has gone on to another control is not pulled away from it.
-    const hasMoved = ![focused, document.body].includes(document.activeElement) && !this.node.contains(document.activeElement);
+    const hasMoved =
+      ![focused, document.body].includes(document.activeElement) && !this.node.contains(document.activeElement);
     this.#show(sentFor, render(reply, inputs));
     if (reply.snapshot && !snapshotNamed(reply.snapshot)) refreshSnapshots();
     if (!this.node.isConnected) return;

@@ -12,10 +12,19 @@ import { callout } from "./states.js";
 import { localTime } from "./time.js";
 
 function verdict({ matches }) {
-  if (matches) return callout({ name: "matches", title: "The replay gives exactly the recorded rows", symbol: "check", tone: "green" });
+  if (matches)
+    return callout({
+      name: "matches",
+      title: "The replay gives exactly the recorded rows",
+      symbol: "check",
+      tone: "green",
+    });
   return callout(
     { name: "mismatch", title: "The replay does not give the recorded rows", symbol: "cross", tone: "red" },
-    el("p", "What follows is not what was answered then. Tell the server's operator, who can verify the snapshot and the audit log."),
+    el(
+      "p",
+      "What follows is not what was answered then. Tell the server's operator, who can verify the snapshot and the audit log.",
+    ),
   );
 }
 
@@ -23,15 +32,21 @@ function compareForm(id, own, against) {
   const others = snapshotOptions().filter(([name]) => name !== own.snapshot);
   const newer = newerVersionOf(own.snapshot);
   const other = setOptions(el("select"), others, against ?? newer?.snapshot);
-  const link = (label, name, classes = "") => el(`a.button${classes}`, { href: address(["answer", id], { against: name }) }, label);
+  const link = (label, name, classes = "") =>
+    el(`a.button${classes}`, { href: address(["answer", id], { against: name }) }, label);
   const chooser = field("Replay beside another snapshot", other);
   chooser.classList.add("wide");
-  return others.length > 0 && form(
-    ".fields",
-    () => go(address(["answer", id], { against: other.value })),
-    chooser,
-    el("button", { type: "submit" }, "Compare"),
-    against ? link("Show the answer alone") : newer && link(`Compare with the newer version, v${newer.version}`, newer.snapshot, ".primary"),
+  return (
+    others.length > 0 &&
+    form(
+      ".fields",
+      () => go(address(["answer", id], { against: other.value })),
+      chooser,
+      el("button", { type: "submit" }, "Compare"),
+      against
+        ? link("Show the answer alone")
+        : newer && link(`Compare with the newer version, v${newer.version}`, newer.snapshot, ".primary"),
+    )
   );
 }
 
@@ -48,16 +63,27 @@ export function replayScreen() {
     const found = reply?.records?.find((each) => each.query_id === id);
     if (!found) return;
     record = found;
-    fill(origin, "Requested by ", el("strong", found.user), ` on ${localTime(found.at)}`, found.question && [": ", el("q", found.question)]);
+    fill(
+      origin,
+      "Requested by ",
+      el("strong", found.user),
+      ` on ${localTime(found.at)}`,
+      found.question && [": ", el("q", found.question)],
+    );
   }
 
   async function show(route) {
-    const { name: id, query: { against } } = route;
+    const {
+      name: id,
+      query: { against },
+    } = route;
     const retry = () => show(route);
     const replay = (body, signal) => post(`/api/replay/${encodeURIComponent(id || "none")}`, body, signal);
     fill(content, waiting("Replaying…"));
     if (id !== shownId) findRecord(id || "none");
-    const replies = await replaying.run((signal) => Promise.all([replay({}, signal), against && replay({ snapshot: against }, signal)]));
+    const replies = await replaying.run((signal) =>
+      Promise.all([replay({}, signal), against && replay({ snapshot: against }, signal)]),
+    );
     if (!replies) return;
     const [own, other] = replies;
     // Only its author can mark the first request wrong. Anyone else marks their own replay of it.
@@ -65,9 +91,12 @@ export function replayScreen() {
     fill(
       content,
       own.rows && [verdict(own), compareForm(id, own, against)],
-      own.rows && other ? sideBySide(own, other, retry) : answerCard(own, { title: "Replayed answer", retry, markedId }),
+      own.rows && other
+        ? sideBySide(own, other, retry)
+        : answerCard(own, { title: "Replayed answer", retry, markedId }),
     );
-    if (content.isConnected) announce([...content.querySelectorAll(".callout h2")].map((title) => title.textContent).join(". "));
+    if (content.isConnected)
+      announce([...content.querySelectorAll(".callout h2")].map((title) => title.textContent).join(". "));
   }
 
   const lead = "A recorded request, run again with its own grant and parameters, as far as today's policy allows you.";

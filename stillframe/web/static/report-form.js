@@ -9,7 +9,10 @@ import { scopeAndLimits, snapshotField, weekBeforeCutoff, windowFields } from ".
 // Numbers are typed and sent as text, which the server converts exactly. A number field would round them.
 const INPUTS = {
   integer: { pattern: "\\s*[+\\-]?[0-9]+\\s*", title: "A whole number, without separators" },
-  real: { pattern: "\\s*[+\\-]?([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][+\\-]?[0-9]+)?\\s*", title: "A number, without separators" },
+  real: {
+    pattern: "\\s*[+\\-]?([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][+\\-]?[0-9]+)?\\s*",
+    title: "A number, without separators",
+  },
   timestamp: { placeholder: "YYYY-MM-DDTHH:MM:SSZ" },
 };
 
@@ -36,7 +39,9 @@ export function reportForm(report) {
   days?.set(weekBeforeCutoff());
 
   const inputs = () => ({
-    params: Object.fromEntries(controls.filter(([, { value }]) => value !== "").map(([name, { value }]) => [name, value])),
+    params: Object.fromEntries(
+      controls.filter(([, { value }]) => value !== "").map(([name, { value }]) => [name, value]),
+    ),
     snapshot: snapshot.value(),
     window: days?.value(),
     ...more.value(),
@@ -49,7 +54,10 @@ export function reportForm(report) {
       (result) => answerCard(result, { title: report.title, retry: submit }),
     );
 
-  const own = [...controls.map(([name, control]) => field(name, control, parameterHint(report.parameters[name]))), ...more.neededNodes];
+  const own = [
+    ...controls.map(([name, control]) => field(name, control, parameterHint(report.parameters[name]))),
+    ...more.neededNodes,
+  ];
   const node = form(
     ".card.stack",
     run,
@@ -65,7 +73,8 @@ export function reportForm(report) {
   function take(offer) {
     for (const [name, control] of controls) {
       const value = offer.params[name] ?? "";
-      control.value = report.parameters[name].type === "boolean" && value !== "" ? String(Boolean(value)) : String(value);
+      control.value =
+        report.parameters[name].type === "boolean" && value !== "" ? String(Boolean(value)) : String(value);
     }
     if (offer.window) days?.set(offer.window);
     more.narrowTo(offer.narrow);

@@ -11,7 +11,11 @@ import { onSnapshots, state } from "./state.js";
 import { callout, stateCallout } from "./states.js";
 
 export function reportsScreen() {
-  const [menu, place, answer] = [el("nav.menu.optional", { "aria-label": "Reports" }), el("div.grow", waiting("Loading…")), el("div")];
+  const [menu, place, answer] = [
+    el("nav.menu.optional", { "aria-label": "Reports" }),
+    el("div.grow", waiting("Loading…")),
+    el("div"),
+  ];
   const listing = new Latest();
   // A form keeps its values and its answer for as long as its report stays the same.
   const forms = new Map();
@@ -26,12 +30,17 @@ export function reportsScreen() {
   function draw() {
     const reports = reply.reports ?? [];
     const report = name ? reports.find((each) => each.name === name) : reports[0];
-    const link = (each) => el("a", { href: address(["reports", each.name]), "aria-current": each === report && "page" }, each.title);
-    if (menu.dataset.shows !== (menu.dataset.shows = stringify([reports, report?.name ?? ""]))) fill(menu, reports.map(link));
+    const link = (each) =>
+      el("a", { href: address(["reports", each.name]), "aria-current": each === report && "page" }, each.title);
+    if (menu.dataset.shows !== (menu.dataset.shows = stringify([reports, report?.name ?? ""])))
+      fill(menu, reports.map(link));
     if (reply.error) return withoutForm(stateCallout(reply, { retry: load }));
     if (!report) {
       const title = name ? `You have no report “${name}” on this snapshot` : "You have no reports on this snapshot";
-      const why = el("p", "A report is listed only if your grant holds all that it reads. Choose another snapshot, or write SQL.");
+      const why = el(
+        "p",
+        "A report is listed only if your grant holds all that it reads. Choose another snapshot, or write SQL.",
+      );
       return withoutForm(callout({ name: "no-report", title, symbol: "tray", tone: "neutral" }, why));
     }
     const key = stringify(report);
@@ -58,7 +67,12 @@ export function reportsScreen() {
     load();
   });
   return {
-    node: el("div.stack", heading("Reports", "Approved SQL, with a statement of what its rows establish."), el("div.with-menu", menu, place), answer),
+    node: el(
+      "div.stack",
+      heading("Reports", "Approved SQL, with a statement of what its rows establish."),
+      el("div.with-menu", menu, place),
+      answer,
+    ),
     show(route) {
       ({ name, draft } = route);
       const isFromMenu = menu.contains(document.activeElement);

@@ -35,11 +35,15 @@ export function weekBeforeCutoff() {
 
 export function windowFields({ required = false } = {}) {
   const [first, last] = [0, 1].map(() => el("input", { type: "date", max: "9999-12-31", oninput: constrain }));
-  const clear = button("Clear dates", () => {
-    set("");
-    first.dispatchEvent(new Event("input", { bubbles: true }));
-    first.focus();
-  }, ".plain");
+  const clear = button(
+    "Clear dates",
+    () => {
+      set("");
+      first.dispatchEvent(new Event("input", { bubbles: true }));
+      first.focus();
+    },
+    ".plain",
+  );
 
   function constrain() {
     const hasAny = Boolean(first.value || last.value);
@@ -55,7 +59,13 @@ export function windowFields({ required = false } = {}) {
 
   constrain();
   return {
-    node: el("div.window", { role: "group", "aria-label": "Window, in local dates" }, field("From", first), field("To", last), clear),
+    node: el(
+      "div.window",
+      { role: "group", "aria-label": "Window, in local dates" },
+      field("From", first),
+      field("To", last),
+      clear,
+    ),
     value: () => (first.value || last.value ? `${first.value}..${last.value}` : undefined),
     set,
   };
@@ -83,22 +93,36 @@ export function scopeAndLimits(needed = []) {
   const inUse = el("span.in-use");
   const node = disclosure(
     ["Scope and limits", inUse],
-    el("div.fields", optional.map(([name, control]) => field(name, control)), field("Row limit", rows), field("Time limit, seconds", seconds)),
+    el(
+      "div.fields",
+      optional.map(([name, control]) => field(name, control)),
+      field("Row limit", rows),
+      field("Time limit, seconds", seconds),
+    ),
   );
 
   // What is folded away must not act unseen.
   function summarize() {
     const parts = optional.filter(([, control]) => control.value).map(([name, control]) => `${name} ${control.value}`);
-    fill(inUse, [...parts, rows.value && `at most ${rows.value} rows`, seconds.value && `${seconds.value} s`].filter(Boolean).join(", "));
+    fill(
+      inUse,
+      [...parts, rows.value && `at most ${rows.value} rows`, seconds.value && `${seconds.value} s`]
+        .filter(Boolean)
+        .join(", "),
+    );
   }
 
   node.addEventListener("input", summarize);
   node.addEventListener("invalid", () => (node.open = true), true);
   return {
     node,
-    neededNodes: needed.filter((name) => controls.has(name)).map((name) => field(name, controls.get(name), "This report is for one at a time.")),
+    neededNodes: needed
+      .filter((name) => controls.has(name))
+      .map((name) => field(name, controls.get(name), "This report is for one at a time.")),
     value: () => ({
-      narrow: Object.fromEntries([...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, [value]])),
+      narrow: Object.fromEntries(
+        [...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, [value]]),
+      ),
       max_rows: Number(rows.value) || undefined,
       timeout: Number(seconds.value) || undefined,
     }),

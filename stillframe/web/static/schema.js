@@ -46,9 +46,23 @@ function tableItem({ name, table, columns }, isOpen, insert) {
   const open = () => {
     if (node.children.length > 1) return;
     const joins = table.references.map((each) => el("p.hint", `Joins ${each.table} on ${each.columns.join(", ")}.`));
-    const about = el("p.hint", [table.description, table.grain && `A row is ${table.grain}.`].filter(Boolean).join(" "));
+    const about = el(
+      "p.hint",
+      [table.description, table.grain && `A row is ${table.grain}.`].filter(Boolean).join(" "),
+    );
     const use = button("Insert the table's name", () => insert(sqlName(name)), ".plain");
-    node.append(el("div", about, joins, use, el("ul", columns.map(([key, column]) => columnItem(key, column, table, insert)))));
+    node.append(
+      el(
+        "div",
+        about,
+        joins,
+        use,
+        el(
+          "ul",
+          columns.map(([key, column]) => columnItem(key, column, table, insert)),
+        ),
+      ),
+    );
   };
   node.addEventListener("toggle", open);
   node.open = isOpen;
@@ -58,7 +72,11 @@ function tableItem({ name, table, columns }, isOpen, insert) {
 
 function termItem([name, { definition, meanings }]) {
   const lines = Object.entries(meanings).map(([meaning, each]) => `${meaning}: ${each.definition}`);
-  return el("li", el("strong", name), [definition, ...lines].map((text) => text && el("p.hint", text)));
+  return el(
+    "li",
+    el("strong", name),
+    [definition, ...lines].map((text) => text && el("p.hint", text)),
+  );
 }
 
 /** `insert` gets a name as SQL. `loaded` gets each catalog. */
@@ -74,7 +92,9 @@ export function schemaBrowser(insert, loaded) {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const found = Object.entries(catalog.tables).flatMap(([name, table]) => {
       const columns = Object.entries(table.columns).filter(
-        ([key, column]) => has(words, name, table.description) || has(words, name, key, column.description, ...Object.keys(column.values ?? {})),
+        ([key, column]) =>
+          has(words, name, table.description) ||
+          has(words, name, key, column.description, ...Object.keys(column.values ?? {})),
       );
       return columns.length ? [{ name, table, columns }] : [];
     });
@@ -83,7 +103,9 @@ export function schemaBrowser(insert, loaded) {
     fill(count, counted(found.length, "table"), words.length ? " found" : " granted", tooMany);
     fill(
       list,
-      found.slice(0, MOST_TABLES).map((each) => tableItem(each, words.length > 0 && found.length <= MOST_OPENED, insert)),
+      found
+        .slice(0, MOST_TABLES)
+        .map((each) => tableItem(each, words.length > 0 && found.length <= MOST_OPENED, insert)),
       terms.length > 0 && disclosure("Glossary", el("ul", terms.map(termItem))),
     );
   }
@@ -98,5 +120,8 @@ export function schemaBrowser(insert, loaded) {
   }
 
   onSnapshots(load);
-  return { node: el("aside.card.schema", { "aria-label": "Granted schema" }, field("Your tables", search), count, list), load };
+  return {
+    node: el("aside.card.schema", { "aria-label": "Granted schema" }, field("Your tables", search), count, list),
+    load,
+  };
 }

@@ -23,7 +23,8 @@ const TABS = { ask: "Ask", reports: "Reports", sql: "SQL", snapshots: "Snapshots
 
 const lostScreen = () => ({ node: heading("There is no such page", "Check the link, or choose a page above.") });
 
-export const brand = () => el("span.brand", el("img", { src: "/static/logo.svg", alt: "", width: 26, height: 26 }), "Stillframe");
+export const brand = () =>
+  el("span.brand", el("img", { src: "/static/logo.svg", alt: "", width: 26, height: 26 }), "Stillframe");
 
 export function shell(signOut) {
   const { user, role, dataset } = state.me;

@@ -30,7 +30,8 @@ function unmatched(rows, others) {
 /** For each side, its differing rows, each with the cells that differ from the one row that has its labels. */
 function differences(columns, ...sides) {
   const lone = [unmatched(sides[0], sides[1]), unmatched(sides[1], sides[0])];
-  const labelsOf = (row) => stringify(row.filter((value, at) => !isNumber(value) || isLabel(columns[at] ?? { name: "" })));
+  const labelsOf = (row) =>
+    stringify(row.filter((value, at) => !isNumber(value) || isLabel(columns[at] ?? { name: "" })));
   const groups = lone.map((rows) => grouped(rows, labelsOf));
   const cells = (row, side) => {
     const partners = groups[1 - side].get(labelsOf(row));
@@ -44,10 +45,16 @@ function verdict(own, other, marks) {
   const count = `${counted(marks[0].size, "row")} only on ${own.snapshot}, and ${counted(marks[1].size, "row")} only on ${other.snapshot}.`;
   if (own.outcome !== "ok" || other.outcome !== "ok") {
     const why = el("p", `A side was cut short, so rows beyond the limit may differ too. Of those shown: ${count}`);
-    return callout({ name: "undecided", title: "The comparison is not complete", symbol: "scissors", tone: "amber" }, why);
+    return callout(
+      { name: "undecided", title: "The comparison is not complete", symbol: "scissors", tone: "amber" },
+      why,
+    );
   }
   if (marks[0].size || marks[1].size) {
-    return callout({ name: "differs", title: "The answers differ", symbol: "warning", tone: "amber" }, el("p", `${count} They are marked ≠.`));
+    return callout(
+      { name: "differs", title: "The answers differ", symbol: "warning", tone: "amber" },
+      el("p", `${count} They are marked ≠.`),
+    );
   }
   const isReordered = own.matches && !other.matches;
   const title = isReordered ? "The same rows, in another order" : "Both snapshots give the same rows";
@@ -75,8 +82,18 @@ export function sideBySide(own, other, retry) {
     const title = el("h2", listed ? snapshotLabel(listed) : (result.snapshot ?? "The other snapshot"));
     return el(
       "article.card.answer.side",
-      el("header.stack.tight", el("p.eyebrow", side ? "Compared with" : "Its own snapshot"), el("div.row", title, outcomeBadge(result.outcome))),
-      el("div.stack.body", stateOf(result) && stateCallout(result, { retry }), tables[side], noticeList(result.notices), result.rows && answerActions(result)),
+      el(
+        "header.stack.tight",
+        el("p.eyebrow", side ? "Compared with" : "Its own snapshot"),
+        el("div.row", title, outcomeBadge(result.outcome)),
+      ),
+      el(
+        "div.stack.body",
+        stateOf(result) && stateCallout(result, { retry }),
+        tables[side],
+        noticeList(result.notices),
+        result.rows && answerActions(result),
+      ),
       result.snapshot && coverage(result, ".below"),
     );
   }
@@ -86,7 +103,11 @@ export function sideBySide(own, other, retry) {
   return el(
     "div.stack",
     marks && verdict(own, other, marks),
-    el("div.row.spread", marks && checkbox("Only the rows that differ", only), unitSwitch(own.columns, (stored) => draw({ stored }))),
+    el(
+      "div.row.spread",
+      marks && checkbox("Only the rows that differ", only),
+      unitSwitch(own.columns, (stored) => draw({ stored })),
+    ),
     el("div.sides", sides.map(card)),
     el("div.card", sqlDisclosure(own)),
   );

@@ -11,14 +11,22 @@ export function signInScreen(signIn, { note, problem }) {
     token.value = "";
     signIn(given);
   };
-  const hint = ["The server's operator makes one with ", el("code", "stillframe tokens create USER"), ". This page does not keep it."];
+  const hint = [
+    "The server's operator makes one with ",
+    el("code", "stillframe tokens create USER"),
+    ". This page does not keep it.",
+  ];
   return el(
     "main.sign-in.stack",
     brand(),
     form(
       ".card.stack",
       submit,
-      el("header.stack.tight", el("h1", "Sign in"), el("p.muted", note ?? "Exact answers about your data, as it stood at a cutoff.")),
+      el(
+        "header.stack.tight",
+        el("h1", "Sign in"),
+        el("p.muted", note ?? "Exact answers about your data, as it stood at a cutoff."),
+      ),
       problem && el("p.problem.tone-red", { role: "alert" }, problem),
       field("Access token", token, hint),
       submitButton("Sign in"),

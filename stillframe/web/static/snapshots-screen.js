@@ -33,11 +33,17 @@ function versionItem(listed) {
     "li.version",
     el("div.row", el("strong", `Version ${listed.version}`), status(listed)),
     el("p.hint", `${listed.snapshot}, published `, el("span.figure", localTime(listed.published_at))),
-    !listed.pruned && el(
-      "div.row.spread",
-      button("Query it", query, ".plain"),
-      earlier && el("a", { href: address(["snapshots"], { before: earlier.snapshot, after: listed.snapshot }) }, `Changes since ${since}`),
-    ),
+    !listed.pruned &&
+      el(
+        "div.row.spread",
+        button("Query it", query, ".plain"),
+        earlier &&
+          el(
+            "a",
+            { href: address(["snapshots"], { before: earlier.snapshot, after: listed.snapshot }) },
+            `Changes since ${since}`,
+          ),
+      ),
   );
 }
 
@@ -48,7 +54,11 @@ function timeline() {
   function draw() {
     const cutoffs = [...new Set(state.snapshots.map((each) => each.cutoff))];
     const item = (cutoff) =>
-      el("li", el("h3", { tabindex: -1 }, localTime(cutoff)), el("ul", state.snapshots.filter((each) => each.cutoff === cutoff).map(versionItem)));
+      el(
+        "li",
+        el("h3", { tabindex: -1 }, localTime(cutoff)),
+        el("ul", state.snapshots.filter((each) => each.cutoff === cutoff).map(versionItem)),
+      );
     const showMore = () => {
       const firstNew = most;
       most *= 3;
@@ -57,14 +67,22 @@ function timeline() {
     };
     fill(
       node,
-      cutoffs.length ? el("ol.timeline", cutoffs.slice(0, most).map(item)) : el("p.muted", "No snapshot has been published yet."),
-      cutoffs.length > most && el("div", button(`Show earlier cutoffs (${cutoffs.length - most} more)`, showMore, ".small")),
+      cutoffs.length
+        ? el("ol.timeline", cutoffs.slice(0, most).map(item))
+        : el("p.muted", "No snapshot has been published yet."),
+      cutoffs.length > most &&
+        el("div", button(`Show earlier cutoffs (${cutoffs.length - most} more)`, showMore, ".small")),
     );
   }
 
   onSnapshots(draw);
   draw();
-  return el("section.card.stack.tight", el("h2", "Timeline"), el("p.muted", `Cutoffs in ${state.me.time_zone} time, newest first.`), node);
+  return el(
+    "section.card.stack.tight",
+    el("h2", "Timeline"),
+    el("p.muted", `Cutoffs in ${state.me.time_zone} time, newest first.`),
+    node,
+  );
 }
 
 async function compare({ before, after }, signal) {
@@ -85,7 +103,10 @@ export function snapshotsScreen() {
 
   function offer(chosen) {
     const options = snapshotOptions();
-    for (const [control, name, usual] of [[before, chosen.before, options[1]], [after, chosen.after, options[0]]]) {
+    for (const [control, name, usual] of [
+      [before, chosen.before, options[1]],
+      [after, chosen.after, options[0]],
+    ]) {
       // A link may name a snapshot that is not there. The server then says so.
       const unlisted = name && !options.some(([each]) => each === name) ? [[name]] : [];
       setOptions(control, [...options, ...unlisted], name || usual?.[0]);
@@ -119,7 +140,11 @@ export function snapshotsScreen() {
       offer({ ...inputs(), ...query });
       refresh();
       if (!query.before || !query.after) return panel.clear();
-      panel.run(compare, (reply) => (reply.error ? stateCallout(reply, { retry: submit }) : diffCard(reply, reply.catalogs)), { text: "Comparing…" });
+      panel.run(
+        compare,
+        (reply) => (reply.error ? stateCallout(reply, { retry: submit }) : diffCard(reply, reply.catalogs)),
+        { text: "Comparing…" },
+      );
     },
   };
 }

@@ -6,7 +6,11 @@ import { dimensions } from "./request-fields.js";
 // Strings, quoted names and comments come first, so that a colon inside one is passed over.
 const TOKENS = /'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|--.*|\/\*[^]*?(?:\*\/|$)|:([\p{L}_][\p{L}\p{N}_]*)/gu;
 const SET_BY_THE_SERVER = ["start_utc", "end_utc", "cutoff_utc"];
-const KINDS = [["auto", "Auto"], ["text", "Text"], ["null", "NULL"]];
+const KINDS = [
+  ["auto", "Auto"],
+  ["text", "Text"],
+  ["null", "NULL"],
+];
 
 /** A leading zero marks a code, which stays text. */
 function typedValue(text, kind) {
@@ -53,7 +57,10 @@ export function sqlParameters() {
         if (!known.has(name)) known.set(name, parameterField(name));
         if (Object.hasOwn(values, name)) known.get(name).set(values[name]);
       }
-      fill(node, names.map((name) => known.get(name).node));
+      fill(
+        node,
+        names.map((name) => known.get(name).node),
+      );
     },
   };
 }

@@ -11,12 +11,24 @@ import { chooseSnapshot, chosenSnapshot, onSnapshots } from "./state.js";
 
 // The guard's wrong-answer rules. Its safety rules cannot be overridden.
 export const ALLOWABLE_RULES = [
-  "distinct_measure", "fan_out", "timestamp_format", "number_as_text",
-  "utc_calendar", "unknown_as_zero", "scope_gap", "window_unused",
+  "distinct_measure",
+  "fan_out",
+  "timestamp_format",
+  "number_as_text",
+  "utc_calendar",
+  "unknown_as_zero",
+  "scope_gap",
+  "window_unused",
 ];
 
 export function sqlScreen() {
-  const editor = el("textarea.editor", { required: true, rows: 8, spellcheck: "false", autocapitalize: "off", oninput: () => edited() });
+  const editor = el("textarea.editor", {
+    required: true,
+    rows: 8,
+    spellcheck: "false",
+    autocapitalize: "off",
+    oninput: () => edited(),
+  });
   const [snapshot, days, more, parameters] = [snapshotField(), windowFields(), scopeAndLimits(), sqlParameters()];
   const overrides = el("div.row.optional");
   let allow = [];
@@ -65,7 +77,11 @@ export function sqlScreen() {
     });
     const understood = el("input", { type: "checkbox", onchange: () => (override.disabled = !understood.checked) });
     override.disabled = true;
-    return el("div.stack.tight", checkbox("I mean what I wrote. The answer and the audit log will show the override.", understood), el("div", override));
+    return el(
+      "div.stack.tight",
+      checkbox("I mean what I wrote. The answer and the audit log will show the override.", understood),
+      el("div", override),
+    );
   }
 
   function placeButton(message) {
@@ -73,7 +89,9 @@ export function sqlScreen() {
     const goThere = () => {
       const lines = editor.value.split("\n");
       // The server counts characters, and a selection counts UTF-16 units.
-      const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")].join("\n");
+      const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")].join(
+        "\n",
+      );
       editor.focus();
       editor.setSelectionRange(before.length, before.length + /^\w*/.exec(editor.value.slice(before.length))[0].length);
     };
@@ -82,15 +100,29 @@ export function sqlScreen() {
 
   function render(result) {
     const { code, message = "" } = result.error ?? {};
-    const steps = [placeButton(message), result.outcome === "rejected" && ALLOWABLE_RULES.includes(code) && overrideControls(code)];
-    return answerCard(result, { title: "Result of your SQL", retry: submit, steps: steps.some(Boolean) && el("div.stack.tight.start", steps) });
+    const steps = [
+      placeButton(message),
+      result.outcome === "rejected" && ALLOWABLE_RULES.includes(code) && overrideControls(code),
+    ];
+    return answerCard(result, {
+      title: "Result of your SQL",
+      retry: submit,
+      steps: steps.some(Boolean) && el("div.stack.tight.start", steps),
+    });
   }
 
-  const run = () => panel.run((body, signal) => post("/api/query", body, signal), render, { takeFocus: document.activeElement !== editor });
+  const run = () =>
+    panel.run((body, signal) => post("/api/query", body, signal), render, {
+      takeFocus: document.activeElement !== editor,
+    });
   const writing = form(
     ".card.stack.tight",
     run,
-    field("SQL", editor, "One SQLite SELECT. The window comes as :start_utc and :end_utc. Any other :name gets a field."),
+    field(
+      "SQL",
+      editor,
+      "One SQLite SELECT. The window comes as :start_utc and :end_utc. Any other :name gets a field.",
+    ),
     parameters.node,
     el("div.fields", snapshot.node, days.node),
     more.node,
@@ -119,7 +151,12 @@ export function sqlScreen() {
   }
 
   return {
-    node: el("div.stack", heading("SQL", "Your query runs on a copy that holds only the rows and columns granted to you."), el("div.with-schema", writing, schema.node), panel.node),
+    node: el(
+      "div.stack",
+      heading("SQL", "Your query runs on a copy that holds only the rows and columns granted to you."),
+      el("div.with-schema", writing, schema.node),
+      panel.node,
+    ),
     show({ draft }) {
       if (draft) take(draft);
       schema.load();

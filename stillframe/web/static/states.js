@@ -5,21 +5,50 @@ import { icon } from "./icons.js";
 
 // Title, icon, tone and advice.
 const STATES = {
-  empty: ["No rows match", "tray", "neutral",
-    "The answer is complete: within its scope and before its cutoff, nothing matches. Check the filters and the window, or choose a later snapshot."],
-  "cut-short": ["Cut short: these are not all the rows", "scissors", "amber",
-    "Do not add these rows up. Filter or aggregate, choose a shorter window, or raise your row limit if you set one. A download holds only these rows too."],
-  "timed-out": ["Timed out", "clock", "orange",
-    "There is no partial answer. Choose a shorter window, narrow the scope, or filter before joining and sorting."],
-  "too-large": ["Too much for one request", "clock", "orange",
-    "There is no partial answer. Ask for less: a shorter window, a narrower scope or fewer columns."],
+  empty: [
+    "No rows match",
+    "tray",
+    "neutral",
+    "The answer is complete: within its scope and before its cutoff, nothing matches. Check the filters and the window, or choose a later snapshot.",
+  ],
+  "cut-short": [
+    "Cut short: these are not all the rows",
+    "scissors",
+    "amber",
+    "Do not add these rows up. Filter or aggregate, choose a shorter window, or raise your row limit if you set one. A download holds only these rows too.",
+  ],
+  "timed-out": [
+    "Timed out",
+    "clock",
+    "orange",
+    "There is no partial answer. Choose a shorter window, narrow the scope, or filter before joining and sorting.",
+  ],
+  "too-large": [
+    "Too much for one request",
+    "clock",
+    "orange",
+    "There is no partial answer. Ask for less: a shorter window, a narrower scope or fewer columns.",
+  ],
   busy: ["Too busy just now", "hourglass", "blue", "Nothing is wrong with the request. Wait a moment, then try again."],
-  denied: ["Access denied", "lock", "red",
-    "This says nothing about whether such rows exist. Keep to your own tables and scope, or ask whoever keeps the policy for a wider grant."],
-  refused: ["Refused", "shield", "violet", "It could do harm or give a misleading answer. Change it as the message says."],
+  denied: [
+    "Access denied",
+    "lock",
+    "red",
+    "This says nothing about whether such rows exist. Keep to your own tables and scope, or ask whoever keeps the policy for a wider grant.",
+  ],
+  refused: [
+    "Refused",
+    "shield",
+    "violet",
+    "It could do harm or give a misleading answer. Change it as the message says.",
+  ],
   invalid: ["The request has a mistake", "pencil", "rose", "Correct it and try again."],
-  missing: ["The data is not there", "gap", "slate",
-    "This is not an empty answer. Choose another snapshot, or ask an auditor or the operator to build this one."],
+  missing: [
+    "The data is not there",
+    "gap",
+    "slate",
+    "This is not an empty answer. Choose another snapshot, or ask an auditor or the operator to build this one.",
+  ],
   unanswered: ["No answer to this question", "question", "blue", "Put it another way, choose a report, or write SQL."],
   failed: ["Not completed", "cross", "red", "Try again. If it goes on, tell the server's operator."],
 };
@@ -74,7 +103,12 @@ export const messageParts = (message) =>
 
 export function callout({ name, title, symbol, tone }, ...children) {
   const titled = el("h2", { tabindex: -1 }, title);
-  return el(`section.callout.tone-${tone}`, { "data-state": name }, icon(symbol), el("div.stack.tight", titled, children));
+  return el(
+    `section.callout.tone-${tone}`,
+    { "data-state": name },
+    icon(symbol),
+    el("div.stack.tight", titled, children),
+  );
 }
 
 /** `steps` are controls for going on. `retry` is offered only where the same request may yet succeed. */
@@ -98,7 +132,11 @@ export function noticeList(notices = []) {
     .filter(({ code }) => !NOTICES_OF_STATES.includes(code))
     .map(({ code, message }) => {
       const isCalm = CALM_NOTICES.includes(code);
-      return el(`li.tone-${isCalm ? "neutral" : "amber"}`, icon(isCalm ? "info" : "warning"), el("span", messageParts(message)));
+      return el(
+        `li.tone-${isCalm ? "neutral" : "amber"}`,
+        icon(isCalm ? "info" : "warning"),
+        el("span", messageParts(message)),
+      );
     });
   return items.length > 0 && el("ul.notices", { "aria-label": "Notices" }, items);
 }

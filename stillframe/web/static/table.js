@@ -18,7 +18,12 @@ function pager(total, size, draw) {
   const last = Math.ceil(total / size) - 1;
   const position = el("span.muted");
   let page = 0;
-  const steps = [["First", () => 0], ["Previous", () => page - 1], ["Next", () => page + 1], ["Last", () => last]];
+  const steps = [
+    ["First", () => 0],
+    ["Previous", () => page - 1],
+    ["Next", () => page + 1],
+    ["Last", () => last],
+  ];
   const bounded = (wanted) => Math.max(0, Math.min(last, wanted));
   const buttons = steps.map(([label, target]) => button(label, () => announce(turnTo(bounded(target()))), ".small"));
 
@@ -67,7 +72,9 @@ export function rowsTable({ columns, rows }, { stored = false, marks = null, lab
 
 /** A switch between the larger unit and what is stored, if any column has both. */
 export function unitSwitch(columns, onchange) {
-  const units = [...new Set(columns.map((column) => column.unit))].filter((unit) => unit && shownUnit(unit).unit !== unit);
+  const units = [...new Set(columns.map((column) => column.unit))].filter(
+    (unit) => unit && shownUnit(unit).unit !== unit,
+  );
   const control = el("input", { type: "checkbox", onchange: () => onchange(control.checked) });
   return units.length > 0 && checkbox(`Show as stored, in ${units.join(" and ")}`, control);
 }

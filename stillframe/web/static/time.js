@@ -17,7 +17,11 @@ function formatIn(timeZone) {
 export function localTime(instant, zone = state.me.time_zone) {
   const date = new Date(instant);
   try {
-    const parts = Object.fromEntries(formatIn(zone).formatToParts(date).map(({ type, value }) => [type, value]));
+    const parts = Object.fromEntries(
+      formatIn(zone)
+        .formatToParts(date)
+        .map(({ type, value }) => [type, value]),
+    );
     const seconds = parts.second === "00" ? "" : `:${parts.second}`;
     return `${parts.year.padStart(4, "0")}-${parts.month}-${parts.day} ${parts.hour}:${parts.minute}${seconds}`;
   } catch {

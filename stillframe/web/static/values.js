@@ -7,7 +7,11 @@ const LONGEST_SHOWN = 240;
 const MOST_BOXES = 2000;
 // Whatever is invisible, passes for a plain space, or is a space at either end.
 const HIDDEN = /((?! )[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|^ | $)/u;
-const SIGNS = new Map([[" ", "␣"], ["\n", "↵"], ["\t", "⇥"]]);
+const SIGNS = new Map([
+  [" ", "␣"],
+  ["\n", "↵"],
+  ["\t", "⇥"],
+]);
 
 const boxed = (text, title) => el("span.boxed", { title }, text);
 
