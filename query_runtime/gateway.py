@@ -120,7 +120,8 @@ class Gateway:
             exactly = record.extract_columns if is_own else None
             self._execute(trail, checked, deadline, report.columns if report else {}, exactly)
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
-        return trail.result(Replay, replay_of=trail.replay_of, matches=same)
+        model = record.model if record and not record.report else None
+        return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
 
     def extract(
         self, user: str, options: dict[str, Any], deliver: Callable[[Extract], None]
@@ -146,9 +147,9 @@ class Gateway:
                 os.close(extract.descriptor)
         return trail.result(ExtractResult)
 
-    def records(self, user: str) -> Iterator[AuditRecord]:
+    def records(self, user: str, query_id: str | None = None) -> Iterator[AuditRecord]:
         """Yield the audit records that a user may see, newest first."""
-        return review.visible_records(self._audit, self.policy(), user, self._governance.contract())
+        return review.visible_records(self._audit, self.policy(), user, self._governance.contract(), query_id)
 
     def mark_wrong(self, query_id: str, user: str, comment: str = "") -> Result:
         """Put on record that a user holds one of their own answers to be wrong."""

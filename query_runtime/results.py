@@ -63,6 +63,8 @@ class ExtractResult(Result):
 class Replay(Result):
     replay_of: str
     matches: bool = False
+    # The model that wrote the SQL, if one did.
+    model: str | None = None
 
 
 def json_value(value: Value) -> Any:

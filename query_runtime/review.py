@@ -13,9 +13,14 @@ from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
 
 
-def visible_records(audit: AuditLog, policy: Policy, user: str, today: Contract) -> Iterator[AuditRecord]:
+def visible_records(
+    audit: AuditLog, policy: Policy, user: str, today: Contract, query_id: str | None
+) -> Iterator[AuditRecord]:
     role = policy.roles[known_user(policy, user).role]
-    records = filter(_may_see(policy, user, today), audit.records(user=None if role.audit else user))
+    found = (
+        filter(None, [audit.find(query_id)]) if query_id else audit.records(user=None if role.audit else user)
+    )
+    records = filter(_may_see(policy, user, today), found)
     if role.tables == EVERYTHING:
         return records
     granted = {

@@ -48,6 +48,7 @@ _NOT_BUILT = {
 
 class AuditSearch(Frozen):
     text: str = Field("", max_length=200, description="Words that the record must all have, in any case.")
+    query_id: str | None = None
     user: str | None = None
     outcome: Outcome | None = None
     kind: Kind | None = None
@@ -94,7 +95,7 @@ def search(project: Project, user: str, wanted: AuditSearch) -> AuditListing:
     before = time.parse_instant(wanted.before, "before", fractions=True) if wanted.before else None
     records: list[dict[str, Any]] = []
     deadline, last = None, None
-    for record in project.gateway().records(user):
+    for record in project.gateway().records(user, wanted.query_id):
         if before and record.at >= before:
             continue
         deadline = deadline or Deadline(_SECONDS_OF_SEARCH)

@@ -46,7 +46,8 @@ def test_sql_runs_with_its_placeholders_and_the_servers_window(ask, built):
     answer, _ = ask("How many orders from September 1 through 7 are open?", reply)
     assert (answer.rows, answer.source, answer.tables, answer.tokens) == ([[3]], "model", ["orders"], 100)
     assert answer.parameters["start_utc"] == "2026-08-31T16:00:00Z"
-    assert built.replay(answer.query_id, user="auditor").matches
+    replay = built.replay(answer.query_id, user="auditor")
+    assert (replay.matches, replay.model) == (True, "scripted")
 
 
 @pytest.mark.parametrize(

@@ -234,6 +234,10 @@ def test_the_audit_log_is_searched_page_by_page_within_the_grant(server):
         found += [record["query_id"] for record in page["records"]]
     assert found == ids[::-1]
     assert server.calls_as("support-t1")("/api/audit?text=needle").json["records"] == []
+    assert [
+        len(each(f"/api/audit?query_id={ids[1]}").json["records"])
+        for each in (auditor, server.calls_as("sales-t1"))
+    ] == [1, 0]
     assert call(f"/api/mark-wrong/{ids[0]}", {"comment": "haystack"}).status == 200
     assert auditor("/api/audit?text=haystack&kind=feedback").json["records"][0]["marks_wrong"] == ids[0]
 

@@ -11,6 +11,8 @@ import { messageParts, noticeList, stateCallout, stateOf } from "./states.js";
 import { rowsTable, unitSwitch } from "./table.js";
 import { localTime, windowDays } from "./time.js";
 
+const isByModel = ({ source, replay_of, model }) => source === "model" || Boolean(replay_of && model);
+
 const OUTCOMES = {
   ok: ["Complete", "green"],
   incomplete: ["Cut short", "amber"],
@@ -27,7 +29,7 @@ export const outcomeNames = Object.entries(OUTCOMES).map(([outcome, [name]]) => 
 export const outcomeBadge = (outcome) => badge(...(OUTCOMES[outcome] ?? [outcome]));
 
 function sourceBadge(result) {
-  if (result.source === "model") return badge(`SQL by the model ${result.model}: check it`, "amber");
+  if (isByModel(result)) return badge(`SQL by the model ${result.model}: check it`, "amber");
   return result.report && badge(["Approved report ", el("code", result.report)]);
 }
 
@@ -60,7 +62,7 @@ export function sqlDisclosure(result) {
     el("div.stack.tight", sqlBlock(result.sql), el("div", button("Open in the SQL editor", edit, ".small"))),
   );
   // No one has approved a model's SQL, so it is in plain view.
-  node.open = result.source === "model";
+  node.open = isByModel(result);
   return node;
 }
 

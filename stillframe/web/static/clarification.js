@@ -20,6 +20,7 @@ function offerCard(offer, answer) {
     el("h3", offer.title),
     el("p.definition", offer.definition),
     facts(filled, ".across"),
+    offer.ignored.length > 0 && el("p.hint", `It takes no account of these words: ${offer.ignored.join(", ")}.`),
     el(
       "div.row",
       button(`Run ${offer.title}`, () => answer(offer.report), ".primary"),

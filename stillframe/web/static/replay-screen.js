@@ -55,11 +55,11 @@ export function replayScreen() {
   const [replaying, searching] = [new Latest(), new Latest()];
   let [shownId, record] = [null, null];
 
-  /** A replay does not say who asked, when, or in what words. The audit log does, if it is found in time. */
+  /** A replay does not say who asked, when, or in what words. The audit log does. */
   async function findRecord(id) {
     [shownId, record] = [id, null];
     fill(origin);
-    const reply = await searching.run((signal) => get("/api/audit", { text: id.slice(0, 200), limit: 1000 }, signal));
+    const reply = await searching.run((signal) => get("/api/audit", { query_id: id }, signal));
     const found = reply?.records?.find((each) => each.query_id === id);
     if (!found) return;
     record = found;

@@ -101,9 +101,19 @@ export function scopeAndLimits(needed = []) {
     ),
   );
 
+  // A field holds one value. Several, taken over from an answer, hold until that field is used.
+  const several = new Map();
+  for (const [name, control] of controls) control.addEventListener("input", () => several.delete(name));
+  const narrowing = () => ({
+    ...Object.fromEntries(several),
+    ...Object.fromEntries([...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, [value]])),
+  });
+
   // What is folded away must not act unseen.
   function summarize() {
-    const parts = optional.filter(([, control]) => control.value).map(([name, control]) => `${name} ${control.value}`);
+    const parts = Object.entries(narrowing())
+      .filter(([name]) => !needed.includes(name))
+      .map(([name, values]) => `${name} ${values.join(" or ")}`);
     fill(
       inUse,
       [...parts, rows.value && `at most ${rows.value} rows`, seconds.value && `${seconds.value} s`]
@@ -120,17 +130,16 @@ export function scopeAndLimits(needed = []) {
       .filter((name) => controls.has(name))
       .map((name) => field(name, controls.get(name), "This report is for one at a time.")),
     value: () => ({
-      narrow: Object.fromEntries(
-        [...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, [value]]),
-      ),
+      narrow: narrowing(),
       max_rows: Number(rows.value) || undefined,
       timeout: Number(seconds.value) || undefined,
     }),
-    /** Each field holds one value, so a dimension with several is left at all that is granted. */
     narrowTo(narrow) {
       for (const [name, control] of controls) {
         const values = narrow?.[name];
         control.value = Array.isArray(values) && values.length === 1 ? String(values[0]) : "";
+        several.delete(name);
+        if (Array.isArray(values) && values.length > 1) several.set(name, values);
         if (control.selectedIndex === -1) control.value = "";
       }
       summarize();
