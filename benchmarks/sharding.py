@@ -72,12 +72,16 @@ def _folder(bench: Bench) -> Iterator[None]:
 
 @contextmanager
 def _seaweed(bench: Bench) -> Iterator[None]:
+    from obstore.store import S3Store
+
     from tests.buckets import BUCKET, CREDENTIALS, seaweed
 
     (folder := bench.folder("seaweed")).mkdir()
     with seaweed(folder) as server:
         store = {"AWS_ENDPOINT_URL": server.endpoint, "STILLFRAME_STORE": f"s3://{BUCKET}/sharding"}
         with patch.dict(os.environ, CREDENTIALS | store):
+            # The first plain put after a start takes ten seconds or more.
+            S3Store(BUCKET, client_options={"allow_http": True}).put("warm-up/key", b"1")
             yield
 
 

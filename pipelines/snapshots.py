@@ -36,13 +36,15 @@ def snapshot_asset(naming: Naming, retries: dg.RetryPolicy) -> dg.AssetsDefiniti
         }
     checks = {f"check_{spec.name}": spec for spec in specs.values()}
     last_step = _publish_snapshot({rule: spec.name for rule, spec in specs.items()}, ["result", *checks])
-    sources = {f"after_{source}": naming.events(source) for source in naming.contract.sources}
+    sources = {key.to_python_identifier(): key for key in map(naming.events, naming.contract.sources)}
 
     def snapshot(**after: Any) -> Any:
         return last_step(*folded_shards(retries, list(after.values())))._asdict()
 
     graph = dg.graph(
         name=naming.snapshot.to_python_identifier(),
+        # This hides the steps' own config, which could put another cutoff under a partition's key.
+        config=dg.ConfigMapping(lambda _: {}, config_schema={}),
         ins={name: dg.GraphIn() for name in sources},
         out={name: dg.GraphOut() for name in last_step.outs},
     )(snapshot)

@@ -25,7 +25,7 @@ class Cluster:
     def __init__(self, folder, stack, monkeypatch):
         self._folder, self._stack, self._monkeypatch = folder, stack, monkeypatch
 
-    def set_up(self, *, ingested=True, shards=3, **workers):
+    def set_up(self, *, ingested=True, shards=2, **workers):
         with new_orders(self._folder / "first") as project:
             make_large(project, shards, **workers)
             with (project.folder / "stillframe.toml").open("a") as settings:

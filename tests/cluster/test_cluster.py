@@ -13,7 +13,7 @@ from tests.projects import new_orders
 
 pytestmark = pytest.mark.heavy
 # Short, yet long enough for a worker on a busy machine to answer.
-CELERY = {"executor": "celery", "lost_after_seconds": 8}
+CELERY = {"executor": "celery", "lost_after_seconds": 6}
 IMPATIENT = {"executor": "celery", "lost_after_seconds": 2, "retries": 1}
 
 
@@ -34,7 +34,7 @@ def test_the_multiprocess_executor_fans_out_and_outlives_a_killed_step(cluster, 
         assert run.succeeds()
         assert project.store.storage.sizes("work") == {}
     counts = steps_by_op(run.events())
-    assert (counts["check_files"], counts["fold_shard"]) == (FILES, 3)
+    assert (counts["check_files"], counts["fold_shard"]) == (FILES, 2)
     assert steps_by_op(run.events(), "STEP_UP_FOR_RETRY") == {"fold_shard": 1}
     assert is_whole(project)
 
@@ -105,7 +105,7 @@ def test_the_step_of_a_killed_worker_goes_to_another(cluster, s3):
 
 
 def test_a_worker_outlives_a_killed_step_and_stops_one_that_hangs(cluster, s3):
-    project = cluster.set_up(shards=2, step_timeout_seconds=15, **CELERY)
+    project = cluster.set_up(step_timeout_seconds=10, **CELERY)
     with holding(s3.port, "fold_shard-1") as hung, holding(hung.server_port, "fold_shard-0") as way:
         worker = cluster.worker("only", AWS_ENDPOINT_URL=way.endpoint)
         run = cluster.materialize("snapshot")
@@ -122,7 +122,7 @@ def test_a_worker_outlives_a_killed_step_and_stops_one_that_hangs(cluster, s3):
 
 
 def test_without_a_worker_the_run_fails_and_a_later_worker_leaves_its_steps_alone(cluster):
-    project = cluster.set_up(**IMPATIENT)
+    project = cluster.set_up(**IMPATIENT | {"retries": 0})
     run = cluster.materialize("snapshot")
     assert not run.succeeds()
     assert all("stillframe worker" in message for message in run.errors("STEP_FAILURE") or [""])
@@ -147,7 +147,7 @@ def test_the_run_fails_when_redis_goes_away(cluster, s3, how):
 
 
 def test_the_run_and_its_worker_outlive_a_redis_that_comes_back_empty(cluster, s3):
-    project = cluster.set_up(shards=2, **CELERY)
+    project = cluster.set_up(**CELERY)
     with holding(s3.port, "deal_events") as way:
         cluster.worker("only", AWS_ENDPOINT_URL=way.endpoint)
         run = cluster.materialize("snapshot")

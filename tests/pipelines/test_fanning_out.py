@@ -14,7 +14,7 @@ from snapshot_builder.spec.errors import NotCompleted
 from tests import reference
 from tests.pipelines import large
 from tests.pipelines.large import DAY, FILES, ROWS, make_large, newest_rows, steps_by_op
-from tests.projects import BAD, EVENTS, edit, events_file
+from tests.projects import BAD, EVENTS, edit, events_file, write
 
 
 @pytest.fixture
@@ -88,6 +88,42 @@ def test_materializing_the_assets_fans_out_to_the_plain_fold(orders, monkeypatch
         *events.check_keys,
         *snapshot.check_keys,
     }
+
+
+@pytest.mark.parametrize("in_the_same_run", [["events", "notes"], ["events"]])
+def test_sources_fan_out_side_by_side_before_the_snapshot_and_the_extract(orders, in_the_same_run):
+    make_large(orders)
+    notes = "{id: id, time: at, entity: [id], calendar: none, files: n*, fields: {id: text, at: timestamp}}"
+    edit(
+        orders,
+        "dataset.yaml",
+        "sources:\n  events:\n",
+        f"sources:\n  notes: {notes}\n  events:\n    files: '?.csv'\n",
+    )
+    for number in range(2):
+        write(orders, f"inbox/note{number}.csv", f"id,at\n{number},2026-09-09T00:00:00Z\n")
+    if "notes" not in in_the_same_run:
+        orders.ingest(orders.folder / "inbox" / "note*")
+    definitions = project_definitions(orders.folder)
+    done = dg.materialize(
+        definitions.assets,
+        {"ops": {"orders__authorized_extract": {"config": {"user": "auditor"}}}},
+        resources=definitions.resources,
+        partition_key=DAY,
+        selection=[*(f"orders/validated_{name}" for name in in_the_same_run), "orders/snapshot*"],
+    )
+    made = [event.asset_key.path[-1] for event in done.get_asset_materialization_events()]
+    assert made[len(in_the_same_run) :] == ["snapshot", "authorized_extract"]
+    assert steps_by_op(done.all_events)["check_files"] == FILES + 2 * ("notes" in in_the_same_run)
+    assert (newest_rows(orders), work_folders(orders)) == (ROWS, [])
+
+
+def test_run_config_cannot_put_another_cutoff_under_a_partitions_key(orders):
+    steps_config = {"ops": {"publish_snapshot": {"config": {"cutoff": "latest"}}}}
+    with pytest.raises(dg.DagsterInvalidConfigError):
+        dg.validate_run_config(
+            large.job_of(orders.folder, "build_snapshot"), {"ops": {"orders__snapshot": steps_config}}
+        )
 
 
 def test_any_other_cutoff_fans_out_too(ingested, run):
