@@ -90,20 +90,22 @@ class Broker:
         }
 
     def require_reachable(self) -> None:
-        import redis
+        from kombu.exceptions import KombuError
+        from redis import RedisError
 
-        # Celery spells the values of its TLS options in a way that the client itself does not know.
-        url = self.url.replace("CERT_REQUIRED", "required").replace("CERT_NONE", "none")
-        timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), self.reply_seconds)
         try:
-            with redis.Redis.from_url(url, **timeouts) as client:
-                client.ping()
-        except (redis.RedisError, ValueError, TypeError) as error:
+            with self.celery_app() as app, app.connection_for_write() as connection:
+                connection.connect()
+                # This checks the address's options, without connecting.
+                app.backend.as_uri()
+        except (KombuError, RedisError, ValueError, TypeError) as error:
             raise NotCompleted(
                 "broker_unavailable",
-                f"Redis at {self.place} cannot be used: {str(error).rstrip('.')}. Start it, or check {VARIABLE} "
-                "and broker under [workers].",
+                f"{self.trouble(error)} Start it, or check {VARIABLE} and broker under [workers].",
             ) from None
+
+    def trouble(self, error: Exception) -> str:
+        return f"Redis at {self.place} cannot be used: {' '.join(str(error).split()).rstrip('.')}."
 
 
 def _is_redis(url: str) -> bool:

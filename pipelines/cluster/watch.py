@@ -40,6 +40,7 @@ class Watch:
         self._sent: dict[str, Sent] = {}
         self._called_at = monotonic()
         self._broker_failed_at = float("-inf")
+        self._broker_trouble = ""
 
     def send(self, submit: Callable[[], Any]) -> str:
         """Return the id of the task."""
@@ -50,7 +51,7 @@ class Watch:
                 result = submit()
                 self._sent[result.id] = Sent(result)
                 return str(result.id)
-        raise Lost(self._no_broker)
+        raise Lost(self._broker_trouble)
 
     def events(self, task: str) -> list[str] | None:
         """Return what a step has to report, or None if it is still on its way."""
@@ -107,17 +108,13 @@ class Watch:
 
     def _why_silent(self, sent: Sent) -> str:
         if self._is_broker_down:
-            return self._no_broker
+            return self._broker_trouble
         if sent.worker:
             return f"The worker {sent.worker} has been silent about this step for {self._patience:g} seconds."
         return (
             f"No worker has taken this step for {self._patience:g} seconds. Start one, with this store and this "
             "broker: stillframe worker"
         )
-
-    @property
-    def _no_broker(self) -> str:
-        return f"Redis at {self._broker.place} does not answer, or refuses the password."
 
     @property
     def _is_broker_down(self) -> bool:
@@ -128,5 +125,5 @@ class Watch:
     def _asking_redis(self) -> Iterator[None]:
         try:
             yield
-        except _BROKER_ERRORS:
-            self._broker_failed_at = monotonic()
+        except _BROKER_ERRORS as error:
+            self._broker_failed_at, self._broker_trouble = monotonic(), self._broker.trouble(error)
