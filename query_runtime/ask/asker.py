@@ -1,7 +1,7 @@
 """Answering a question: terms, dates, then a report or a model's SQL."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +9,15 @@ from query_runtime.ask import summary
 from query_runtime.ask.answer import Answer, Choice, Offer
 from query_runtime.ask.conversation import Conversation
 from query_runtime.ask.inquiry import AskRequest, Inquiry
+from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.language_model import LanguageModel
-from query_runtime.ask.offers import ask_for, is_beyond_doubt, offer, offers_for, window_for
+from query_runtime.ask.offers import is_beyond_doubt, offer, offers_for, window_for
 from query_runtime.ask.proposals import without_thoughts
 from query_runtime.ask.question import Question, Unsettled, ask_back, understand
 from query_runtime.audit.log import new_query_id
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.gateway import Gateway
+from query_runtime.reports import UsableReport
 from query_runtime.request import Request
 from query_runtime.results import Notice, Result
 from query_runtime.trail import Asking, Trail, printable
@@ -113,21 +115,27 @@ def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) ->
     name = question.answer_to(REPORT)
     if offers and (
         (name or "").lower() in ("y", "yes")
-        or (not name and inquiry.request.accept and is_beyond_doubt(question, offers[0], catalog))
+        or (not name and inquiry.request.accept and is_beyond_doubt(question, offers[0]))
     ):
         name = offers[0].report
     if name not in reports:
-        raise _choose_a_report(offers, list(reports))
+        raise _choose_a_report(offers, reports, question)
     chosen = offer(question, str(name), reports[str(name)], catalog, given)
     further["offers"] = [chosen]
-    for key in chosen.missing:
-        raise ask_for(key, chosen.report, reports[chosen.report], catalog)
+    for key in chosen.missing or unknown_scope(inquiry, chosen.narrow):
+        raise ask_for(key, chosen.report, reports[chosen.report], inquiry)
     window = window_for(question, reports[chosen.report], chosen.params)
     return inquiry.report(chosen.report, window, chosen.params, chosen.narrow)
 
 
-def _choose_a_report(offers: Sequence[Offer], usable: Sequence[str]) -> Unsettled:
+def _choose_a_report(
+    offers: Sequence[Offer], reports: Mapping[str, UsableReport], question: Question
+) -> Unsettled:
     if not offers:
+        usable = [
+            name + (" (takes no period)" if question.window and not each.takes_a_window else "")
+            for name, each in reports.items()
+        ]
         return Unsettled(
             "no_matching_report",
             "No approved report matches, and no model is set up to write SQL. The data may well have the answer: "

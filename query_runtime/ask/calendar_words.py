@@ -30,6 +30,7 @@ _WRITTEN_DATES = (
     f"{_YEAR}[-/.](?P<month>[0-9]{{1,2}})(?:[-/.](?P<day>[0-9]{{1,2}}))?",
     f"{_MONTH}(?: {_DAY})?(?: (?:of )?{_YEAR})?",
     f"{_DAY}(?: (?:of )?{_MONTH}(?: {_YEAR})?)?",
+    f"{_DAY} {_YEAR}",
     f"(?:year )?{_YEAR}",
 )
 _STEPS = {"this": 0, "current": 0, "last": -1, "previous": -1, "prior": -1, "next": 1}
@@ -125,7 +126,7 @@ class BusinessDays:
         return [Days(days.first, end.in_year(days.first.year + wraps).last) for days in starts]
 
     def _period(self, phrase: str) -> list[Days]:
-        if (written := _written(phrase)) and (written.month or written.year):
+        if (written := _written(phrase)) and (written.month or (written.year and written.day is None)):
             return [written.in_year(written.year)] if written.year else self._without_year(written)
         return [*self._numeric(phrase), *self._relative(phrase), *self._rolling(phrase), *self._named(phrase)]
 
@@ -145,6 +146,7 @@ class BusinessDays:
                     yield Days(date(year, month, day), date(year, month, day))
 
     def _relative(self, phrase: str) -> Iterator[Days]:
+        phrase = re.sub("^so far (.+)", r"\1 so far", phrase)
         if phrase in _DAYS_AWAY:
             yield self._whole("day", _DAYS_AWAY[phrase])
         elif found := re.fullmatch(f"(?P<step>{'|'.join(_STEPS)}) (?:calendar )?{_UNIT}", phrase):

@@ -7,8 +7,9 @@ from typing import Any
 
 from query_runtime.ask import prompts
 from query_runtime.ask.inquiry import Inquiry
+from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.language_model import LanguageModel, estimated_tokens
-from query_runtime.ask.offers import answered_scope, answered_value, ask_for, ranked, window_for
+from query_runtime.ask.offers import answered_scope, answered_value, ranked, window_for
 from query_runtime.ask.proposals import Proposal, read_proposal
 from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back
 from query_runtime.context.builder import ContextBuilder
@@ -49,6 +50,8 @@ class Conversation:
             attempts += 1
             problem = _problem(result)
             if problem is None or attempts == self.settings.attempts:
+                if problem and problem.code == "reads_no_table":
+                    self.notices.append(problem)
                 return result
             turns += [_as_history(proposal, reply), prompts.feedback(problem)]
 
@@ -105,7 +108,9 @@ class Conversation:
             )
             return inquiry.refuse(Invalid("server_parameter", problem))
         used = set(re.findall(r":(\w+)", proposal.text))
-        params = {name: value for name, value in params.items() if name in used} | inquiry.request.params
+        params = {
+            name: value for name, value in params.items() if name in used and value != "..."
+        } | inquiry.request.params
         return inquiry.query(proposal.text, self.question.window, params, {})
 
     def _run_report(self, name: str, params: Mapping[str, Any], narrow: Mapping[str, Any]) -> Result:
@@ -124,8 +129,8 @@ class Conversation:
         narrow = {**narrow, **answered_scope(question, catalog)}
         lacking = [WINDOW] if usable.takes_a_window and not question.window else []
         lacking += [each for each in usable.needs_one_of(catalog.access) if each not in narrow]
-        for key in lacking:
-            raise ask_for(key, name, usable, catalog)
+        for key in lacking or unknown_scope(inquiry, narrow):
+            raise ask_for(key, name, usable, inquiry)
         return inquiry.report(name, window_for(question, usable, params), params, narrow)
 
 
@@ -133,6 +138,10 @@ def _problem(result: Result) -> Notice | None:
     """Say what the model might mend. What is denied is final, so that no one can feel for hidden names."""
     if result.outcome in (Outcome.INVALID, Outcome.REJECTED):
         return result.error
+    if result.rows is not None and not result.tables and not result.report:
+        return Notice(
+            code="reads_no_table", message="The query reads no table, so its answer is not from the data."
+        )
     return next(filter(is_about_unlisted_value, result.notices), None)
 
 

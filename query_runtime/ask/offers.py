@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from query_runtime.ask.answer import Choice, Offer
-from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back, mentions
-from query_runtime.ask.said import listed_in_the_grant, scope_named, value_said
+from query_runtime.ask.answer import Offer
+from query_runtime.ask.question import WINDOW, Question, mentions
+from query_runtime.ask.said import scope_named, value_said
 from query_runtime.catalog import Catalog
 from query_runtime.context.words import STOP_STEMS, stems
 from query_runtime.reports import Parameter, UsableReport
@@ -65,7 +65,11 @@ def offer(
     narrow |= answered_scope(question, catalog)
     for key, parameter in report.parameters.items():
         answer = answered_value(question, key, parameter)
-        if key not in given and (said := answer or value_said(question, text, key, usable)) is not None:
+        if (
+            key not in given
+            and (said := answer or value_said(question, text, key, usable, catalog.contract.units))
+            is not None
+        ):
             try:
                 params[key] = parameter.checked(key, UntypedText(said))
             except Invalid:
@@ -78,6 +82,12 @@ def offer(
         # A default date must not stand in for the one that the question has.
         dates = [key for key, each in report.parameters.items() if each.type in ("date", "timestamp")]
         missing += [key for key in dates if key not in params and key not in missing]
+    dates_taken = usable.takes_a_window or any(
+        value_said(question, text, key, usable, ()) == params.get(key, "")
+        for key, each in report.parameters.items()
+        if each.type == "date"
+    )
+    unused_dates = [] if dates_taken or not question.window else [phrase.text for phrase in question.phrases]
     defaults = {
         key: each.checked(key, each.default)
         for key, each in report.parameters.items()
@@ -91,7 +101,8 @@ def offer(
         window=question.window if usable.takes_a_window else None,
         narrow=narrow,
         missing=missing,
-        ignored=_ignored(
+        ignored=unused_dates
+        + _ignored(
             text,
             [name, report.title, *report.parameters, *map(str, params.values()), *question.terms],
             usable,
@@ -99,19 +110,14 @@ def offer(
     )
 
 
-def is_beyond_doubt(question: Question, offered: Offer, catalog: Catalog) -> bool:
+def is_beyond_doubt(question: Question, offered: Offer) -> bool:
     """Whether the question names this very report, and asks for nothing that it lacks."""
     words, title = set(stems(question.text)), set(stems(offered.title)) - STOP_STEMS
     is_approved = any(meaning.report == offered.report for _, meaning in question.meanings.values())
     # "Open orders" names "Orders by status", since its value stands for the parameter.
     said = [key for key, value in offered.params.items() if mentions(stems(question.text), str(value))]
     is_named = title <= words.union(stems(" ".join(said))) or mentions(stems(question.text), offered.report)
-    from_the_question = {
-        name: values for name, values in offered.narrow.items() if not question.answer_to(name)
-    }
-    return (
-        (is_approved or is_named) and not offered.ignored and listed_in_the_grant(from_the_question, catalog)
-    )
+    return (is_approved or is_named) and not offered.ignored
 
 
 def answered_scope(question: Question, catalog: Catalog) -> dict[str, list[str]]:
@@ -148,22 +154,6 @@ def window_for(question: Question, usable: UsableReport, params: Collection[str]
     return (
         None if not usable.takes_a_window and {"date", "timestamp"}.intersection(types) else question.window
     )
-
-
-def ask_for(key: str, name: str, usable: UsableReport, catalog: Catalog) -> Unsettled:
-    """Ask for something that a report lacks."""
-    if key == WINDOW:
-        return ask_back(
-            "window_needed", key, f"The report {name} needs a period. Give local dates as FIRST..LAST."
-        )
-    if parameter := usable.report.parameters.get(key):
-        choices = [Choice(value=value) for value in parameter.values or ()]
-        asked = f"The report {name} needs {key} ({parameter.type}). {parameter.description}".strip()
-        return ask_back("missing_parameter", key, asked, choices)
-    granted = [grant[key] for grant in catalog.access.grants]
-    values = [] if EVERYTHING in granted else sorted({str(value) for each in granted for value in each})
-    choices = [Choice(value=value) for value in values] if len(values) <= 30 else []
-    return ask_back("narrowing_needed", key, f"The report {name} is for one {key}. Which?", choices)
 
 
 def _takes_the_dates(question: Question, offered: Offer, usable: UsableReport) -> bool:

@@ -5,11 +5,12 @@ its meaning, as in "early September", is never left behind, and makes the phrase
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
+from query_runtime.context.words import stems
 from snapshot_builder.spec.time import WEEKDAYS
 
 _WORD = re.compile(
@@ -50,6 +51,10 @@ _MODIFYING = re.compile(
     f"|spring|summer|autumn|fall|winter|[0-9]{{1,4}}(st|nd|rd|th)?|({'|'.join(WEEKDAYS)})s"
 )
 _EXCEPTING = frozenset({"not", "but", "except", "excluding", "without"})
+# Prepositions that bend a period, and nouns that pick a moment of one.
+_TURNING = re.compile(
+    "as|besides|beside|bar|save|minus|less|unlike|beyond|near|towards?|about|circa|time|point|period"
+)
 _VAGUE_SPANS = re.compile("morning|afternoon|evening|night|weekend|spring|summer|autumn|fall|winter")
 
 
@@ -67,7 +72,8 @@ class _Word(NamedTuple):
     found: re.Match[str]
 
 
-def time_phrases(question: str, days: BusinessDays) -> list[Phrase]:
+def time_phrases(question: str, days: BusinessDays, vocabulary: Container[str] = ()) -> list[Phrase]:
+    """`vocabulary` has the stems of the data's own words, which say what is counted and never when."""
     words = [
         _Word("-" if found["dash"] else found[0].lower(), found.lastgroup, found)
         for found in _WORD.finditer(question)
@@ -76,7 +82,14 @@ def time_phrases(question: str, days: BusinessDays) -> list[Phrase]:
     phrases = []
     for belongs, run in groupby(range(len(words)), lambda at: at in anchors or _may_belong(words[at].key)):
         if belongs and anchors.intersection(span := list(run)):
-            phrases.append(_phrase(question, words, _trimmed(words, span, anchors), days))
+            span = _trimmed(words, span, anchors)
+            qualified = _with_qualifier(words, span, vocabulary)
+            phrases.append(_phrase(question, words, qualified, days))
+    # "September 1 to 7, not counting weekends" is not seven days.
+    for found in re.finditer(r"\b(week(end|day)|holiday)s?\b", question, re.IGNORECASE) if phrases else ():
+        if not any(each.start <= found.start() < each.end for each in phrases):
+            phrases.append(Phrase(found[0], *found.span(), []))
+    phrases.sort(key=lambda phrase: phrase.start)
     return phrases
 
 
@@ -125,7 +138,9 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
         )
     if re.fullmatch("(19|20)[0-9]{2}", word.key):
         return before in _BEFORE_A_DATE - {"over", "at", "within"} and not _counts_something(words, at)
-    return bool(_VAGUE_SPANS.fullmatch(word.key)) and before in _POINTING
+    return bool(_VAGUE_SPANS.fullmatch(word.key)) and (
+        before in _POINTING or (before, word.key) == ("the", "weekend")
+    )
 
 
 def _counts_something(words: Sequence[_Word], at: int) -> bool:
@@ -157,13 +172,31 @@ def _trimmed(words: Sequence[_Word], span: list[int], anchors: set[int]) -> list
             if not (is_range or (rest[0] in ("and", "of") and "".join(rest[1:2])[:1].isdigit())):
                 end = at - 1
                 break
-    while start < first and words[start].key in _LEADING | _JOINING - {"the", "a", "an", "as"}:
+    while start < first and words[start].key in _LEADING | _JOINING - {"the", "a", "an", "as", "so"}:
         if [word.key for word in words[start : start + 2]] == ["on", "or"]:
             break
         start += 1
     while end > last and words[end].key in _JOINING - {"date"} | _BEFORE_A_DATE - {"year"} | _EXCEPTING:
         end -= 1
     return list(range(start, end + 1))
+
+
+def _with_qualifier(words: Sequence[_Word], span: list[int], vocabulary: Container[str]) -> list[int]:
+    """Take in the word before a phrase if it may turn it, as in "the rest of May" and "not including May"."""
+    at = span[0] - 1
+    while at >= 0 and words[at].key in ("the", "of", "at"):
+        at -= 1
+    if at < 0 or words[at].kind or not words[at].key.isalpha():
+        return span
+    key, joined = words[at].key, {word.key for word in words[at + 1 : span[0] + 1]}
+    is_subject = (
+        key.endswith(("s", "ed")) or key in _BEFORE_A_DATE or all(each in vocabulary for each in stems(key))
+    )
+    is_linked = bool(joined & {"of", "from"}) and words[span[0] - 1].key != "for"
+    may_turn = _TURNING.fullmatch(key) or (
+        not is_subject and (is_linked or (key.endswith("ing") and at == span[0] - 1))
+    )
+    return list(range(at, span[-1] + 1)) if may_turn else span
 
 
 def _preposition_places(words: Sequence[_Word], start: int, anchor: int) -> Iterator[int]:

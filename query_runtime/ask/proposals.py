@@ -68,17 +68,11 @@ def read_proposal(reply: str) -> Proposal:
         if found := re.search(_LABEL.format(kind.upper()) + ":?[ \t*]*(.*)", reply, re.MULTILINE):
             return Proposal(kind, found[1].strip()[:_LONGEST_NOTE])
     if found := re.search(
-        _LABEL.format("REPORT") + r":?[ \t*`\"']*([\w.-]*\w)[ \t*`\"'.]*(.*)", reply, re.MULTILINE
+        _LABEL.format("REPORT") + r":?[ \t*`\"']*([\w.-]*\w)[ \t*`\"'.]*", reply, re.MULTILINE
     ):
         if not statements:
-            rest = found[2] or "{" in reply[found.end() :]
-            params = (
-                _object_after(re.compile(re.escape(found[1])).search(reply, found.start()), reply)
-                if rest
-                else params
-            )
-            return Proposal("nothing", _NOT_JSON) if params is None else Proposal("report", found[1], params)
-        if found[2][:1] in ("", "{"):
+            return _report(found[1], reply[found.end() :])
+        if reply[found.end() :][:1] in ("\n", "{"):
             return Proposal("nothing", "The reply has both a report and SQL. Give one of them.")
     if len({" ".join(each.rstrip("; ").split()) for each in statements}) > 1:
         return Proposal("nothing", "The reply holds several queries. Write only the one that answers.")
@@ -90,6 +84,20 @@ def read_proposal(reply: str) -> Proposal:
         return Proposal("nothing")
     # SQL that needs the parameters fails without them, whereas a report would run on its defaults.
     return Proposal("sql", sql, params or {})
+
+
+def _report(name: str, rest: str) -> Proposal:
+    """Take in every object after a report's name. A condition left unread would let its default run instead."""
+    params: dict[str, Any] = {}
+    while start := re.match(r"(?:[\s*`]|json|PARAM(?:ETER)?S:?)*(?=\{)", rest, re.IGNORECASE):
+        try:
+            fields, end = json.JSONDecoder().raw_decode(rest, start.end())
+        except (ValueError, RecursionError):
+            return Proposal("nothing", _NOT_JSON)
+        params, rest = params | {key.removeprefix(":"): value for key, value in fields.items()}, rest[end:]
+    if re.search(r"\A[^\n]*\w|[{=<>]|\b(?:REPORT|PARAM|WHERE|SELECT)", rest):
+        return Proposal("nothing", _NOT_JSON)
+    return Proposal("report", name, params)
 
 
 def _from_json(text: str) -> Proposal | None:
@@ -118,8 +126,10 @@ def _up_to_prose(text: str) -> str:
     for piece in _PIECE.finditer(text):
         if piece["end"]:
             # A second statement stays, so that the guard refuses the whole and no half of it runs.
-            if piece["end"] == ";" and re.match(
-                rf"\s*{_STATEMENT}(?-i:(?<![a-z]))", text[piece.end() :], re.I
+            goes_on = piece["end"] == ";" and re.match(rf"\s*(?:{_SQL_WORDS.upper()})\b", text[piece.end() :])
+            if goes_on or (
+                piece["end"] == ";"
+                and re.match(rf"\s*{_STATEMENT}(?-i:(?<![a-z]))", text[piece.end() :], re.I)
             ):
                 continue
             return text[: piece.start()].strip()

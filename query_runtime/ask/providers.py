@@ -16,8 +16,11 @@ from snapshot_builder.spec.settings import ModelSettings
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
     from pydantic_ai.models import Model
+    from pydantic_ai.profiles import ModelProfile
 
 _VARIED_TEMPERATURE = 0.8
+# pydantic-ai would drop the tag of a think block that never ends, and pass its drafts on as the answer.
+_RAW_TEXT: "ModelProfile" = {"thinking_tags": ("\0", "\0")}
 
 
 class ProvidedModel:
@@ -108,7 +111,9 @@ class ProvidedModel:
             # Never left unset: the client would send OPENAI_API_KEY to whoever has this address.
             key = os.environ.get(self._settings.api_key_variable) or "none"
             return OpenAIChatModel(
-                self.name, provider=OpenAIProvider(base_url=self._settings.url, api_key=key)
+                self.name,
+                provider=OpenAIProvider(base_url=self._settings.url, api_key=key),
+                profile=_RAW_TEXT,
             )
         except (UserError, ImportError, ValueError) as error:
             raise Invalid(

@@ -74,7 +74,10 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
         if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning
             question.terms += [name, *term.synonyms, meaning[0]]
-    question.phrases = time_phrases(text, days)
+    names = [name for table, each in view.catalog.tables.items() for name in (table, *each.columns)]
+    question.phrases = time_phrases(
+        text, days, {*stems(" ".join([*names, *view.today.glossary, *question.terms]))}
+    )
     tables = view.catalog.tables.values()
     has_times = any(column.type in _TIME_TYPES for table in tables for column in table.columns.values())
     question.window = _window(question, window, has_times)

@@ -1,7 +1,7 @@
 """What a question says of a report's parameters and scope. Where it leaves any doubt, it says nothing."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection
 from datetime import date
 
 from query_runtime.ask.calendar_words import EARLIEST, LATEST
@@ -60,8 +60,10 @@ def scope_named(question: Question, catalog: Catalog) -> tuple[dict[str, list[st
     return named, text
 
 
-def value_said(question: Question, text: str, key: str, usable: UsableReport) -> str | None:
-    """`text` is the question without its dates and scope values."""
+def value_said(
+    question: Question, text: str, key: str, usable: UsableReport, convertible: Collection[str]
+) -> str | None:
+    """`text` is the question without its dates and scope values. `convertible` units are shown as others."""
     parameter = usable.report.parameters[key]
     if parameter.values:
         named = [value for value in parameter.values if mentions(stems(text), value)]
@@ -72,12 +74,7 @@ def value_said(question: Question, text: str, key: str, usable: UsableReport) ->
     if parameter.type == "date" and question.window and not usable.takes_a_window:
         day = _day_said(key, parse_days(question.window, "The window"), question.days.today)
         return str(day) if day else None
-    return _number_said(text, key, parameter) if parameter.type in ("integer", "real") else None
-
-
-def listed_in_the_grant(narrow: Mapping[str, Sequence[str]], catalog: Catalog) -> bool:
-    """Under "*" a misspelt value is no error: it would quietly match nothing."""
-    return all(grant[dimension] != EVERYTHING for dimension in narrow for grant in catalog.access.grants)
+    return _number_said(text, key, parameter, convertible) if parameter.type in ("integer", "real") else None
 
 
 def _day_said(key: str, days: tuple[date, date], today: date) -> date | None:
@@ -89,7 +86,7 @@ def _day_said(key: str, days: tuple[date, date], today: date) -> date | None:
     return days[end] + beyond * ONE_DAY if is_open else None
 
 
-def _number_said(text: str, key: str, parameter: Parameter) -> str | None:
+def _number_said(text: str, key: str, parameter: Parameter, convertible: Collection[str]) -> str | None:
     numbers = list(_NUMBER.finditer(text))
     if len(numbers) != 1:
         return None
@@ -97,6 +94,10 @@ def _number_said(text: str, key: str, parameter: Parameter) -> str | None:
     bound = _BOUNDS.get(key.split("_")[0].lower(), r"\w")
     if not re.search(f"{bound}$", before) or re.search(rf"\bnot {bound}$", before):
         return None
-    # "50 yuan" is not in the unit of an amount in fen.
+    # "50 yuan" is not in the unit of an amount in fen, and a bare "50" may not be.
+    units = set(stems(" ".join(convertible))).intersection(stems(f"{key} {parameter.description}"))
+    is_like_a_year = bound == r"\w" and re.fullmatch("(19|20)[0-9]{2}", numbers[0][0])
+    if is_like_a_year or (units and units.isdisjoint(after)):
+        return None
     described = {*stems(f"{key} {parameter.description}"), *STOP_STEMS}
     return numbers[0][0] if described.issuperset(after) else None

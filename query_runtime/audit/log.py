@@ -75,7 +75,10 @@ class AuditLog:
 
     def verify(self, head: str | None = None) -> Verification:
         """Check the whole log and, given an earlier head, that all it covered is still there."""
-        return verify_log(self._chains(), self._attachments, head)
+        chains = self._chains()
+        return verify_log(
+            chains, self._attachments, head, self._sharing.lost_or_changed() if self._sharing else ()
+        )
 
     def close(self) -> None:
         """Free this process's chain for another to continue."""
@@ -85,12 +88,12 @@ class AuditLog:
         if self._sharing:
             self._sharing.close()
 
-    def _chains(self, *, fetch: bool = True) -> list[Path]:
+    def _chains(self, *, fetch: bool = True) -> dict[str, Path]:
         if self._sharing is None:
-            return chain_paths(self._folder)
+            return {path.stem: path for path in chain_paths(self._folder)}
         if fetch:
             self._sharing.fetch()
-        return [*chain_paths(self._folder), *chain_paths(self._sharing.others)]
+        return self._sharing.chains()
 
     def _usable_writer(self) -> ChainWriter:
         if self._writer is None or not self._writer.is_usable:
@@ -99,7 +102,7 @@ class AuditLog:
             self._writer = take_chain(self._folder)
         return self._writer
 
-    def _newest(self, wanted: Filter | None, paths: list[Path]) -> Iterator[AuditRecord]:
+    def _newest(self, wanted: Filter | None, paths: dict[str, Path]) -> Iterator[AuditRecord]:
         @lru_cache(maxsize=32)
         def read_attachment(digest: str) -> Any:
             content = self._attachments.read(digest)
@@ -107,7 +110,7 @@ class AuditLog:
                 raise FileNotFoundError(digest)
             return json.loads(content)
 
-        chains = [newest_links(path, wanted) for path in paths]
+        chains = [newest_links(path, wanted) for path in paths.values()]
         links = heapq.merge(*chains, key=lambda link: str(link.record.get("at")), reverse=True)
         # Two continuations of one chain both have its start.
         for _, (link, *_) in groupby(links, lambda link: link.digest):

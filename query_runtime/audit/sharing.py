@@ -6,12 +6,13 @@ audit-attachments/SHA256.json
 
 import atexit
 import fcntl
+import hashlib
 import json
 import logging
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,18 +22,21 @@ from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import COPY_MARK, SUFFIX, chain_paths
 from query_runtime.audit.disk import open_private, sync, write_whole
 from query_runtime.audit.index import bring_up_to_date
-from snapshot_builder.spec.errors import StillframeError
+from snapshot_builder.spec.errors import NotCompleted, StillframeError
 from snapshot_builder.spec.folders import make_private_folder
 
 SECONDS_BETWEEN_SENDS = 2
 # Above the longest line, so that every piece has a whole one.
 _PIECE_BYTES = 64 * 2**20
 _FETCHES_AT_ONCE = 16
+_PIECES_AT_ONCE = 64
 _ATTACHED = re.compile(rb'"attached":(\{[^{}]*\})\}\}$', re.MULTILINE)
 _CHAIN_NAME = re.compile(rf"[0-9a-f]+({COPY_MARK}[0-9a-f]+)?")
 
 
 class SharedStore(Protocol):
+    address: str
+
     def sizes(self, folder: str, after: str = "") -> dict[str, int]: ...
 
     def folders(self, folder: str) -> list[str]: ...
@@ -49,17 +53,6 @@ class _Progress(NamedTuple):
     size_bytes: int = 0
     last_piece: str = ""
 
-    @classmethod
-    def of(cls, chain: Path) -> "_Progress":
-        with suppress(FileNotFoundError):
-            return cls(*json.loads(chain.with_suffix(".shared").read_bytes()))
-        return cls(chain.stem)
-
-    def advanced(self, chain: Path, piece: str, size_bytes: int) -> "_Progress":
-        further = _Progress(self.name, self.size_bytes + size_bytes, piece)
-        write_whole(chain.with_suffix(".shared"), json.dumps(further).encode())
-        return further
-
 
 class Sharing:
     def __init__(self, store: SharedStore, folder: Path, attachments: Attachments) -> None:
@@ -69,7 +62,9 @@ class Sharing:
         self._sent_attachments: set[str] = set()
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
-        self.others = folder / "others"
+        # What was sent to one store, or fetched from it, says nothing about another.
+        self._store_id = hashlib.sha256(store.address.encode()).hexdigest()[:12]
+        self._others = folder / "others" / self._store_id
 
     def send_soon(self) -> None:
         with self._lock:
@@ -100,7 +95,43 @@ class Sharing:
             own = {self._settled(chain).name for chain in chain_paths(self._folder)}
             for name in self._store.folders("audit"):
                 if name not in own and _CHAIN_NAME.fullmatch(name):
-                    self._fetch(make_private_folder(self.others) / f"{name}{SUFFIX}")
+                    self._fetch(make_private_folder(self._others) / f"{name}{SUFFIX}")
+
+    def chains(self) -> dict[str, Path]:
+        """Map the name that each chain has in the store to its file here."""
+        own = {self._progress(chain).name: chain for chain in chain_paths(self._folder)}
+        return {copy.stem: copy for copy in chain_paths(self._others)} | own
+
+    def lost_or_changed(self) -> Iterator[str]:
+        """Name the chains of which the store no longer has what was sent to it or fetched from it."""
+        for name, chain in self.chains().items():
+            left = self._progress(chain).size_bytes
+            with chain.open("rb") as file:
+                for content in self._pieces(name, list(self._store.sizes(f"audit/{name}"))):
+                    if left <= 0 or file.read(len(content)) != content:
+                        break
+                    left -= len(content)
+            if left > 0:
+                yield name
+
+    def _pieces(self, name: str, pieces: Sequence[str]) -> Iterator[bytes]:
+        with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+            for start in range(0, len(pieces), _PIECES_AT_ONCE):
+                keys = [f"audit/{name}/{piece}" for piece in pieces[start : start + _PIECES_AT_ONCE]]
+                yield from pool.map(self._store.read, keys)
+
+    def _progress(self, chain: Path) -> _Progress:
+        with suppress(FileNotFoundError):
+            return _Progress(*json.loads(chain.with_suffix(f".{self._store_id}.shared").read_bytes()))
+        return _Progress(chain.stem)
+
+    def _advanced(self, chain: Path, progress: _Progress, piece: str, size_bytes: int) -> _Progress:
+        further = _Progress(progress.name, progress.size_bytes + size_bytes, piece)
+        write_whole(chain.with_suffix(f".{self._store_id}.shared"), json.dumps(further).encode())
+        return further
+
+    def _is_sent(self, chain: Path) -> bool:
+        return not _lines_from(chain, self._progress(chain).size_bytes)
 
     def _send_when_due(self) -> None:
         while True:
@@ -108,7 +139,7 @@ class Sharing:
             with self._lock:
                 if self._timer is not threading.current_thread():
                     return
-                if not problem and all(_is_sent(chain) for chain in chain_paths(self._folder)):
+                if not problem and all(self._is_sent(chain) for chain in chain_paths(self._folder)):
                     self._timer = None
                     return
                 timer = self._timer
@@ -126,7 +157,7 @@ class Sharing:
         return None
 
     def _send(self, chain: Path) -> None:
-        progress = _Progress.of(chain)
+        progress = self._progress(chain)
         while lines := _lines_from(chain, progress.size_bytes):
             for digest in _attached_in(lines) - self._sent_attachments:
                 if content := self._attachments.read(digest):
@@ -134,34 +165,35 @@ class Sharing:
                 self._sent_attachments.add(digest)
             piece = f"{progress.size_bytes:016}{SUFFIX}"
             if not self._store.create(f"audit/{progress.name}/{piece}", lines):
-                self._settled(chain)
-                return
-            progress = progress.advanced(chain, piece, len(lines))
+                if (settled := self._settled(chain)) == progress:
+                    raise NotCompleted("busy", "Another writer is creating the same piece of the audit log.")
+                progress = settled
+                continue
+            progress = self._advanced(chain, progress, piece, len(lines))
 
     def _settled(self, chain: Path) -> _Progress:
         """Account for the pieces that the store has beyond what is noted here."""
-        progress = _Progress.of(chain)
+        progress = self._progress(chain)
         for piece in self._store.sizes(f"audit/{progress.name}", after=progress.last_piece):
             content = self._store.read(f"audit/{progress.name}/{piece}")
             if not _lines_from(chain, progress.size_bytes).startswith(content):
                 # A copy of this folder has continued the chain in another way. Both must be kept.
-                return _Progress(f"{chain.stem}{COPY_MARK}{os.urandom(4).hex()}").advanced(chain, "", 0)
-            progress = progress.advanced(chain, piece, len(content))
+                return self._advanced(
+                    chain, _Progress(f"{chain.stem}{COPY_MARK}{os.urandom(4).hex()}"), "", 0
+                )
+            progress = self._advanced(chain, progress, piece, len(content))
         return progress
 
     def _fetch(self, copy: Path) -> None:
-        progress = _Progress.of(copy)
+        progress = self._progress(copy)
         if not copy.exists():
             progress = _Progress(copy.stem)
         pieces = list(self._store.sizes(f"audit/{copy.stem}", after=progress.last_piece))
-        with (
-            os.fdopen(open_private(copy, os.O_RDWR | os.O_CREAT), "r+b") as file,
-            ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool,
-        ):
+        with os.fdopen(open_private(copy, os.O_RDWR | os.O_CREAT), "r+b") as file:
             file.truncate(file.seek(progress.size_bytes))
-            for start in range(0, len(pieces), 4 * _FETCHES_AT_ONCE):
-                some = pieces[start : start + 4 * _FETCHES_AT_ONCE]
-                lines = b"".join(pool.map(self._store.read, (f"audit/{copy.stem}/{piece}" for piece in some)))
+            for start in range(0, len(pieces), _PIECES_AT_ONCE):
+                some = pieces[start : start + _PIECES_AT_ONCE]
+                lines = b"".join(self._pieces(copy.stem, some))
                 for digest in _attached_in(lines):
                     if self._attachments.read(digest) is None:
                         with suppress(FileNotFoundError):
@@ -171,7 +203,7 @@ class Sharing:
                 file.write(lines)
                 file.flush()
                 sync(file.fileno())
-                progress = progress.advanced(copy, some[-1], len(lines))
+                progress = self._advanced(copy, progress, some[-1], len(lines))
         bring_up_to_date(copy)
 
     @contextmanager
@@ -192,11 +224,6 @@ def _lines_from(chain: Path, offset: int) -> bytes:
         if content:
             sync(file.fileno())
     return content[: content.rfind(b"\n") + 1]
-
-
-def _is_sent(chain: Path) -> bool:
-    offset = _Progress.of(chain).size_bytes
-    return chain.stat().st_size <= offset or not _lines_from(chain, offset)
 
 
 def _attached_in(lines: bytes) -> set[str]:

@@ -1,6 +1,6 @@
 """Checks every line, link, attachment and index of an audit log."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -34,19 +34,26 @@ class Verification(Frozen):
     problems: list[Problem]
 
 
-def verify_log(chains: Sequence[Path], attachments: Attachments, head: str | None) -> Verification:
+def verify_log(
+    chains: Mapping[str, Path], attachments: Attachments, head: str | None, damaged_in_store: Iterable[str]
+) -> Verification:
     known_tips = {} if head is None else parse_head(head)
     is_intact = cache(lambda digest: attachments.read(digest) is not None)
-    checks = [_ChainCheck(path, known_tips.pop(path.stem, None), is_intact) for path in chains]
+    checks = [_ChainCheck(path, known_tips.pop(name, None), is_intact) for name, path in chains.items()]
     problems = [problem for check in checks for problem in check.problems]
     problems += [
         _problem("chain_removed", name + SUFFIX, tip.number, "the head reaches it, but the chain is gone.")
         for name, tip in known_tips.items()
     ]
+    for name in damaged_in_store:
+        message = f"The store has lost or changed some of audit/{name}. Restore it, and keep {chains[name]}."
+        problems.append(Problem(code="store_differs", file=chains[name].name, record=None, message=message))
     return Verification(
         records=sum(check.records for check in checks),
         chains=len(checks),
-        head=format_head({check.path.stem: check.tip for check in checks if check.tip.number}),
+        head=format_head(
+            {name: check.tip for name, check in zip(chains, checks, strict=True) if check.tip.number}
+        ),
         problems=problems,
     )
 

@@ -139,7 +139,11 @@ def _result_columns(query: Query) -> tuple[ResultColumn, ...]:
     for position, output in enumerate(query.arms[0].outputs):
         facts = merged_facts(query.feeds(position))
         known_type = None if facts.type == "null" else facts.type
-        columns.append(ResultColumn(name=output.name, type=known_type, unit=facts.unit or None))
+        # A number that one part of a UNION writes out is in no unit of the other parts.
+        is_mixed = any(each.op == "literal" and each.value for each in query.feeds(position))
+        columns.append(
+            ResultColumn(name=output.name, type=known_type, unit=None if is_mixed else facts.unit or None)
+        )
     return tuple(columns)
 
 

@@ -170,13 +170,15 @@ class Bucket:
             yield
         except exceptions.NotFoundError:
             raise FileNotFoundError from None
-        except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError):
-            raise NotCompleted(
-                "store_unavailable",
-                f"{self.address} refuses these credentials. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and "
-                "that they may list, get, put and delete there.",
-            ) from None
         except (exceptions.BaseError, NotImplementedError) as error:
+            # A listing's refusal has no class of its own.
+            is_refusal = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
+            if is_refusal or "403 Forbidden" in str(error):
+                raise NotCompleted(
+                    "store_unavailable",
+                    f"{self.address} refuses these credentials. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+                    "and that they may list, get, put and delete there.",
+                ) from None
             if "NoSuchBucket" in str(error):
                 raise Invalid(
                     "no_such_bucket", f"The bucket of {self.address} does not exist. Create it."

@@ -94,7 +94,7 @@ def open_store(project: Path, state: Path, settings: Settings) -> Store:
     """Open the store that STILLFRAME_STORE names, or else the project's settings."""
     override = os.environ.get("STILLFRAME_STORE")
     address = (override or settings.store).removeprefix("file://")
-    if "://" not in address:
+    if not re.match(r"\w\w+:/", address):
         return Store(Disk(((Path.cwd() if override else project) / Path(address).expanduser()).resolve()))
     if not re.fullmatch(r"s3://[\w.-]+(/.*)?", address):
         raise Invalid("bad_settings", "The store's address must be a folder, or s3://BUCKET/PREFIX.")

@@ -149,8 +149,9 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
         policy, contract = gateway.policy(), project.files.contract()
         if not policy.roles[known_user(policy, user).role].audit:
             raise Denied("not_an_auditor", "Only a role with `audit: true` may have a cutoff built.")
-        cutoff, built = contract.parse_cutoff(wanted.cutoff), project.store.journal.history().newest
-        if cutoff in built:
+        cutoff, history = contract.parse_cutoff(wanted.cutoff), project.store.journal.history()
+        built = history.newest
+        if cutoff in built and built[cutoff].snapshot not in history.pruned:
             raise Invalid("already_built", f"That cutoff has a snapshot: {built[cutoff].snapshot}.")
         # The newest cutoff is everyone's default, which an auditor's odd hour must not become.
         if cutoff > time.now() or not (

@@ -131,8 +131,9 @@ def test_a_slow_or_absent_model_is_not_completed(built, mock):
     assert (absent.outcome, absent.error.code) == ("not_completed", "model_unreachable")
 
 
-def test_sql_that_was_cut_short_never_runs(built, mock):
-    mock.reply = completion("SELECT count(*) FROM orders", finish="length")
+@pytest.mark.parametrize(("start", "finish"), [("", "length"), ("<think>Perhaps\n", "stop")])
+def test_sql_that_was_cut_short_or_is_a_draft_never_runs(built, mock, start, finish):
+    mock.reply = completion(f"{start}```sql\nSELECT count(*) FROM orders\n```", finish)
     assert built.ask("How many orders are open?", **mock.options).error.code == "no_proposal"
 
 

@@ -59,6 +59,7 @@ def test_sql_runs_with_its_placeholders_and_the_servers_window(ask, built):
         ("SELECT order_id FROM orders WHERE status = 'pending'", "its values are open, shipped, cancelled"),
         (IN_WINDOW, "window_needed"),
         ("DROP TABLE orders", "single_select"),
+        ("SELECT 42", "reads_no_table"),
         ("I like turtles.", "no_proposal"),
     ],
 )
@@ -192,9 +193,9 @@ def test_candidates_that_disagree_are_reported_and_the_commonest_rows_win(ask):
     assert (answer.rows, codes(answer)) == ([[6]], ["candidates_disagree"])
     assert answer.attempts[0].query_id in answer.notices[0].message
     assert codes(ask("How many orders?", COUNT, COUNT, candidates=2)[0]) == ["candidates_agree"]
-    assert codes(ask("How many?", "SELECT 1", "SELECT 1.0", "CANNOT: no", candidates=3)[0]) == [
-        "candidates_missing"
-    ]
+    assert codes(
+        ask("How many?", COUNT, "SELECT 1.0 * count(*) FROM orders", "CANNOT: no", candidates=3)[0]
+    ) == ["candidates_missing"]
 
 
 def test_rows_go_to_the_model_only_for_a_summary(ask, built):

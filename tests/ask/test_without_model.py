@@ -50,6 +50,7 @@ def test_a_term_is_settled_then_the_report_is_offered_and_run_on_confirmation(bu
         ("Pending shipments", {"report": "pending_shipments"}, "window_needed"),
         ("Orders that are not cancelled", {"report": "orders_by_status"}, "missing_parameter"),
         ("How many orders are open today?", {}, "ambiguous_dates"),
+        ("Pending shipments September 1 to 7, not counting weekends", {}, "unclear_dates"),
         ("What is the weather like?", {}, "no_matching_report"),
     ],
 )
@@ -71,7 +72,9 @@ def test_parameters_and_scope_are_filled_in(built, question, params, ids):
     assert (tuple(answer.parameters.values()), [row[1] for row in answer.rows]) == (params, ids)
 
 
-@pytest.mark.parametrize("amount", ["of at least 50 yuan", "under 4000", "of at least $40", "over 4000 fen"])
+@pytest.mark.parametrize(
+    "amount", ["of at least 50 yuan", "of at least 50", "under 4000", "of at least $40", "over 4000 fen"]
+)
 def test_a_number_that_no_parameter_takes_is_never_accepted_unseen(built, amount):
     answer = built.ask(f"Open orders {amount}", user="support-t1", accept=True)
     assert (answer.error.code, answer.offers[0].params["min_amount_cents"]) == ("confirm_report", 0)
@@ -107,9 +110,16 @@ def test_a_user_of_several_tenants_is_asked_for_one(built):
     assert built.ask(f"{question} for customer C3", user="support-t1", accept=True).outcome == "denied"
 
 
-def test_a_scope_value_that_no_grant_lists_is_confirmed_first(built):
-    answer = built.ask("Pending shipments last week for customer c1", user="support-t2", accept=True)
-    assert (answer.error.code, answer.offers[0].narrow) == ("confirm_report", {"customer_id": ["c1"]})
+def test_under_a_star_a_scope_value_must_be_one_that_the_data_has(built):
+    def asked(question, **answers):
+        return built.ask(
+            f"Pending shipments last week {question}", user="auditor", accept=True, answers=answers
+        )
+
+    for answer in (asked(""), asked("for tenant t2"), asked("", tenant_id="all")):
+        assert [choice.value for choice in answer.clarification.choices] == ["T1", "T2"]
+    assert asked("for tenant T2").rows == [["C1", 1, 100, 50000]]
+    assert asked("for tenant T2 and customer c1").clarification.key == "customer_id"
 
 
 def test_answers_are_read_as_people_type_them_or_asked_for_again(built):
@@ -130,9 +140,7 @@ def test_a_date_goes_to_a_parameter_only_in_the_sense_of_its_name(built):
         f"{{title: Bookings, definition: A count., sql: '{sql}', parameters: {{placed_before: {{type: date}}}}}}",
     )
     assert built.ask("Bookings before September 4", user="support-t1", accept=True).rows == [[2]]
-    assert (
-        built.ask("Bookings on September 4", user="support-t1", accept=True).error.code == "missing_parameter"
-    )
+    assert built.ask("Bookings on September 4", user="support-t1", accept=True).error.code == "confirm_report"
 
 
 def test_only_reports_that_the_user_can_run_are_offered(built):

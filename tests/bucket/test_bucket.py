@@ -1,6 +1,7 @@
 """A store in SeaweedFS, shared by project folders that have nothing else in common."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -95,6 +96,29 @@ def test_a_copied_folder_does_not_lose_either_copys_records(machine, tmp_path):
     for reader in (machine("third"), first):
         assert [record.query_id for record in reader.audit.records()] == ids[::-1]
         assert reader.audit.verify().problems == []
+    with stillframe.open(tmp_path / "copy") as copy:
+        assert copy.audit.verify(first.audit.verify().head) == first.audit.verify()
+
+
+def test_a_request_against_another_store_leaves_no_gap_in_this_ones_log(machine, monkeypatch):
+    first, address = built(machine("first")), os.environ["STILLFRAME_STORE"]
+    for each in (address, f"{address}-typo", address):
+        monkeypatch.setenv("STILLFRAME_STORE", each)
+        with stillframe.open(first.folder) as project:
+            project.query("SELECT 1", user="auditor")
+    checked = machine("second").audit.verify()
+    assert (checked.records, checked.problems) == (3, [])
+
+
+def test_records_that_the_bucket_has_lost_are_reported_by_all_who_had_them(machine):
+    writer, reader = built(machine("writer")), machine("reader")
+    writer.query("SELECT 1", user="auditor")
+    writer.audit.close()
+    assert reader.audit.verify().records == 1
+    reader.store.storage.clear("audit")
+    assert [[each.code for each in p.audit.verify().problems] for p in (writer, reader)] == [
+        ["store_differs"]
+    ] * 2
 
 
 def test_racing_publishers_make_one_version(machine, proxy):

@@ -256,3 +256,8 @@ def test_an_extract_replaces_only_an_extract(built):
         built.extract(user="auditor", out=built.folder / "dataset.yaml")
     with refused("cannot_write"):
         built.extract(user="auditor", out=built.folder)
+
+
+def test_a_written_number_in_a_union_does_not_take_the_other_parts_unit(built):
+    sql = "SELECT sum(total_amount_cents) FROM orders UNION ALL SELECT {}"
+    assert [built.query(sql.format(n), user="auditor").columns[0].unit for n in (0, 7)] == ["fen", None]

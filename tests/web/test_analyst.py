@@ -148,6 +148,21 @@ def test_a_models_answer_shows_its_sql_attempts_and_summary(page, server, sign_i
     expect(labelled(page, "SQL")).to_have_value(sql)
 
 
+def test_the_sql_editor_takes_over_an_answers_narrowing_and_shows_it(page, server, sign_in):
+    narrow = {"customer_id": ["C2", "C3"]}
+    body = {"sql": "SELECT count(*) FROM orders", "narrow": narrow}
+    query_id = server.calls_as("auditor")("/api/query", body).json["query_id"]
+    sign_in("auditor")
+    page.goto(f"{server.url}/#/answer/{query_id}")
+    page.locator(".answer summary", has_text="SQL").click()
+    press(page, "Open in the SQL editor")
+    expect(labelled(page, "customer_id")).to_have_value("C2 or C3")
+    with page.expect_request("**/api/query") as sent:
+        press(page, "Run")
+    assert sent.value.post_data_json["narrow"] == narrow
+    expect_rows(page, [["5"]])
+
+
 def test_the_token_is_kept_nowhere_and_an_ended_session_returns_to_its_place(page, server, sign_in, cli):
     token = sign_in("support-t1")
     kept = "JSON.stringify([navigation.entries().map(e => e.url), localStorage, sessionStorage, document.cookie])"

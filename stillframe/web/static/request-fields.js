@@ -73,6 +73,17 @@ export function windowFields({ required = false } = {}) {
 
 export const dimensions = () => Object.keys(state.me.scope[0] ?? {});
 
+/** The narrowing that turns the caller's own scope into this one. */
+export function narrowingTo(scope) {
+  const valuesIn = (grants, name) => [...new Set(grants.flatMap((grant) => grant[name]).map(String))];
+  const isNarrower = (values, own) => !values.includes("*") && (own.includes("*") || values.length < own.length);
+  return Object.fromEntries(
+    dimensions()
+      .map((name) => [name, valuesIn(scope, name)])
+      .filter(([name, values]) => isNarrower(values, valuesIn(state.me.scope, name))),
+  );
+}
+
 /** A list of the granted values, or a text field where the grant has no list. */
 function dimensionControl(name, required) {
   const granted = state.me.scope.map((grant) => grant[name]);
@@ -101,13 +112,12 @@ export function scopeAndLimits(needed = []) {
     ),
   );
 
-  // A field holds one value. Several, taken over from an answer, hold until that field is used.
+  // A field holds one value, or the text that stands for several which were taken over from an answer.
   const several = new Map();
-  for (const [name, control] of controls) control.addEventListener("input", () => several.delete(name));
-  const narrowing = () => ({
-    ...Object.fromEntries(several),
-    ...Object.fromEntries([...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, [value]])),
-  });
+  const narrowing = () =>
+    Object.fromEntries(
+      [...controls].filter(([, { value }]) => value).map(([name, { value }]) => [name, several.get(value) ?? [value]]),
+    );
 
   // What is folded away must not act unseen.
   function summarize() {
@@ -136,11 +146,14 @@ export function scopeAndLimits(needed = []) {
     }),
     narrowTo(narrow) {
       for (const [name, control] of controls) {
-        const values = narrow?.[name];
-        control.value = Array.isArray(values) && values.length === 1 ? String(values[0]) : "";
-        several.delete(name);
-        if (Array.isArray(values) && values.length > 1) several.set(name, values);
-        if (control.selectedIndex === -1) control.value = "";
+        const values = (narrow?.[name] ?? []).map(String);
+        const text = values.join(" or ");
+        if (values.length > 1) several.set(text, values);
+        control.value = text;
+        if (control.selectedIndex === -1) {
+          control.append(el("option", { value: text }, text));
+          control.value = text;
+        }
       }
       summarize();
     },

@@ -4,7 +4,7 @@ import { answerCard } from "./answer.js";
 import { post } from "./api.js";
 import { button, checkbox, el, field, fill, form, heading, submitButton } from "./dom.js";
 import { Panel } from "./panel.js";
-import { scopeAndLimits, snapshotField, windowFields } from "./request-fields.js";
+import { narrowingTo, scopeAndLimits, snapshotField, windowFields } from "./request-fields.js";
 import { schemaBrowser, sqlName } from "./schema.js";
 import { sqlParameters } from "./sql-parameters.js";
 import { chooseSnapshot, chosenSnapshot, onSnapshots } from "./state.js";
@@ -144,7 +144,7 @@ export function sqlScreen() {
   function take(result) {
     editor.value = result.sql.trim();
     days.set(result.window);
-    more.narrowTo(result.scope?.length === 1 ? result.scope[0] : {});
+    more.narrowTo(narrowingTo(result.scope ?? []));
     if (result.snapshot && result.snapshot !== chosenSnapshot()?.snapshot) chooseSnapshot(result.snapshot);
     edited(result.parameters);
     panel.clear();
