@@ -81,6 +81,9 @@ class BusinessDays:
             r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:to|until) (?:now|present)", phrase
         ):
             phrase = f"since {found[1] or found[2]}"
+        if found := re.fullmatch("(.+) (?:or|and) (?:(after|later)|before|earlier)", phrase):
+            phrase = f"on or {'after' if found[2] else 'before'} {found[1]}"
+        phrase = re.sub(rf"^(?:month of (?=(?:{'|'.join(MONTHS)})\b)|year of (?=[0-9]{{4}}$))", "", phrase)
         bounds = "since|after|on or after|before|prior to|on or before|until|through|by|up to"
         if not (found := re.fullmatch(f"({bounds}) (.+)", phrase)):
             return self._period(phrase) or self._range(phrase)

@@ -176,6 +176,16 @@ def _trimmed(words: Sequence[_Word], span: list[int], anchors: set[int]) -> list
         if [word.key for word in words[start : start + 2]] == ["on", "or"]:
             break
         start += 1
+    # "In 2014 or after" has an open end.
+    for at in range(last + 1, span[-1]):
+        if words[at].key in ("or", "and") and words[at + 1].key in (
+            "after",
+            "before",
+            "later",
+            "earlier",
+            "since",
+        ):
+            return list(range(start, max(end, at + 1) + 1))
     while end > last and words[end].key in _JOINING - {"date"} | _BEFORE_A_DATE - {"year"} | _EXCEPTING:
         end -= 1
     return list(range(start, end + 1))
@@ -186,7 +196,7 @@ def _with_qualifier(words: Sequence[_Word], span: list[int], vocabulary: Contain
     at = span[0] - 1
     while at >= 0 and words[at].key in ("the", "of", "at"):
         at -= 1
-    if at < 0 or words[at].kind or not words[at].key.isalpha():
+    if at < 0 or words[at].kind or _UNITS.fullmatch(words[at].key) or not words[at].key.isalpha():
         return span
     key, joined = words[at].key, {word.key for word in words[at + 1 : span[0] + 1]}
     is_subject = (
