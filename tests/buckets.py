@@ -68,6 +68,8 @@ class Seaweed:
                     filer.getresponse()
                 # Large enough to need a volume, and conditional, since the first such put waits for its locks.
                 store.put(os.urandom(8).hex(), b"x" * 2**16, mode="create")
+                # So does the first plain one.
+                store.put("ready", b"x" * 2**16)
                 return
             time.sleep(0.1)
         raise AssertionError("SeaweedFS did not start")
