@@ -15,7 +15,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "heavy: takes a minute, or needs programs that .ci/run installs")
+    config.addinivalue_line("markers", "heavy: is slow, or needs programs that .ci/run installs")
 
 
 def pytest_runtest_setup(item):

@@ -15,7 +15,9 @@ LEFT_OPEN = {
     "SELECT T3.race FROM superhero AS T1 INNER JOIN hero_attribute AS T2 ON T1.id = T2.hero_id "
     "INNER JOIN race AS T3 ON T1.race_id = T3.id ORDER BY T2.attribute_value DESC LIMIT 1": (
         "Heroes of several races tie for the highest attribute_value."
-    )
+    ),
+    "SELECT T2.id ,  T2.name FROM death AS T1 JOIN ship AS t2 ON T1.caused_by_ship_id  =  T2.id "
+    "GROUP BY T2.id ORDER BY count(*) DESC LIMIT 1": "Two ships tie, with three records each.",
 }
 
 

@@ -113,6 +113,7 @@ def test_a_crash_at_any_step_leaves_the_old_state_or_the_new(name, stages, tmp_p
         check_recovery(folder, name, positions)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(name, stages, tmp_path):
     for failing in count():

@@ -1,4 +1,5 @@
 import pyarrow.parquet as pq
+import pytest
 from playwright.sync_api import expect
 
 from tests.projects import FIRST_ANSWER, write
@@ -13,6 +14,8 @@ from tests.web.steps import (
     set_window,
     state,
 )
+
+pytestmark = pytest.mark.heavy
 
 IN_YUAN = [["C1", "2", "10", "70.00"], ["C2", "1", "2", "40.00"]]
 

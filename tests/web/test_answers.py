@@ -1,11 +1,14 @@
 import json
 from decimal import Decimal
 
+import pytest
 from playwright.sync_api import expect
 
 from query_runtime.guard.check import ALLOWABLE_RULES
 from tests.servers import V1
 from tests.web.steps import expect_rows, expect_to_fit_a_phone, labelled, press, run_sql, start_sql, state
+
+pytestmark = pytest.mark.heavy
 
 COUNTING = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 

@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.projects import WINDOW
 from tests.servers import V1, V2
 from tests.web.steps import expect_rows, expect_to_fit_a_phone, follow, labelled, press, state
+
+pytestmark = pytest.mark.heavy
 
 
 def test_the_timeline_its_differences_and_a_past_cutoff(page, sign_in):
