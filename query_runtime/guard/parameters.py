@@ -1,6 +1,7 @@
 """What the SQL says about its parameters and filters: the type that each should have, and listed values."""
 
 from collections.abc import Iterator
+from string import ascii_lowercase, ascii_uppercase
 
 from query_runtime.guard.affinity import cast_affinity
 from query_runtime.guard.checked import ListedFilter
@@ -10,6 +11,11 @@ from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.values import alternatives, compared_pairs, passed_on, reach
 from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, LOCAL_FUNCTIONS, PATTERN_MATCHES
 
+# SQLite changes the case of ASCII letters only.
+_RECASED = {
+    "lower": str.maketrans(ascii_uppercase, ascii_lowercase),
+    "upper": str.maketrans(ascii_lowercase, ascii_uppercase),
+}
 # The last type also stands for any further arguments.
 _ARGUMENT_TYPES: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(LOCAL_FUNCTIONS, ("timestamp",)),
@@ -86,6 +92,17 @@ def listed_filters(statement: Statement) -> Iterator[ListedFilter]:
         for subject, value in ((left, right), (right, left)):
             if value.op not in ("literal", "parameter") or comparing_collation(subject, value) != BINARY:
                 continue
-            origin, *others = alternatives(statement, subject)
-            if not others and (column := origin.column) and column.values:
-                yield ListedFilter(origin.label, tuple(column.values), value.name or None, value.value)
+            if found := _listed_values(statement, subject):
+                yield ListedFilter(*found, value.name or None, value.value)
+
+
+def _listed_values(statement: Statement, node: Node) -> tuple[str, tuple[str, ...]] | None:
+    """Name an expression and all that it can be, if it is a listed column, perhaps in another letter case."""
+    recased = node.op == "call" and len(node.args) == 1 and _RECASED.get(node.name)
+    origin, *others = alternatives(statement, node.args[0] if recased else node)
+    if others or not (origin.column and origin.column.values):
+        return None
+    if not recased:
+        return origin.label, tuple(origin.column.values)
+    values = (value.translate(recased) for value in origin.column.values)
+    return f"{node.name}({origin.label})", tuple(dict.fromkeys(values))

@@ -161,6 +161,14 @@ def test_a_count_of_an_unlisted_value_is_marked_too():
     ]
 
 
+def test_listed_values_follow_a_change_of_letter_case():
+    checked = check("SELECT count(*) FROM orders WHERE UPPER(status) = :status OR lower(status) = 'open'")
+    assert checked.result_notices(1, {"status": "OPEN"}) == []
+    assert [each.message for each in checked.result_notices(1, {"status": "open"})] == [
+        "upper(orders.status) is never 'open'; its values are OPEN, SHIPPED, CANCELLED."
+    ]
+
+
 @pytest.mark.parametrize("limit", ["LIMIT 3", "LIMIT :n", "LIMIT 2, 3", "LIMIT 3 OFFSET 2"])
 def test_a_full_limit_is_marked(limit):
     checked = check(f"SELECT order_id FROM orders {limit}")
