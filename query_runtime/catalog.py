@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.grants import Access
+from snapshot_builder.spec.grants import EVERYTHING, Access
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
@@ -24,6 +24,38 @@ class Catalog:
     def tables(self) -> Mapping[str, Table]:
         """The granted tables, cut down to the granted columns, and the `authorized_` relations."""
         return visible_tables(self.contract, self.access)
+
+    @cached_property
+    def scope_holders(self) -> Mapping[tuple[str, str], str]:
+        """By table and column, the dimension whose values it holds, itself or through a reference."""
+        contract = self.contract
+        holders = {
+            (name, column): dimension
+            for name, table in contract.tables.items()
+            for dimension in contract.scope
+            if (column := table.reach(dimension).column)
+        }
+        equal = [
+            ((name, own), (reference.table, other))
+            for name, table in contract.tables.items()
+            for reference in table.references.values()
+            for own, other in zip(reference.columns, contract.parent_columns(reference), strict=False)
+        ]
+        while more := {
+            own: holders[other] for own, other in equal if other in holders and own not in holders
+        }:
+            holders |= more
+        return holders
+
+    @cached_property
+    def granted_values(self) -> Mapping[str, frozenset[str]]:
+        """As text, the values of each dimension that no grant leaves open."""
+        grants = self.access.grants
+        return {
+            dimension: frozenset(str(value) for grant in grants for value in grant[dimension])
+            for dimension in self.contract.scope
+            if all(grant[dimension] != EVERYTHING for grant in grants)
+        }
 
 
 class View(NamedTuple):

@@ -30,6 +30,7 @@ from snapshot_builder.spec.errors import (
     MissingData,
     NotCompleted,
     Outcome,
+    Rejected,
     StillframeError,
     listing,
     suggestion,
@@ -83,6 +84,7 @@ class Gateway:
         with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
             policy, today = self.policy(), self._governance.contract()
             record = review.replayable(self._audit.find(query_id), query_id, policy, user, today)
+            trail.is_wordless = not review.may_read_words(record, policy, user, today)
             is_own = against in (None, record.snapshot)
             trail.snapshot = snapshot = (
                 self._snapshots.restored(str(record.snapshot))
@@ -231,6 +233,14 @@ class Gateway:
             )
         return report
 
+    def _require_taking_a_window(self, name: str, report: Report, catalog: Catalog) -> None:
+        if isinstance(usable := self._usability(report, catalog), UsableReport) and not usable.takes_a_window:
+            raise Rejected(
+                "window_unused",
+                f"The report {name} takes no window, so its result would not be for that one. Leave the window "
+                f"out. Its parameters: {listing(report.parameters) or 'none'}.",
+            )
+
     def _unchanged_report(self, record: AuditRecord) -> Report | None:
         with suppress(Invalid):
             if record.report in self._governance.report_names():
@@ -275,6 +285,8 @@ class Gateway:
         trail.allow = tuple(sorted({*request.allow, *(report.allow if report else ())}))
         if request.window is not None:
             trail.window = time.Window.of_days(request.window, catalog.contract.time_zone)
+            if report and "window_unused" not in trail.allow:
+                self._require_taking_a_window(str(trail.report), report, catalog)
         refuse_server_parameters(request.params, catalog)
         has_window = trail.window is not None
         checked = self._checked.get(

@@ -20,23 +20,34 @@ def visible_records(
     found = (
         filter(None, [audit.find(query_id)]) if query_id else audit.records(user=None if role.audit else user)
     )
-    records = filter(_may_see(policy, user, today), found)
-    if role.tables == EVERYTHING:
-        return records
-    granted = {
-        name: tuple(today.tables[name].columns) if each == EVERYTHING else each
-        for name, each in role.tables.items()
-    }
-    # The words of someone who sees more columns can name them, and quote their values.
+    holds_columns = _holds_columns_of(policy, user, today)
+    # A replay's record has the columns of the request that it repeats.
     return (
-        each if each.user == user or holds(granted, each.columns) else _without_words(each)
-        for each in records
+        each if (each.user == user and not each.replay_of) or holds_columns(each) else _without_words(each)
+        for each in filter(_may_see(policy, user, today), found)
     )
 
 
+def may_read_words(record: AuditRecord, policy: Policy, user: str, today: Contract) -> bool:
+    """The words of someone who sees more columns can name them, and quote their values."""
+    return record.user == user or _holds_columns_of(policy, user, today)(record)
+
+
+def _holds_columns_of(policy: Policy, user: str, today: Contract) -> Callable[[AuditRecord], bool]:
+    tables = policy.roles[known_user(policy, user).role].tables
+    if tables == EVERYTHING:
+        return lambda _: True
+    granted = {
+        name: tuple(today.tables[name].columns) if each == EVERYTHING else each
+        for name, each in tables.items()
+    }
+    return lambda record: holds(granted, record.columns)
+
+
 def _without_words(record: AuditRecord) -> AuditRecord:
+    # With the digest, a guess at the rows could be confirmed.
     return record.model_copy(
-        update=dict.fromkeys(("sql", "question", "report", "comment"))
+        update=dict.fromkeys(("sql", "question", "report", "comment", "result_digest"))
         | {name: {} for name in ("parameters", "columns", "extract_columns")}
     )
 
@@ -61,6 +72,8 @@ def replayable(
     if record.result_digest is None:
         what = "exported an extract" if record.kind == "extract" else f"ended as {record.outcome}"
         raise Invalid("nothing_to_replay", f"That request {what}, so it has no rows to replay.")
+    if record.sql is None:
+        raise Invalid("nothing_to_replay", f"That is a replay. Replay its original, {record.replay_of}.")
     return record
 
 

@@ -15,6 +15,7 @@ from snapshot_builder.spec.time import Window, now
 R = TypeVar("R", bound=Result)
 # Far above the guard's limit, so that only SQL refused for its length is recorded in part.
 _MOST_RECORDED_CHARACTERS = 2**21
+_WORDS_WITHHELD = "Its user sees columns that this role lacks, so its SQL, names and messages are left out."
 
 
 class Asking(NamedTuple):
@@ -55,6 +56,8 @@ class Trail:
     notices: list[Notice] = field(default_factory=list)
     outcome: Outcome = Outcome.OK
     error: Notice | None = None
+    # Whether the SQL is another user's, which this one may run again but not read.
+    is_wordless: bool = False
 
     def answer(self, rows: list[list[Value]]) -> None:
         self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
@@ -68,6 +71,8 @@ class Trail:
         return as_lists(self.access.grants if self.access else ())
 
     def record(self) -> AuditRecord:
+        if self.is_wordless:
+            self._drop_words()
         return AuditRecord(
             **self._identity(),
             at=now(),
@@ -107,6 +112,16 @@ class Trail:
             error=self.error,
             **further,
         )
+
+    def _drop_words(self) -> None:
+        """Names of result columns, notices and errors can all quote the SQL."""
+        self.sql, self.report, self.definition, self.parameters = None, None, None, {}
+        self.columns = [
+            each.model_copy(update={"name": f"column_{number}"})
+            for number, each in enumerate(self.columns, 1)
+        ]
+        self.notices = [Notice(code="words_withheld", message=_WORDS_WITHHELD)]
+        self.error = self.error and Notice(code=self.error.code, message=_WORDS_WITHHELD)
 
     def _identity(self) -> dict[str, Any]:
         manifest = self.snapshot.manifest if self.snapshot else None

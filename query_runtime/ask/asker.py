@@ -7,13 +7,13 @@ from typing import Any
 
 from query_runtime.ask import summary
 from query_runtime.ask.answer import Answer, Choice, Offer
-from query_runtime.ask.conversation import Conversation
+from query_runtime.ask.conversation import DETAIL, Conversation
 from query_runtime.ask.inquiry import AskRequest, Inquiry
 from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.language_model import LanguageModel
 from query_runtime.ask.offers import is_beyond_doubt, offer, offers_for, window_for
 from query_runtime.ask.proposals import without_thoughts
-from query_runtime.ask.question import Question, Unsettled, ask_back, understand
+from query_runtime.ask.question import NO_WINDOW, WINDOW, Question, Unsettled, ask_back, understand
 from query_runtime.audit.log import new_query_id
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.gateway import Gateway
@@ -22,7 +22,7 @@ from query_runtime.request import Request
 from query_runtime.results import Notice, Result
 from query_runtime.trail import Asking, Trail, printable
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, StillframeError, listing
+from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, StillframeError, listing, suggestion
 from snapshot_builder.spec.settings import ModelSettings
 from snapshot_builder.spec.time import Window
 
@@ -96,7 +96,7 @@ class Asker:
         if model is None:
             if request.summary:
                 trail.notices.append(Notice(code="no_summary", message="A summary needs a model."))
-            return _by_report(inquiry, question, further)
+            return _by_report(inquiry, question, further, trail.notices)
         conversation = Conversation(
             inquiry, question, model, self._contexts, self._settings, notices=trail.notices
         )
@@ -109,7 +109,9 @@ class Asker:
             further["tokens"] = conversation.tokens
 
 
-def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) -> Result:
+def _by_report(
+    inquiry: Inquiry, question: Question, further: dict[str, Any], notices: list[Notice]
+) -> Result:
     reports, catalog, given = inquiry.reports, inquiry.view.catalog, inquiry.request.params
     offers = further["offers"] = offers_for(question, reports, catalog, given)
     name = question.answer_to(REPORT)
@@ -122,9 +124,24 @@ def _by_report(inquiry: Inquiry, question: Question, further: dict[str, Any]) ->
         raise _choose_a_report(offers, reports, question)
     chosen = offer(question, str(name), reports[str(name)], catalog, given)
     further["offers"] = [chosen]
+    usable = reports[chosen.report]
+    takes = [*usable.report.parameters, *catalog.contract.scope]
+    for key in question.unused_answers([*takes, *inquiry.view.today.glossary, REPORT, WINDOW, DETAIL]):
+        hint = suggestion(key, takes) or f" It takes: {listing(takes) or 'none'}."
+        raise Invalid(
+            "unused_answer", f"The report {chosen.report} has no use for the answer {key[:100]!r}.{hint}"
+        )
     for key in chosen.missing or unknown_scope(inquiry, chosen.narrow):
-        raise ask_for(key, chosen.report, reports[chosen.report], inquiry)
-    window = window_for(question, reports[chosen.report], chosen.params)
+        raise ask_for(key, chosen.report, usable, inquiry)
+    window = window_for(question, usable, chosen.params, catalog)
+    if window and not usable.takes_a_window and inquiry.request.window is None:
+        problem = f"The report {chosen.report} takes no window, and its parameters do not express {window}."
+        raise ask_back("window_not_taken", WINDOW, f"{problem} To run it all the same, answer {NO_WINDOW}.")
+    if chosen.ignored:
+        message = (
+            f"The report takes no account of these words of the question: {' '.join(chosen.ignored[:12])}"
+        )
+        notices.append(Notice(code="words_ignored", message=message))
     return inquiry.report(chosen.report, window, chosen.params, chosen.narrow)
 
 

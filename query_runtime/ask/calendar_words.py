@@ -78,7 +78,8 @@ class BusinessDays:
 
     def _bounded(self, phrase: str) -> list[Days]:
         if found := re.fullmatch(
-            r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:to|until) (?:now|present)", phrase
+            r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:(?:to|until) (?:now|present)|onwards?)",
+            phrase,
         ):
             phrase = f"since {found[1] or found[2]}"
         if found := re.fullmatch("(.+) (?:or|and) (?:(after|later)|before|earlier)", phrase):
@@ -149,7 +150,7 @@ class BusinessDays:
                     yield Days(date(year, month, day), date(year, month, day))
 
     def _relative(self, phrase: str) -> Iterator[Days]:
-        phrase = re.sub("^so far (.+)", r"\1 so far", phrase)
+        phrase = re.sub("^so far (.+)", r"\1 so far", phrase).replace("the last calendar", "last calendar")
         if phrase in _DAYS_AWAY:
             yield self._whole("day", _DAYS_AWAY[phrase])
         elif found := re.fullmatch(f"(?P<step>{'|'.join(_STEPS)}) (?:calendar )?{_UNIT}", phrase):
@@ -183,15 +184,22 @@ class BusinessDays:
             yield Days(self._whole(unit, -count).first, self._whole(unit, -1).last)
 
     def _named(self, phrase: str) -> Iterator[Days]:
-        quarter = f"(?:q(?P<number>[1-4])|(?P<ordinal>{'|'.join(_ORDINALS)}) quarter)"
-        if found := re.fullmatch(f"{quarter}(?: (?:of )?{_YEAR})?", phrase):
-            month = 3 * int(found["number"] or _ORDINALS[found["ordinal"]])
+        part = f"(?:q(?P<number>[1-4])|(?P<ordinal>{'|'.join(_ORDINALS)}) quarter|h(?P<half>[12]))"
+        phrase = re.sub("^([12][0-9]{3}) (?:- )?(q[1-4]|h[12])$", r"\2 \1", phrase)
+        if found := re.fullmatch(f"{part}(?: (?:of )?{_YEAR})?", phrase):
+            length = 6 if found["half"] else 3
+            month = length * int(found["half"] or found["number"] or _ORDINALS[found["ordinal"]])
             years = [int(found["year"])] if found["year"] else [self.today.year + step for step in (-1, 0, 1)]
             yearly = [
-                Days(date(year, month - 2, 1), _Written(year, month, None).in_year(year).last)
+                Days(date(year, month - length + 1, 1), _Written(year, month, None).in_year(year).last)
                 for year in years
             ]
             yield from yearly if found["year"] else self._nearest(yearly)
+        elif found := re.fullmatch(f"last {_MONTH}", phrase):
+            # In September, "last March" is this year's to some and last year's to others.
+            named = _Written(None, MONTHS[found["month"]], None)
+            both = (named.in_year(self.today.year - back) for back in (0, 1))
+            yield from (days for days in both if days.last < self.today)
         elif found := re.fullmatch("(.+?) (?:of )?(this|last|next) year", phrase):
             yield from self._period(f"{found[1]} {self.today.year + _STEPS[found[2]]}")
         elif found := re.fullmatch(f"(?:(this|last|next) )?({'|'.join(WEEKDAYS)})", phrase):

@@ -12,7 +12,10 @@ from query_runtime.ask.language_model import LanguageModel, estimated_tokens
 from query_runtime.ask.offers import answered_scope, answered_value, ranked, window_for
 from query_runtime.ask.proposals import Proposal, read_proposal
 from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back
+from query_runtime.ask.said import defaults_contradicted
 from query_runtime.context.builder import ContextBuilder
+from query_runtime.context.precedents import scope_detector
+from query_runtime.context.redaction import redactor_for
 from query_runtime.guard.checked import is_about_unlisted_value
 from query_runtime.request import UntypedText
 from query_runtime.results import Notice, Result
@@ -74,7 +77,12 @@ class Conversation:
             f"{question.text} {meant}"[: len(question.text) + 500], self.inquiry.view, whole=whole
         )
         self.notices += [notice for notice in context.notices if notice not in self.notices]
-        shown = {name: usable[name] for _, name in ranked(question, usable)[:_MOST_REPORTS_SHOWN]}
+        view = self.inquiry.view
+        redactor, is_foreign = redactor_for(view), scope_detector(self.inquiry.gateway.policy(), view.catalog)
+        shown = {
+            name: prompts.report_line(name, usable[name], redactor, is_foreign)
+            for _, name in ranked(question, usable)[:_MOST_REPORTS_SHOWN]
+        }
         return prompts.first_turn(
             question, context.text, shown, self.inquiry.request.params
         ), context.complete
@@ -131,7 +139,12 @@ class Conversation:
         lacking += [each for each in usable.needs_one_of(catalog.access) if each not in narrow]
         for key in lacking or unknown_scope(inquiry, narrow):
             raise ask_for(key, name, usable, inquiry)
-        return inquiry.report(name, window_for(question, usable, params), params, narrow)
+        for key, value in defaults_contradicted(question, usable, params):
+            problem = (
+                f"The question says {value!r}, but {key} was left at its default. Give it, or write SQL."
+            )
+            return inquiry.refuse(Invalid("missing_parameter", problem))
+        return inquiry.report(name, window_for(question, usable, params, catalog), params, narrow)
 
 
 def _problem(result: Result) -> Notice | None:

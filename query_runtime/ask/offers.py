@@ -1,14 +1,14 @@
 """Matching a question to approved reports, and filling in what it says of their parameters, with no model."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.answer import Offer
 from query_runtime.ask.question import WINDOW, Question, mentions
-from query_runtime.ask.said import scope_named, value_said
+from query_runtime.ask.said import holds_the_period, scope_named, value_said
 from query_runtime.catalog import Catalog
-from query_runtime.context.words import STOP_STEMS, stems
+from query_runtime.context.words import STOP_STEMS, content_stems, stems
 from query_runtime.reports import Parameter, UsableReport
 from query_runtime.request import UntypedText
 from snapshot_builder.spec.errors import Invalid
@@ -18,8 +18,8 @@ _MOST_OFFERS = 5
 # Words that add no condition. Far fewer than a search ignores: "not", "to be" and "over" all change a question.
 _FILLING = frozenset(
     stems(
-        "a an the all of for in on with and s is are was were there what which me us my our show list give get run "
-        "report please placed made at least most"
+        "a an the of for in on with and s is are was were there what which me us my our show list give get run "
+        "report please placed made"
     )
 )
 
@@ -53,7 +53,7 @@ def offers_for(
     scores = ranked(question, reports)
     offers = [offer(question, name, reports[name], catalog, given) for score, name in scores if score > 0]
     # A report that has no use for the question's dates would answer another question.
-    return [each for each in offers if _takes_the_dates(question, each, reports[each.report])][:_MOST_OFFERS]
+    return [each for each in offers if _may_take_the_dates(question, reports[each.report])][:_MOST_OFFERS]
 
 
 def offer(
@@ -82,12 +82,19 @@ def offer(
         # A default date must not stand in for the one that the question has.
         dates = [key for key, each in report.parameters.items() if each.type in ("date", "timestamp")]
         missing += [key for key in dates if key not in params and key not in missing]
-    dates_taken = usable.takes_a_window or any(
-        value_said(question, text, key, usable, ()) == params.get(key, "")
-        for key, each in report.parameters.items()
-        if each.type == "date"
+    dates_taken = usable.takes_a_window or not window_for(question, usable, params, catalog)
+    unused_dates = [] if dates_taken else [phrase.text for phrase in question.phrases]
+    used = [name, report.title, *params, *map(str, params.values())]
+    # A term is answered only by the report of its meaning, and "all" by none that keeps to a default value.
+    used += [
+        word
+        for term, (_, meaning) in question.meanings.items()
+        if meaning.report == name
+        for word in question.terms[term]
+    ]
+    used += (
+        ["all"] if all(k in params or each.type != "text" for k, each in report.parameters.items()) else []
     )
-    unused_dates = [] if dates_taken or not question.window else [phrase.text for phrase in question.phrases]
     defaults = {
         key: each.checked(key, each.default)
         for key, each in report.parameters.items()
@@ -101,12 +108,7 @@ def offer(
         window=question.window if usable.takes_a_window else None,
         narrow=narrow,
         missing=missing,
-        ignored=unused_dates
-        + _ignored(
-            text,
-            [name, report.title, *report.parameters, *map(str, params.values()), *question.terms],
-            usable,
-        ),
+        ignored=unused_dates + _ignored(text, used, usable),
     )
 
 
@@ -117,7 +119,22 @@ def is_beyond_doubt(question: Question, offered: Offer) -> bool:
     # "Open orders" names "Orders by status", since its value stands for the parameter.
     said = [key for key, value in offered.params.items() if mentions(stems(question.text), str(value))]
     is_named = title <= words.union(stems(" ".join(said))) or mentions(stems(question.text), offered.report)
-    return (is_approved or is_named) and not offered.ignored
+    is_plain = all(_names_a_state(question, str(offered.params[key])) for key in said)
+    return (is_approved or is_named) and is_plain and not offered.ignored
+
+
+def _names_a_state(question: Question, value: str) -> bool:
+    """Tell "booked appointments" from "bookings", and from "appointments booked in May", which is an event."""
+    spelt = re.sub(r"[\W_]+", r"[\\W_]+", value)
+    if not (found := re.search(rf"(?<!\w){spelt}s?(?!\w)", question.text, re.IGNORECASE)):
+        return False
+    between = (
+        question.text[found.end() : each.start] for each in question.phrases if each.start > found.end()
+    )
+    return not (
+        value.lower().endswith("ed")
+        and any(len(words.split()) <= 2 and not content_stems(words) for words in between)
+    )
 
 
 def answered_scope(question: Question, catalog: Catalog) -> dict[str, list[str]]:
@@ -142,19 +159,26 @@ def answered_value(question: Question, key: str, parameter: Parameter) -> str | 
 
 def _ignored(text: str, used: Sequence[str], usable: UsableReport) -> list[str]:
     # Not the definition's words: it also says what the report leaves out.
-    filled = [each.description for key, each in usable.report.parameters.items() if each.type != "text"]
+    filled = [
+        each.description
+        for key, each in usable.report.parameters.items()
+        if key in used and each.type != "text"
+    ]
     known = _FILLING.union(stems(" ".join([*used, *usable.reads])), set(stems(" ".join(filled))) - STOP_STEMS)
-    words = re.findall(r"\w+(?:[.'-]\w+)*|[<>!=%$€£¥]+", text.replace(">=", " ").replace("<=", " "))
+    words = re.findall(r"\w+(?:[.'-]\w+)*|[<>!=%$€£¥]+", re.sub(r"(?i)[<>]=|\bat (least|most)\b", " ", text))
     return list(dict.fromkeys(word for word in words if not (stems(word) and known.issuperset(stems(word)))))
 
 
-def window_for(question: Question, usable: UsableReport, params: Collection[str]) -> str | None:
-    """Return the window to run a report with: none, if a parameter has taken the question's dates."""
-    types = [each.type for key, each in usable.report.parameters.items() if key in params]
-    return (
-        None if not usable.takes_a_window and {"date", "timestamp"}.intersection(types) else question.window
-    )
+def window_for(
+    question: Question, usable: UsableReport, params: Mapping[str, Any], catalog: Catalog
+) -> str | None:
+    """Return the window to run a report with: none, if its parameters have taken the question's dates."""
+    if usable.takes_a_window or not question.window:
+        return question.window
+    is_taken = holds_the_period(question, usable.report, params, catalog.contract.time_zone)
+    return None if is_taken else question.window
 
 
-def _takes_the_dates(question: Question, offered: Offer, usable: UsableReport) -> bool:
-    return usable.takes_a_window or not window_for(question, usable, [*offered.params, *offered.missing])
+def _may_take_the_dates(question: Question, usable: UsableReport) -> bool:
+    has_dates = any(each.type in ("date", "timestamp") for each in usable.report.parameters.values())
+    return not question.window or usable.takes_a_window or has_dates

@@ -72,8 +72,10 @@ class _Word(NamedTuple):
     found: re.Match[str]
 
 
-def time_phrases(question: str, days: BusinessDays, vocabulary: Container[str] = ()) -> list[Phrase]:
-    """`vocabulary` has the stems of the data's own words, which say what is counted and never when."""
+def time_phrases(
+    question: str, days: BusinessDays, vocabulary: Container[str] = (), amounts: Container[str] = ()
+) -> list[Phrase]:
+    """`vocabulary` has the stems of the data's own words, which never say when, and `amounts` those of numbers."""
     words = [
         _Word("-" if found["dash"] else found[0].lower(), found.lastgroup, found)
         for found in _WORD.finditer(question)
@@ -84,7 +86,7 @@ def time_phrases(question: str, days: BusinessDays, vocabulary: Container[str] =
         if belongs and anchors.intersection(span := list(run)):
             span = _trimmed(words, span, anchors)
             qualified = _with_qualifier(words, span, vocabulary)
-            phrases.append(_phrase(question, words, qualified, days))
+            phrases.append(_phrase(question, words, qualified, days, amounts))
     # "September 1 to 7, not counting weekends" is not seven days.
     for found in re.finditer(r"\b(week(end|day)|holiday)s?\b", question, re.IGNORECASE) if phrases else ():
         if not any(each.start <= found.start() < each.end for each in phrases):
@@ -229,7 +231,9 @@ def _changes_a_period(key: str) -> bool:
     return key in _POINTING or key in MONTHS or (bool(_MODIFYING.fullmatch(key)) and not is_number)
 
 
-def _phrase(question: str, words: Sequence[_Word], span: list[int], days: BusinessDays) -> Phrase:
+def _phrase(
+    question: str, words: Sequence[_Word], span: list[int], days: BusinessDays, amounts: Container[str]
+) -> Phrase:
     start, end = words[span[0]].found.start(), words[span[-1]].found.end()
     keys = " ".join(words[at].key for at in span).replace(" - to - date", " to date")
     # "A total of 2000" and "sold for 2020" may be amounts.
@@ -237,4 +241,7 @@ def _phrase(question: str, words: Sequence[_Word], span: list[int], days: Busine
     is_unsure = keys.isdigit() and (
         before == "of" or (before == "for" and abs(int(keys) - days.today.year) > 3)
     )
+    # So may "a fee between 1900 and 2000".
+    if bare := re.fullmatch(r"(?:between|from) (\d{4}) (?:and|to|-) \d{4}", keys):
+        is_unsure = abs(int(bare[1]) - days.today.year) > 3 and any(each in amounts for each in stems(before))
     return Phrase(question[start:end], start, end, [] if is_unsure else days.readings(keys))

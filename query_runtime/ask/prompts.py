@@ -1,10 +1,11 @@
 """What a model is told. It is built from the caller's own catalog, reports and question, and holds no rows."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.question import WINDOW, Question
+from query_runtime.context.redaction import Redactor, sentences
 from query_runtime.reports import UsableReport
 from query_runtime.results import Notice
 
@@ -14,7 +15,8 @@ of these forms, with nothing else.
 
 If an approved report answers the question exactly, use it:
 REPORT name {"parameter": "value"}
-To run it for only some values of a scope column, add that column and the values to the JSON.
+To run it for only some values of a scope column, add that column and the values to the JSON. With several \
+scope columns, every combination of their values counts.
 
 Otherwise write one SELECT. For values from the question write :placeholders, and give them after it:
 ```sql
@@ -34,12 +36,10 @@ only the columns asked for, keep amounts in their stored units, and never take N
 NO_PROPOSAL = "The reply holds no query. Write one SELECT in a ```sql block."
 
 
-def first_turn(
-    question: Question, context: str, reports: Mapping[str, UsableReport], given: Mapping[str, Any]
-) -> str:
+def first_turn(question: Question, context: str, reports: Mapping[str, str], given: Mapping[str, Any]) -> str:
     sections = [context]
     if reports:
-        sections.append("\n".join(["Approved reports:", *map(_report, reports, reports.values())]))
+        sections.append("\n".join(["Approved reports:", *reports.values()]))
     sections += ["\n".join(_facts(question, reports, list(given))), f"Question: {question.text}"]
     return "\n\n".join(sections)
 
@@ -52,15 +52,25 @@ def feedback(problem: Notice) -> str:
     )
 
 
-def _report(name: str, usable: UsableReport) -> str:
-    report = usable.report
-    parameters = [
-        f"{key} ({each.type}{': ' + ', '.join(each.values) if each.values else ''}"
-        f"{'' if each.default is None else ', default ' + each.default}) {each.description}".strip()
-        for key, each in report.parameters.items()
-    ]
+def report_line(
+    name: str, usable: UsableReport, redactor: Redactor, is_foreign: Callable[[str], bool]
+) -> str:
+    """Describe a report without the ungranted names and scope values that its author may have used."""
+
+    def shown(text: str) -> str:
+        return " ".join(each for each in sentences(redactor.scrubbed(text)) if not is_foreign(each))
+
+    parameters = []
+    for key, each in usable.report.parameters.items():
+        values = ", ".join(value for value in each.values or () if not is_foreign(value))
+        default = "" if each.default is None or is_foreign(each.default) else f", default {each.default}"
+        parameters.append(
+            f"{key} ({each.type}{values and ': '}{values}{default}) {shown(each.description)}".strip()
+        )
     period = "It covers the window." if usable.takes_a_window else "It takes no window."
-    return f"- {name}: {report.definition} {period} Parameters: {'; '.join(parameters) or 'none'}"
+    return (
+        f"- {name}: {shown(usable.report.definition)} {period} Parameters: {'; '.join(parameters) or 'none'}"
+    )
 
 
 def _facts(question: Question, reports: Collection[str], given: Sequence[str]) -> Iterator[str]:
@@ -68,8 +78,8 @@ def _facts(question: Question, reports: Collection[str], given: Sequence[str]) -
     if question.window:
         yield (
             f"The question's period is {question.window}, which the server binds. Apply it as `column >= :start_utc "
-            "AND column < :end_utc`; for a column of dates or years, put local_date() or local_year() around both "
-            "parameters. Do not write its dates yourself."
+            "AND column < :end_utc`; for a column of dates, put local_date() around both parameters, and for a column "
+            "of years local_year(). Do not write its dates yourself."
         )
     else:
         yield "There is no window, so do not use :start_utc or :end_utc."

@@ -95,7 +95,7 @@ def _report(name: str, rest: str) -> Proposal:
         except (ValueError, RecursionError):
             return Proposal("nothing", _NOT_JSON)
         params, rest = params | {key.removeprefix(":"): value for key, value in fields.items()}, rest[end:]
-    if re.search(r"\A[^\n]*\w|[{=<>]|\b(?:REPORT|PARAM|WHERE|SELECT)", rest):
+    if re.search(r"\A[^\n]*\w|[{=<>]|\b(?:REPORT|PARAM|WHERE|SELECT)|(?<!Note)(?<!Explanation):", rest):
         return Proposal("nothing", _NOT_JSON)
     return Proposal("report", name, params)
 

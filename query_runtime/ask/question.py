@@ -1,7 +1,7 @@
 """A question as the server understands it, before any model sees it: its terms and its window."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,8 +47,8 @@ class Question:
     days: BusinessDays
     # The ambiguous terms in it, each with the name and content of the meaning that holds.
     meanings: dict[str, tuple[str, Meaning]] = field(default_factory=dict)
-    # Those terms, their synonyms and the names of those meanings.
-    terms: list[str] = field(default_factory=list)
+    # For each of those terms: itself, its synonyms and the name of that meaning.
+    terms: dict[str, list[str]] = field(default_factory=dict)
     phrases: list[Phrase] = field(default_factory=list)
     window: str | None = None
     notices: list[Notice] = field(default_factory=list)
@@ -59,6 +59,9 @@ class Question:
         for phrase in reversed(self.phrases):
             text = f"{text[: phrase.start]} {text[phrase.end :]}"
         return text
+
+    def unused_answers(self, keys: Collection[str]) -> list[str]:
+        return [name for name in self.answers if not any(_same(name, key) for key in keys)]
 
     def answer_to(self, key: str) -> str | None:
         return next((value.strip() for name, value in self.answers.items() if _same(name, key)), None)
@@ -73,12 +76,14 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
     for name, term in visible_glossary(view).items():
         if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning
-            question.terms += [name, *term.synonyms, meaning[0]]
+            question.terms[name] = [name, *term.synonyms, meaning[0]]
     names = [name for table, each in view.catalog.tables.items() for name in (table, *each.columns)]
-    question.phrases = time_phrases(
-        text, days, {*stems(" ".join([*names, *view.today.glossary, *question.terms]))}
-    )
+    names += [*view.today.glossary, *(word for words in question.terms.values() for word in words)]
     tables = view.catalog.tables.values()
+    numbers = [
+        name for each in tables for name, column in each.columns.items() if column.measure or column.unit
+    ]
+    question.phrases = time_phrases(text, days, {*stems(" ".join(names))}, {*stems(" ".join(numbers))})
     has_times = any(column.type in _TIME_TYPES for table in tables for column in table.columns.values())
     question.window = _window(question, window, has_times)
     return question
@@ -99,6 +104,10 @@ def _meaning_of(question: Question, name: str, term: Term, is_ambiguous: bool) -
     elif not is_ambiguous:
         named = list(term.meanings)
     if len(named) != 1:
+        if not any(meaning.answerable for meaning in term.meanings.values()):
+            raise Unsettled(
+                "not_in_data", f"The data that this user may see can answer no meaning of {name!r}."
+            )
         choices = [
             Choice(value=each, description=meaning.definition, answerable=meaning.answerable)
             for each, meaning in term.meanings.items()

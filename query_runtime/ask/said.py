@@ -1,16 +1,19 @@
 """What a question says of a report's parameters and scope. Where it leaves any doubt, it says nothing."""
 
 import re
-from collections.abc import Collection
-from datetime import date
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any
 
 from query_runtime.ask.calendar_words import EARLIEST, LATEST
 from query_runtime.ask.question import Question, mentions
 from query_runtime.catalog import Catalog
 from query_runtime.context.words import STOP_STEMS, stems
-from query_runtime.reports import Parameter, UsableReport
+from query_runtime.reports import Parameter, Report, UsableReport
+from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.grants import EVERYTHING
-from snapshot_builder.spec.time import ONE_DAY, parse_days
+from snapshot_builder.spec.time import ONE_DAY, parse_days, to_local
 
 _NEGATED = (
     r"(?:\b(?:not|no|non|never|except|excluding|without|but|besides|apart from|other than|versus|vs)\b|n't|!=|<>)"
@@ -57,6 +60,9 @@ def scope_named(question: Question, catalog: Catalog) -> tuple[dict[str, list[st
             text = re.sub(pattern, " ", text)
         if values:
             named[dimension] = list(dict.fromkeys(values))
+    # "North clinic 1 and west clinic 2" are pairs, and a narrowing would cross them.
+    if any(len(values) > 1 for values in list(named.values())[:-1]):
+        return {}, question.without_dates
     return named, text
 
 
@@ -77,9 +83,51 @@ def value_said(
     return _number_said(text, key, parameter, convertible) if parameter.type in ("integer", "real") else None
 
 
+def defaults_contradicted(
+    question: Question, usable: UsableReport, params: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield the parameters left at a default, for which the question names another of the listed values."""
+    for key, parameter in usable.report.parameters.items():
+        if parameter.values and parameter.default is not None and key not in params:
+            said = value_said(question, question.without_dates, key, usable, ())
+            if said not in (None, parameter.default):
+                yield key, str(said)
+
+
+def holds_the_period(question: Question, report: Report, params: Mapping[str, Any], zone: str) -> bool:
+    """Whether a report's date parameters have the values of each end that the question's period has."""
+    first, last = parse_days(str(question.window), "The window")
+    closed = [first != EARLIEST, last not in (LATEST, question.days.today) or first == last]
+    # A bound that is excluded lies a day further out.
+    fitting = [(first, first - ONE_DAY), (last, last + ONE_DAY)]
+    held = set()
+    for key, parameter in report.parameters.items():
+        if key in params and (day := _as_day(key, parameter, params[key], zone)):
+            if bound := _bound_named(key):
+                held |= {bound[0]} if day == (first, last)[bound[0]] + bound[1] * ONE_DAY else set()
+            elif first == last == day:
+                held |= {0, 1}
+            else:
+                held |= {end for end in (0, 1) if first != last and day in fitting[end]}
+    return all(end in held for end in (0, 1) if closed[end])
+
+
+def _as_day(key: str, parameter: Parameter, value: Any, zone: str) -> date | None:
+    with suppress(Invalid):
+        if parameter.type == "date":
+            return date.fromisoformat(str(parameter.typed(key, value)))
+        if parameter.type == "timestamp":
+            local = to_local(datetime.fromisoformat(str(parameter.typed(key, value))), zone)
+            return local.date() if f"{local:%T}" in ("00:00:00", "23:59:59") else None
+    return None
+
+
+def _bound_named(key: str) -> tuple[int, int] | None:
+    return next((_DATE_BOUNDS[word] for word in key.lower().split("_") if word in _DATE_BOUNDS), None)
+
+
 def _day_said(key: str, days: tuple[date, date], today: date) -> date | None:
-    bound = next((_DATE_BOUNDS[word] for word in key.lower().split("_") if word in _DATE_BOUNDS), None)
-    if bound is None:
+    if (bound := _bound_named(key)) is None:
         return days[0] if days[0] == days[1] else None
     end, beyond = bound
     is_open = days[0] == EARLIEST if end else days[1] in (LATEST, today) and days[0] != days[1]

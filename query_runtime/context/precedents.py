@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from sqlglot import exp
 from query_runtime.catalog import Catalog, View
 from query_runtime.context.examples import Example, Examples
 from query_runtime.context.redaction import redactor_for
-from query_runtime.context.schema import scope_columns
 from query_runtime.context.words import content_stems
 from query_runtime.guard.check import check_query
 from query_runtime.guard.checked import CheckedQuery
@@ -40,7 +39,7 @@ def usable_examples(examples: Examples, view: View, policy: Policy) -> list[Prec
     if not examples.examples:
         return []
     catalog, redactor = view.catalog, redactor_for(view)
-    foreign, dimensions = _foreign_values(policy, catalog), _dimensions_by_column(catalog)
+    is_foreign, dimensions = scope_detector(policy, catalog), _dimensions_by_column(catalog)
     usable = []
     for example in examples.examples:
         try:
@@ -49,11 +48,10 @@ def usable_examples(examples: Examples, view: View, policy: Policy) -> list[Prec
         except (StillframeError, sqlglot.errors.SqlglotError):
             continue
         unbound = [each for each in catalog.contract.scope if catalog.access.only_value(each) is None]
-        prose = _phrase(f"{example.question} {example.sql}")
         if (
             checked.parameters.keys().isdisjoint(unbound)
             and _granted(stated, catalog)
-            and not any(value in prose for value in foreign)
+            and not is_foreign(f"{example.question} {example.sql}")
             and not redactor.reveals(f"{example.question} {_free_text(example.sql)}")
         ):
             usable.append(Precedent(example, checked.reads))
@@ -80,20 +78,31 @@ def _phrase(text: str) -> str:
     return f" {' '.join(_TOKEN.findall(text.casefold()))} "
 
 
-def _foreign_values(policy: Policy, catalog: Catalog) -> set[str]:
-    """List the scope values that the policy gives only to others. Numbers are too common to tell by."""
+def scope_detector(policy: Policy, catalog: Catalog) -> Callable[[str], bool]:
+    """Return a test for whether a text has a scope value that the policy or contract lists, and the caller lacks.
+
+    Numbers are too common to tell by.
+    """
     foreign = set()
-    for dimension in catalog.contract.scope:
-        own = [grant[dimension] for grant in catalog.access.grants]
-        if EVERYTHING not in own:
-            lists = (grant.get(dimension, ()) for user in policy.users.values() for grant in user.grants)
-            known = {str(value) for listed in lists if listed != EVERYTHING for value in listed}
-            foreign |= known - {str(value) for listed in own for value in listed}
-    return {_phrase(value) for value in foreign if re.search(r"[^\W\d]", value)}
+    for dimension, own in catalog.granted_values.items():
+        lists = [grant.get(dimension, ()) for user in policy.users.values() for grant in user.grants]
+        lists += [
+            tuple(catalog.contract.tables[table].columns[column].values or ())
+            for (table, column), held in catalog.scope_holders.items()
+            if held == dimension
+        ]
+        known = {str(value) for listed in lists if listed != EVERYTHING for value in listed}
+        foreign |= {_phrase(value) for value in known - own if re.search(r"[^\W\d]", value)}
+
+    def detect(text: str) -> bool:
+        prose = _phrase(text)
+        return any(value in prose for value in foreign)
+
+    return detect
 
 
 def _dimensions_by_column(catalog: Catalog) -> dict[str, str]:
-    holders = {column.lower(): each for (_, column), each in scope_columns(catalog.contract).items()}
+    holders = {column.lower(): each for (_, column), each in catalog.scope_holders.items()}
     return holders | {dimension.lower(): dimension for dimension in catalog.contract.scope}
 
 

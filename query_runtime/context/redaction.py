@@ -7,7 +7,7 @@ from query_runtime.catalog import View
 from query_runtime.context.words import STOP_STEMS, is_unspaced, split_words, stem
 from query_runtime.memo import IdentityMemo
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
+sentences = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n").split
 
 
 def _pieces(text: str) -> list[str]:
@@ -72,7 +72,7 @@ class Redactor:
     def scrubbed(self, text: str, table: str | None = None) -> str:
         """Put a text on one line, without the sentences that name something ungranted."""
         if self.reveals(text, table):
-            text = " ".join(each for each in _SENTENCE_END.split(text) if not self.reveals(each, table))
+            text = " ".join(each for each in sentences(text) if not self.reveals(each, table))
             # A quoted name may itself hold the end of a sentence.
             if self.reveals(text, table):
                 return ""

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from query_runtime.catalog import View
 from query_runtime.context.redaction import Redactor, redactor_for
 from query_runtime.context.result import Join
-from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.grants import EVERYTHING
 from snapshot_builder.spec.tables import Column, Table
 
 ColumnName = tuple[str, str]
@@ -25,8 +23,7 @@ class Schema:
 
 def visible_schema(view: View) -> Schema:
     catalog, redactor = view.catalog, redactor_for(view)
-    holders = scope_columns(catalog.contract)
-    tables = {name: _table(view, name, redactor, holders) for name in catalog.access.columns}
+    tables = {name: _table(view, name, redactor) for name in catalog.access.columns}
     joins = tuple(
         dict.fromkeys(
             Join(
@@ -49,45 +46,23 @@ def visible_schema(view: View) -> Schema:
     return Schema(description, tables, joins, digest.hexdigest())
 
 
-def scope_columns(contract: Contract) -> dict[ColumnName, str]:
-    """Find the columns that hold a scope dimension's values, themselves or through a reference."""
-    holders = {
-        (name, column): dimension
-        for name, table in contract.tables.items()
-        for dimension in contract.scope
-        if (column := table.reach(dimension).column)
-    }
-    equal = [
-        ((name, own), (reference.table, other))
-        for name, table in contract.tables.items()
-        for reference in table.references.values()
-        for own, other in zip(reference.columns, contract.parent_columns(reference), strict=False)
-    ]
-    while more := {own: holders[other] for own, other in equal if other in holders and own not in holders}:
-        holders |= more
-    return holders
-
-
-def _table(view: View, name: str, redactor: Redactor, holders: Mapping[ColumnName, str]) -> Table:
+def _table(view: View, name: str, redactor: Redactor) -> Table:
     table = view.catalog.tables[name]
     # Built anew, so that a setting which a later release adds is not shown by default.
     return Table.model_construct(
         description=redactor.scrubbed(table.description, name),
         grain=redactor.scrubbed(table.grain, name),
         key=table.key,
-        columns={each: _column(view, (name, each), redactor, holders) for each in table.columns},
+        columns={each: _column(view, (name, each), redactor) for each in table.columns},
     )
 
 
-def _column(view: View, at: ColumnName, redactor: Redactor, holders: Mapping[ColumnName, str]) -> Column:
+def _column(view: View, at: ColumnName, redactor: Redactor) -> Column:
     table, name = at
     column = view.catalog.tables[table].columns[name]
     values = column.values or {}
-    if dimension := holders.get(at):
-        granted = [grant[dimension] for grant in view.catalog.access.grants]
-        if EVERYTHING not in granted:
-            allowed = {str(value) for listed in granted for value in listed}
-            values = {value: meaning for value, meaning in values.items() if value in allowed}
+    if (allowed := view.catalog.granted_values.get(view.catalog.scope_holders.get(at, ""))) is not None:
+        values = {value: meaning for value, meaning in values.items() if value in allowed}
     return Column.model_construct(
         type=column.type,
         description=redactor.scrubbed(column.description, table),

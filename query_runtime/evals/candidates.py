@@ -25,7 +25,9 @@ class _Doubted:
 
     @property
     def tags(self) -> list[str]:
-        retried = any((record.attempt or 1) > 1 for record in self.records)
+        # Candidates are attempts too, and raise no doubt if they all gave the same rows.
+        digests = [record.result_digest for record in self.records if record.attempt]
+        retried = len(digests) > 1 and (None in digests or len(set(digests)) > 1)
         return [tag for tag, holds in (("retried", retried), ("marked_wrong", self.complaints)) if holds]
 
 
@@ -57,7 +59,7 @@ def _doubted(gateway: Gateway, user: str) -> list[_Doubted]:
             doubted = found.setdefault(key, _Doubted())
             doubted.records.insert(0, record)
             doubted.complaints += complaints.get(record.query_id, ())
-    return list(found.values())
+    return [doubted for doubted in found.values() if doubted.tags]
 
 
 def _case(gateway: Gateway, doubted: _Doubted) -> dict[str, Any]:

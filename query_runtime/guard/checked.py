@@ -1,6 +1,6 @@
 """What the guard hands on: the SQL to run, what it reads, and the checks that wait for values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,10 +23,12 @@ Finding = str | ValueCheck | Notice
 
 
 class ListedFilter(NamedTuple):
-    """A test for equality between a column that lists its values and a literal or parameter."""
+    """A test for equality between a literal or parameter and a column whose values are known."""
 
     column: str
-    listed: tuple[str, ...]
+    listed: Collection[str]
+    # Whether they are the values in the request's scope, and not all that the column can have.
+    is_scope: bool
     parameter: str | None
     literal: Value
 
@@ -70,23 +72,26 @@ class CheckedQuery:
 
     def result_notices(self, row_count: int, values: Mapping[str, Value]) -> list[Notice]:
         """Say what a reader of this many rows could otherwise miss."""
-        unlisted = " ".join(self._unlisted_values(values))
+        unlisted, outside = (" ".join(self._unlisted_values(values, scope)) for scope in (False, True))
+        notices = [Notice(code="outside_scope", message=outside)] if outside else []
         if row_count == 0:
-            return [Notice(code="empty_result", message=f"{_NO_ROWS} {unlisted}".strip())]
+            return [Notice(code="empty_result", message=f"{_NO_ROWS} {unlisted}".strip()), *notices]
         # A count of zero is as empty as no rows.
-        notices = [Notice(code="unlisted_value", message=unlisted)] if unlisted else []
+        notices += [Notice(code="unlisted_value", message=unlisted)] if unlisted else []
         if row_count == (values.get(self.limit) if isinstance(self.limit, str) else self.limit):
             message = f"The result has {counted(row_count, 'row')}, as many as its LIMIT. More may match."
             notices.append(Notice(code="limit_reached", message=message))
         return notices
 
-    def _unlisted_values(self, values: Mapping[str, Value]) -> list[str]:
+    def _unlisted_values(self, values: Mapping[str, Value], is_scope: bool) -> list[str]:
         sentences = []
         for each in self.listed_filters:
             value = values.get(each.parameter) if each.parameter else each.literal
             text = str(int(value)) if isinstance(value, int | float) and value % 1 == 0 else str(value)
-            if value is not None and text not in each.listed:
+            if each.is_scope == is_scope and value is not None and text not in each.listed:
                 sentences.append(
-                    f"{each.column} is never {text[:60]!r}; its values are {listing(each.listed, 30)}."
+                    f"{each.column} {text[:60]!r} is outside this request's scope, so the result says nothing of it."
+                    if is_scope
+                    else f"{each.column} is never {text[:60]!r}; its values are {listing(each.listed, 30)}."
                 )
         return list(dict.fromkeys(sentences))[:5]

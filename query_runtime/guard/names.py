@@ -64,7 +64,12 @@ def find_table(statement: Statement, index: int, cte_names: Iterable[str]) -> st
     place = statement.text.excerpt(index, index)
     granted = f"Your tables are: {listing(catalog.tables)}."
     known = (*catalog.contract.tables, *map(authorized_relation, catalog.contract.scope))
-    if folded in map(fold, known):
+    if hidden := next((each for each in known if fold(each) == folded), None):
+        table = catalog.contract.tables.get(hidden)
+        if table and any(table.reach(each).restricted for each in catalog.granted_values):
+            granted = (
+                f'Its `scope` in the contract is `restricted`, so only a grant of "*" reads it. {granted}'
+            )
         raise Denied("table_not_granted", f"The table {place} is not granted to you. {granted}")
     if folded.startswith(_SYSTEM_PREFIXES) or folded in _SYSTEM_TABLES:
         raise system_table(statement, index, index)

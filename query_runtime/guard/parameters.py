@@ -1,6 +1,6 @@
 """What the SQL says about its parameters and filters: the type that each should have, and listed values."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from string import ascii_lowercase, ascii_uppercase
 
 from query_runtime.guard.affinity import cast_affinity
@@ -96,13 +96,22 @@ def listed_filters(statement: Statement) -> Iterator[ListedFilter]:
                 yield ListedFilter(*found, value.name or None, value.value)
 
 
-def _listed_values(statement: Statement, node: Node) -> tuple[str, tuple[str, ...]] | None:
-    """Name an expression and all that it can be, if it is a listed column, perhaps in another letter case."""
+def _listed_values(statement: Statement, node: Node) -> tuple[str, Collection[str], bool] | None:
+    """Name an expression and all that it can be, if it is a column with known values, in any letter case."""
     recased = node.op == "call" and len(node.args) == 1 and _RECASED.get(node.name)
     origin, *others = alternatives(statement, node.args[0] if recased else node)
-    if others or not (origin.column and origin.column.values):
+    if others or not (origin.source and origin.source.table and origin.column):
+        return None
+    catalog = statement.catalog
+    dimension = catalog.scope_holders.get((origin.source.table_name, origin.name), "")
+    granted = catalog.granted_values.get(dimension)
+    # The contract's list would name other users' values. A mere reference to a dimension is not limited by it.
+    if granted and origin.source.table.reach(dimension).column != origin.name:
+        return None
+    if not (values := granted or origin.column.values):
         return None
     if not recased:
-        return origin.label, tuple(origin.column.values)
-    values = (value.translate(recased) for value in origin.column.values)
-    return f"{node.name}({origin.label})", tuple(dict.fromkeys(values))
+        return origin.label, granted or tuple(values), bool(granted)
+    statement.budget.spend(len(values) // 10)
+    changed = dict.fromkeys(value.translate(recased) for value in values)
+    return f"{node.name}({origin.label})", tuple(changed), bool(granted)

@@ -1,17 +1,20 @@
 """The wrong-answer rule about the request's window."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
-from query_runtime.guard.checked import Finding
+from query_runtime.guard.checked import Finding, ValueCheck
 from query_runtime.guard.instants import seconds_added, time_arguments
 from query_runtime.guard.presence import tested_for_null
 from query_runtime.guard.tokens import fold
 from query_runtime.guard.tree import Node, Query, Statement
 from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
 from query_runtime.guard.vocabulary import DATE_FUNCTIONS
-from query_runtime.results import Notice
+from query_runtime.results import Notice, Value
 from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+from snapshot_builder.spec.time import WEEKDAYS, to_local
 
 _EDGES = frozenset({"start_utc", "end_utc"})
 _CONNECTIVES = ("and", "or", "not")
@@ -52,6 +55,7 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
         for _, subject, order, edge in tests
         if (order, edge) == ("<", "end_utc") and subject.source and not subject.source.recursive
     }
+    yield from _rounded_edges(statement, pairs)
     for comparison, subject, order, edge in tests:
         columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
         if edge == "start_utc":
@@ -70,6 +74,51 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
                 f"{excerpt} lets the list of days run to the day of :end_utc, which is after the window. "
                 "Test the next day: date(day, '+1 day') < local_date(:end_utc)."
             )
+
+
+def _rounded_edges(statement: Statement, pairs: Sequence[tuple[Node, Node, Node]]) -> Iterator[ValueCheck]:
+    """An end that is cut down to its year, month or week stays the same moment only if that begins there."""
+    tests = [
+        (comparison, edge, _rounding(statement, bound))
+        for comparison, left, right in pairs
+        for subject, bound in ((left, right), (right, left))
+        if ordering(comparison, subject, bound) in ("<", ">=")
+        for edge in _edges(statement, bound)
+    ]
+    # Beside an exact test of the start, a rounded one only lists the periods that the window touches.
+    has_exact_start = any(edge == "start_utc" and not unit for _, edge, unit in tests)
+    contract = statement.catalog.contract
+    for comparison, edge, unit in tests:
+        if unit and not (edge == "start_utc" and has_exact_start):
+            yield ValueCheck(
+                edge,
+                partial(_is_within, unit, contract.time_zone, contract.week_starts),
+                f"{statement.excerpt(comparison)} moves :{edge} back to the start of its {unit}, so the result "
+                f"would be for another window. {_REWRITE} A column of whole {unit}s needs a window of whole {unit}s.",
+            )
+
+
+def _rounding(statement: Statement, bound: Node) -> str | None:
+    for node in reach(statement, [bound], _same_moment):
+        if node.op != "call":
+            continue
+        values = [each.value for each in node.args]
+        if node.name in ("local_year", "local_month", "local_week"):
+            return node.name.removeprefix("local_")
+        if node.name in ("substr", "substring") and values[1:] in ([1, 4], [1, 7]):
+            return "year" if values[2] == 4 else "month"
+        if node.name == "strftime" and values[:1] in (["%Y"], ["%Y-%m"], ["%Y%m"]):
+            return "year" if values[0] == "%Y" else "month"
+    return None
+
+
+def _is_within(unit: str, zone: str, week_starts: str, instant: Value) -> bool:
+    day = to_local(datetime.fromisoformat(str(instant)), zone).date()
+    return {
+        "year": (day.month, day.day) != (1, 1),
+        "month": day.day != 1,
+        "week": WEEKDAYS[day.weekday()] != week_starts,
+    }[unit]
 
 
 def window_widened(statement: Statement) -> Iterator[Notice]:

@@ -92,10 +92,11 @@ def start_of_day(day: date, zone: str) -> datetime:
 
 def parse_instant(value: str | datetime, what: str, *, fractions: bool = False) -> datetime:
     """Read an exact instant, by default in whole seconds. A time without Z or an offset is refused."""
-    text = value.isoformat() if isinstance(value, datetime) else str(value).strip().upper()
+    text = value.isoformat() if isinstance(value, datetime) else str(value).strip()
     try:
-        if (found := re.fullmatch(_INSTANT, text)) and (fractions or not float(found["fraction"] or 0)):
-            return datetime.fromisoformat(text).astimezone(UTC)
+        found = re.fullmatch(_INSTANT, text.upper())
+        if found and (fractions or not float(found["fraction"] or 0)):
+            return datetime.fromisoformat(found[0]).astimezone(UTC)
     except ValueError as error:
         raise Invalid("bad_time", f"{what} {text!r} is not a real time: {error}.") from None
     raise Invalid(

@@ -145,3 +145,10 @@ orders over 2000: null
 order O-2026-09 and order O2026: null
 'the product "Last Week Tonight"': null
 an average of 2025.50: null
+sales in 2025 Q3: [2025-07-01..2025-09-30]
+sales in H2 2025: [2025-07-01..2025-12-31]
+sales in H1: [2026-01-01..2026-06-30]
+sales last December: [2025-12-01..2025-12-31]
+sales last March: [2026-03-01..2026-03-31, 2025-03-01..2025-03-31]
+sales from March 5 onwards: [2026-03-05..2026-09-08]
+sales in the last calendar month: [2026-08-01..2026-08-31]

@@ -290,3 +290,14 @@ def test_a_failure_leaves_nothing(cli, sqlite, tmp_path, monkeypatch):
     assert code(path, "--time-zone", "London") == "bad_time"
     monkeypatch.setenv("STILLFRAME_STORE", str(tmp_path / "notes.txt" / "store"))
     assert code(path)
+
+
+def test_a_time_that_stays_text_is_described_by_its_form(start, sqlite):
+    project, _ = start(
+        sqlite(
+            "CREATE TABLE t (at DATETIME, day DATE, odd DATE, note TEXT);"
+            "INSERT INTO t VALUES ('2021-01-11 08:00:00', '2021-01-11', '1/11/21', '2021-01-11')"
+        )
+    )
+    described = [column.description[:29] for column in project.contract().tables["t"].columns.values()]
+    assert described == ["Text as YYYY-MM-DD HH:MM:SS. ", "Text as YYYY-MM-DD.", "", ""]

@@ -8,7 +8,7 @@ from tests.projects import WINDOW, write
 
 def test_retried_and_doubted_requests_become_cases_that_cannot_pass_yet(built, cli, tmp_path):
     total = "SELECT sum(total_amount_cents) FROM orders"
-    questions.ask(built, "How many orders?", "support-t1", Scripted(COUNT), None, {})
+    questions.ask(built, "How many orders?", "support-t1", Scripted(COUNT, COUNT), None, {"candidates": 2})
     for _ in range(2):
         questions.ask(built, "What is the total?", "support-t1", Scripted(FAN_OUT, total), None, {})
     doubted = built.query(COUNT_IN_WINDOW, user="support-t2", window=WINDOW, narrow={"customer_id": ["C1"]})

@@ -92,3 +92,18 @@ def test_an_auditor_of_fewer_columns_sees_that_a_request_was_made_but_not_its_wo
     own, other = built.audit_records(user="warehouse-t1")
     assert (own.sql, other.query_id, other.user) == ("SELECT 1", query_id, "support-t1")
     assert (other.sql, other.parameters, other.columns) == (None, {}, {})
+    assert other.result_digest is None
+
+
+@pytest.mark.parametrize("against", [None, "orders-20260907-shanghai-v1"])
+def test_nor_do_they_read_its_words_in_a_replay(built, against):
+    built.build("2026-09-07")
+    edit(built, "policy.yaml", "  warehouse:\n", "  warehouse:\n    audit: true\n")
+    sql = "SELECT count(*) AS secret FROM orders WHERE order_id <> :other -- secret"
+    query_id = built.query(sql, user="support-t1", params={"other": "secret"}).query_id
+    replay = built.gateway().replay(query_id, "warehouse-t1", against)
+    assert (replay.outcome, replay.rows if against is None else [[6]]) == ("ok", [[6]])
+    again = built.replay(replay.query_id, user="warehouse-t1")
+    assert query_id in again.error.message
+    shown = repr([replay, again, *built.audit_records(user="warehouse-t1")])
+    assert ("secret" in shown, "total_amount_cents" in shown) == (False, False)

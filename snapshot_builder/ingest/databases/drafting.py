@@ -1,5 +1,6 @@
 """Drafting a contract that declares what a database's data satisfies, and remarks on the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,6 +10,13 @@ from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadabl
 from snapshot_builder.ingest.databases.relationships import declare_key, declare_references
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing
+
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME_FORMS = {
+    _DAY: "Text as YYYY-MM-DD.",
+    f"{_DAY} [0-9:.]+": "Text as YYYY-MM-DD HH:MM:SS. End a range of days with < the day after.",
+    f"{_DAY}T[0-9:.]+Z?": "Text as YYYY-MM-DDTHH:MM:SS. End a range of days with < the day after.",
+}
 
 
 class Draft(NamedTuple):
@@ -37,6 +45,7 @@ def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
                 continue
             table = DraftedTable(name, found[original], dict(zip(taken, readings, strict=True)))
             table.remarks += _column_remarks(table, reasons[original])
+            _describe_times(reader, table)
             declare_key(reader, table)
             tables[original] = table
         declare_references(reader, tables)
@@ -58,6 +67,17 @@ def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
 def _require_connection(reader: Reader) -> None:
     """Raise if it is the database that failed, and not one table."""
     reader.row("SELECT 1")
+
+
+def _describe_times(reader: Reader, table: DraftedTable) -> None:
+    """Say how a time that stays text is written, which a model or a person could otherwise only guess."""
+    for name, reading in table.readings.items():
+        column = table.found.columns[name]
+        if reading.type == "text" and not column.description and re.search("(?i)date|time", column.declared):
+            ends = reader.row(f"SELECT min({reading.sql}), max({reading.sql}) FROM {table.found.relation}")
+            for pattern, description in _TIME_FORMS.items():
+                if all(re.fullmatch(pattern, str(value)) for value in ends):
+                    table.found.columns[name] = column._replace(description=description)
 
 
 def _table_names(originals: list[Original]) -> list[str]:

@@ -46,12 +46,12 @@ function details(record) {
   );
 }
 
-function replayLinks({ query_id, result_digest, marks_wrong, snapshot }) {
+function replayLinks({ query_id, row_count, marks_wrong, snapshot }) {
   const link = (label, id, against) => el("a.button.small", { href: address(["answer", id], { against }) }, label);
   if (marks_wrong) return link("Replay that answer", marks_wrong);
   const newer = newerVersionOf(snapshot);
   return (
-    result_digest && [
+    Number.isInteger(row_count) && [
       link("Replay", query_id),
       newer && link(`Replay beside v${newer.version}`, query_id, newer.snapshot),
     ]

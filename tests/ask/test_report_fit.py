@@ -1,0 +1,122 @@
+"""A report runs for a question only as the question has it, or the answer says what it left out."""
+
+import pytest
+
+from tests.projects import edit, write
+
+COUNT = "SELECT count(*) FROM orders"
+# Of support-t1's six orders, two were placed before 4 September.
+SINCE = f"""
+title: Bookings
+definition: A count.
+parameters: {{since: {{type: date, default: 2020-01-01}}}}
+sql: {COUNT} WHERE local_date(created_at) >= :since
+"""
+BETWEEN = f"""
+title: Bookings
+definition: A count.
+parameters: {{first: {{type: date}}, last: {{type: date}}}}
+sql: {COUNT} WHERE local_date(created_at) BETWEEN :first AND :last
+"""
+BY_STATUS = f"""
+title: Sales
+definition: A count.
+parameters: {{status: {{type: text, values: [open, shipped, cancelled], default: open}}}}
+sql: {COUNT} WHERE status = :status AND created_at >= :start_utc AND created_at < :end_utc
+"""
+
+
+def test_a_date_parameter_stands_for_the_window_only_if_it_expresses_it(built):
+    write(built, "reports/bookings.yaml", SINCE)
+
+    def asked(question, **options):
+        return built.ask(question, user="support-t1", accept=True, **options)
+
+    assert asked("Bookings since September 4").rows == [[4]]
+    refused = asked("Bookings", window="2026-09-01..2026-09-03", params={"since": "2026-09-01"})
+    assert (refused.error.code, "bookings takes no window" in refused.error.message) == (
+        "window_unused",
+        True,
+    )
+    answers = {"report": "bookings", "since": "2026-09-01"}
+    assert asked("Bookings September 1 to 3", answers=answers).error.code == "window_not_taken"
+    anyway = asked("Bookings September 1 to 3", answers=answers | {"window": "none"})
+    assert (anyway.rows, anyway.notices[0].code) == ([[6]], "words_ignored")
+
+
+@pytest.mark.parametrize(
+    ("report", "params", "fits"),
+    [
+        (SINCE, '{"since": "2026-09-01"}', False),
+        (SINCE, "{}", False),
+        (BETWEEN, '{"first": "2026-09-01", "last": "2026-09-07"}', False),
+        (BETWEEN, '{"first": "2026-09-01", "last": "2026-09-03"}', True),
+    ],
+    ids=range(4),
+)
+def test_a_models_dates_must_be_the_questions(built, ask, report, params, fits):
+    write(built, "reports/bookings.yaml", report)
+    mended = [] if fits else [f"{COUNT} WHERE created_at >= :start_utc AND created_at < :end_utc"]
+    answer, _ = ask("Bookings September 1 to 3", f"REPORT bookings {params}", *mended)
+    assert (answer.rows, answer.source) == ([[2]], "report" if fits else "model")
+
+
+@pytest.mark.parametrize(
+    "reply", ["REPORT sales\nstatus: cancelled", "REPORT sales\n- Status: x", "REPORT sales"]
+)
+def test_a_default_does_not_run_in_place_of_what_was_said(built, ask, reply):
+    write(built, "reports/sales.yaml", BY_STATUS)
+    answer, _ = ask("Cancelled sales of September", reply, 'REPORT sales {"status": "cancelled"}')
+    assert answer.rows == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("question", "runs"),
+    [
+        ("Sales of September", True),
+        ("Cancelled sales of September", True),
+        ("All sales of September", False),
+        ("Least sales of September", False),
+        ("Sales and status of September", False),
+        ("Sales cancelled in September", False),
+        ("Sales shipping of September", False),
+        ("Incomplete sales of September", False),
+    ],
+)
+def test_only_a_report_that_accounts_for_every_word_runs_unseen(built, question, runs):
+    write(built, "reports/sales.yaml", BY_STATUS)
+    (built.folder / "reports" / "pending_shipments.yaml").unlink()
+    answer = built.ask(question, user="support-t1", accept=True, answers={"incomplete": 1})
+    assert (answer.error and answer.error.code) == (None if runs else "confirm_report")
+
+
+def test_pairs_of_scope_values_are_not_crossed(built):
+    question = "Open orders for tenant T1 customer C3 and tenant T2 customer C1"
+    answer = built.ask(question, user="auditor", accept=True)
+    assert (answer.error.code, answer.offers[0].narrow) == ("confirm_report", {})
+
+
+def test_an_answer_that_nothing_takes_is_refused(built):
+    answer = built.ask("Open orders", user="support-t1", accept=True, answers={"min_amount": 5000})
+    assert (answer.error.code, "min_amount_cents" in answer.error.message) == ("unused_answer", True)
+
+
+def test_a_term_with_no_answerable_meaning_is_not_asked_about(built):
+    edit(built, "dataset.yaml", "report: pending_shipments", "answerable: false")
+    assert built.ask("Which orders are incomplete?", user="support-t1").error.code == "not_in_data"
+
+
+def test_two_amounts_are_not_taken_for_years(ask):
+    assert ask("Orders with an amount between 1900 and 2000")[0].error.code == "unclear_dates"
+
+
+def test_a_report_shows_a_model_no_ungranted_name_or_scope_value(built, ask):
+    write(
+        built,
+        "reports/by_tenant.yaml",
+        "title: Bookings\ndefinition: A count. It leaves out the total_amount_cents. T2 has none.\n"
+        "parameters: {which: {type: text, values: [T1, T2], default: T2, description: See promised_at.}}\n"
+        f"sql: {COUNT} WHERE tenant_id = :which",
+    )
+    _, (prompt,) = ask("How many bookings?", COUNT, user="warehouse-t1")
+    assert "- by_tenant: A count. It takes no window. Parameters: which (text: T1)\n" in prompt
