@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time as clock
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -20,7 +21,11 @@ from stillframe.inbox import Inbox, Waiting
 from stillframe.project import Project
 
 SENSOR = "inbox"
+# When `stillframe dev` was started.
+STARTED_VARIABLE = "STILLFRAME_DEV_STARTED"
 _BUILDS_PER_TICK = 4
+# Dagster's default launcher sets it. A run of `dagster asset materialize` has its own process, and no such tag.
+_LAUNCHED_TAG = ".dagster/grpc_info"
 # An ingest that crashed leaves its files waiting. They are tried again after this long.
 _RETRY_INGEST_SECONDS = 600
 _UNFINISHED = [
@@ -67,6 +72,8 @@ def automation(
         description="Ingests inbox/, builds cutoffs once their sources are complete, and rebuilds stale ones.",
     )
     def inbox(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
+        if started := os.environ.get(STARTED_VARIABLE):
+            _fail_runs_cut_off(context.instance, datetime.fromisoformat(started))
         if _earlier_runs_are_going(context.instance, step_timeout_seconds):
             return dg.SensorResult(skip_reason="Earlier runs are still going.")
         with project.opened() as opened:
@@ -87,6 +94,14 @@ def automation(
     )
 
 
+def _fail_runs_cut_off(instance: dg.DagsterInstance, started: datetime) -> None:
+    """Runs end with the `stillframe dev` that launched them, but would keep their places in Dagster's queue."""
+    going = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+    for run in instance.get_runs(dg.RunsFilter(statuses=going, updated_before=started)):
+        if _LAUNCHED_TAG in run.tags or run.status is dg.DagsterRunStatus.STARTING:
+            instance.report_run_failed(run, "`stillframe dev` was stopped during this run.")
+
+
 def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: float) -> bool:
     """A run whose process has died stays unfinished, so only recent ones count, and large ones that get on."""
     now = time.now().timestamp()
@@ -105,7 +120,8 @@ def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: 
 def _ingests(naming: Naming, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
     for source in naming.contract.sources:
         if tokens := waiting.tokens(source):
-            attempt = f"{tokens} {naming.code_version} {clock.time() // _RETRY_INGEST_SECONDS}"
+            turn = os.environ.get(STARTED_VARIABLE), clock.time() // _RETRY_INGEST_SECONDS
+            attempt = f"{tokens} {naming.code_version} {turn}"
             key = naming.events(source)
             yield dg.RunRequest(
                 run_key=hashlib.sha256(attempt.encode()).hexdigest()[:32],
@@ -121,8 +137,8 @@ def _ingests(naming: Naming, waiting: Waiting, settings: Automation) -> Iterator
 
 def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResult:
     contract, history = project.contract(), project.store.journal.history()
-    # A build that failed is tried again when the contract or the data changes, not on every tick.
-    state = f"{contract.digest[:12]} {history.last_input}"
+    # A build that failed is tried again when the contract or the data changes, or after a restart.
+    state = f"{contract.digest[:12]} {history.last_input} {os.environ.get(STARTED_VARIABLE, '')}"
     tried = {key for key in tried if key.endswith(state)}
     stale = (
         cutoff

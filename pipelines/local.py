@@ -1,6 +1,8 @@
 """Running a project's definitions on this machine, with their history kept in the project."""
 
 import os
+import re
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,23 +11,27 @@ from typing import Any, NoReturn
 
 import dagster as dg
 
+from pipelines.automation import STARTED_VARIABLE
 from pipelines.project_definitions import project_definitions
 from snapshot_builder.spec.folders import make_private_folder
+from snapshot_builder.spec.time import now, utc_text
 from stillframe.project import Project
 
-_INSTANCE_SETTINGS = """\
-telemetry:
-  enabled: false
-concurrency:
-  runs:
-    max_concurrent_runs: 2
-"""
+# Each is added unless dagster.yaml has one of the keys that would contradict it.
+_INSTANCE_SETTINGS = {
+    "telemetry": "telemetry:\n  enabled: false\n",
+    "concurrency|run_queue|run_coordinator": "concurrency:\n  runs:\n    max_concurrent_runs: 2\n",
+}
 
 
 def dagster_home(project: Project) -> Path:
     home = make_private_folder(project.state / "dagster")
-    if not (home / "dagster.yaml").exists():
-        (home / "dagster.yaml").write_text(_INSTANCE_SETTINGS)
+    file = home / "dagster.yaml"
+    text = file.read_text() if file.exists() else ""
+    if lacking := [
+        each for keys, each in _INSTANCE_SETTINGS.items() if not re.search(f"(?m)^({keys}):", text)
+    ]:
+        file.write_text("\n".join([text, *lacking]).lstrip())
     return home
 
 
@@ -36,7 +42,10 @@ def run_ui(project: Project, port: int) -> NoReturn:
         "DAGSTER_HOME": str(dagster_home(project)),
         **os.environ,
         "STILLFRAME_PROJECT": str(project.folder),
+        STARTED_VARIABLE: utc_text(now()),
     }
+    # A script's background job inherits an ignored SIGINT, and Dagster stops by way of that signal.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Dagster would import from the current folder first, where a user's own `pipelines` may lie.
     arguments = [
         "dev",

@@ -81,7 +81,7 @@ class Watch:
         with suppress(*_BROKER_ERRORS):
             result.forget()
         if state != states.SUCCESS:
-            raise Lost(f"The step's process on its worker ended early: {outcome!r}")
+            raise Lost(f"The step's process on its worker ended early: {outcome!r:.1000}")
         return list(outcome)
 
     def _call_the_roll(self) -> None:

@@ -21,9 +21,21 @@ def _skip_if_the_run_has_ended(_task: object, _id: str, _args: object, kwargs: d
     """A step can outlast its run in Redis, if no worker was there or its worker was killed."""
     step = unpack_value(kwargs["execute_step_args_packed"], as_type=ExecuteStepArgs)
     assert step.instance_ref
-    with dg.DagsterInstance.from_ref(step.instance_ref) as instance:
-        run = instance.get_run_by_id(step.run_id)
-    if run and run.is_finished:
+    try:
+        with dg.DagsterInstance.from_ref(step.instance_ref) as instance:
+            run = instance.get_run_by_id(step.run_id)
+    except Exception as error:
+        # The cause can quote the database's address, so it goes only to this worker's log.
+        raise RuntimeError(
+            f"The worker on {socket.gethostname()} cannot open Dagster's instance. Give it dagster-postgres and "
+            "the coordinator's DAGSTER_POSTGRES_URL. Its log has the cause."
+        ) from error
+    if run is None:
+        raise RuntimeError(
+            f"The worker on {socket.gethostname()} does not find this run. Across machines, Dagster's instance "
+            "must be Postgres: see docs/deployment.md."
+        )
+    if run.is_finished:
         raise Ignore
 
 

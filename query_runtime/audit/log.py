@@ -17,7 +17,7 @@ from query_runtime.audit.index import Filter, newest_links
 from query_runtime.audit.record import AuditRecord
 from query_runtime.audit.verification import Verification, verify_log
 from query_runtime.audit.writer import ChainWriter, take_chain
-from snapshot_builder.spec.errors import NotCompleted
+from snapshot_builder.spec.errors import Invalid, NotCompleted
 
 if TYPE_CHECKING:
     from query_runtime.audit.sharing import SharedStore
@@ -79,6 +79,14 @@ class AuditLog:
         return verify_log(
             chains, self._attachments, head, self._sharing.lost_or_changed() if self._sharing else ()
         )
+
+    def send(self) -> int:
+        """Send the shared store every record here that it lacks, whoever wrote it. Return the bytes."""
+        if self._sharing is None:
+            raise Invalid(
+                "no_bucket", "The store is a folder, so the audit log is not shared. Nothing is to send."
+            )
+        return self._sharing.send_all()
 
     def close(self) -> None:
         """Free this process's chain for another to continue."""

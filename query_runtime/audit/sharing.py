@@ -89,6 +89,14 @@ class Sharing:
                     problem,
                 )
 
+    def send_all(self) -> int:
+        """Send all that the store lacks, also of chains fetched from any store. Return the bytes."""
+        with self._alone():
+            sent = sum(self._send(chain, even_if_unchanged=True) for chain in chain_paths(self._folder))
+            for folder in sorted(self._others.parent.glob("*")):
+                sent += sum(map(self._send_copy, chain_paths(folder)))
+        return sent
+
     def fetch(self) -> None:
         """Bring the copies of others' chains up to date."""
         with self._alone():
@@ -156,25 +164,52 @@ class Sharing:
             return str(error)
         return None
 
-    def _send(self, chain: Path) -> None:
-        progress = self._progress(chain)
+    def _send(self, chain: Path, *, even_if_unchanged: bool = False) -> int:
+        if self._is_sent(chain) and not even_if_unchanged:
+            return 0
+        progress, sent = self._progress(chain), 0
+        if self._pieces_after(progress) is None:
+            self._sent_attachments.clear()
+            self._advanced(chain, _Progress(progress.name), "", 0)
+            progress = self._settled(chain)
         while lines := _lines_from(chain, progress.size_bytes):
-            for digest in _attached_in(lines) - self._sent_attachments:
-                if content := self._attachments.read(digest):
-                    self._store.create(f"audit-attachments/{digest}.json", content)
-                self._sent_attachments.add(digest)
-            piece = f"{progress.size_bytes:016}{SUFFIX}"
-            if not self._store.create(f"audit/{progress.name}/{piece}", lines):
-                if (settled := self._settled(chain)) == progress:
-                    raise NotCompleted("busy", "Another writer is creating the same piece of the audit log.")
+            if piece := self._put(progress.name, progress.size_bytes, lines):
+                progress, sent = self._advanced(chain, progress, piece, len(lines)), sent + len(lines)
+            elif (settled := self._settled(chain)) != progress:
                 progress = settled
-                continue
-            progress = self._advanced(chain, progress, piece, len(lines))
+            else:
+                raise _raced()
+        return sent
+
+    def _send_copy(self, copy: Path) -> int:
+        pieces = self._store.sizes(f"audit/{copy.stem}")
+        start = offset = max((_offset(piece) + size for piece, size in pieces.items()), default=0)
+        while lines := _lines_from(copy, offset):
+            if not self._put(copy.stem, offset, lines):
+                raise _raced()
+            offset += len(lines)
+        return offset - start
+
+    def _put(self, name: str, offset: int, lines: bytes) -> str | None:
+        """Create a piece after its attachments, and return its name unless another writer was first."""
+        for digest in _attached_in(lines) - self._sent_attachments:
+            if content := self._attachments.read(digest):
+                self._store.create(f"audit-attachments/{digest}.json", content)
+            self._sent_attachments.add(digest)
+        piece = f"{offset:016}{SUFFIX}"
+        return piece if self._store.create(f"audit/{name}/{piece}", lines) else None
+
+    def _pieces_after(self, progress: _Progress) -> dict[str, int] | None:
+        """Return None if the store no longer has the last piece noted here, as after a restore."""
+        pieces = self._store.sizes(f"audit/{progress.name}", after=progress.last_piece.removesuffix(SUFFIX))
+        if last := progress.last_piece:
+            return pieces if _offset(last) + pieces.pop(last, 0) == progress.size_bytes else None
+        return pieces
 
     def _settled(self, chain: Path) -> _Progress:
         """Account for the pieces that the store has beyond what is noted here."""
         progress = self._progress(chain)
-        for piece in self._store.sizes(f"audit/{progress.name}", after=progress.last_piece):
+        for piece in self._pieces_after(progress) or ():
             content = self._store.read(f"audit/{progress.name}/{piece}")
             if not _lines_from(chain, progress.size_bytes).startswith(content):
                 # A copy of this folder has continued the chain in another way. Both must be kept.
@@ -188,12 +223,17 @@ class Sharing:
         progress = self._progress(copy)
         if not copy.exists():
             progress = _Progress(copy.stem)
-        pieces = list(self._store.sizes(f"audit/{copy.stem}", after=progress.last_piece))
+        if (listed := self._pieces_after(progress)) is None:
+            # Sent again, a chain is cut into other pieces.
+            listed = self._store.sizes(f"audit/{copy.stem}")
+        pieces = [piece for piece, size in listed.items() if _offset(piece) + size > progress.size_bytes]
         with os.fdopen(open_private(copy, os.O_RDWR | os.O_CREAT), "r+b") as file:
             file.truncate(file.seek(progress.size_bytes))
             for start in range(0, len(pieces), _PIECES_AT_ONCE):
                 some = pieces[start : start + _PIECES_AT_ONCE]
-                lines = b"".join(self._pieces(copy.stem, some))
+                lines = b"".join(self._pieces(copy.stem, some))[
+                    max(0, progress.size_bytes - _offset(some[0])) :
+                ]
                 for digest in _attached_in(lines):
                     if self._attachments.read(digest) is None:
                         with suppress(FileNotFoundError):
@@ -214,6 +254,15 @@ class Sharing:
             yield
         finally:
             os.close(descriptor)
+
+
+def _offset(piece: str) -> int:
+    digits = piece.removesuffix(SUFFIX)
+    return int(digits) if digits.isdecimal() else 0
+
+
+def _raced() -> NotCompleted:
+    return NotCompleted("busy", "Another writer is creating the same piece of the audit log. Try again.")
 
 
 def _lines_from(chain: Path, offset: int) -> bytes:

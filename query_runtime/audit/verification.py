@@ -46,7 +46,10 @@ def verify_log(
         for name, tip in known_tips.items()
     ]
     for name in damaged_in_store:
-        message = f"The store has lost or changed some of audit/{name}. Restore it, and keep {chains[name]}."
+        message = (
+            f"The store has lost or changed some of audit/{name}. Keep {chains[name]}. "
+            "`stillframe audit send` replaces a lost end."
+        )
         problems.append(Problem(code="store_differs", file=chains[name].name, record=None, message=message))
     return Verification(
         records=sum(check.records for check in checks),

@@ -106,7 +106,8 @@ class CheckedFile(Frozen):
 
     path: str
     size_bytes: int
-    modified_ns: int
+    # No copy of the file has the same, so the worker read this very one.
+    changed_ns: int
     arrival: Arrival
     days: dict[date, int]
     ids_may_repeat: bool
@@ -117,7 +118,7 @@ class CheckedFile(Frozen):
         return cls(
             path=str(staged.path),
             size_bytes=seen.size_bytes,
-            modified_ns=seen.modified_ns,
+            changed_ns=seen.changed_ns,
             arrival=staged.arrival,
             days=staged.tally.days,
             ids_may_repeat=staged.tally.ids_may_repeat,
@@ -140,7 +141,7 @@ class Stager:
         path, arrival = Path(checked.path), checked.arrival
         seen = signature(path.stat())
         if (
-            (seen.size_bytes, seen.modified_ns) != (checked.size_bytes, checked.modified_ns)
+            (seen.size_bytes, seen.changed_ns) != (checked.size_bytes, checked.changed_ns)
             or (arrival.source, arrival.contract, arrival.mask_key)
             != (source, self.contract.digest, self._mask_key(source))
             or not self.objects.has(arrival.events)

@@ -124,7 +124,12 @@ class Disk:
         return self.root / key
 
     def exists(self, key: str) -> bool:
-        return os.access(f"{self.root}/{key}", os.F_OK)
+        # A store that may not be read must not look empty.
+        try:
+            os.stat(f"{self.root}/{key}")  # noqa: PTH116
+        except FileNotFoundError:
+            return False
+        return True
 
     def sizes(self, folder: str, after: str = "") -> dict[str, int]:
         return {each.name: each.stat().st_size for each in self._entries(folder) if each.name > after}

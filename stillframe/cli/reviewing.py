@@ -89,3 +89,12 @@ def verify_records(
     sound = f"{counted(found.records, 'record')} in {counted(found.chains, 'chain')}, all sound"
     advice = "Keep the head elsewhere. Given to --head later, it also shows a removed tail."
     return Reply(data, [*facts([("Audit log", sound), ("Head", found.head)]), "", advice])
+
+
+@audit.command("send")
+def send_records(context: typer.Context) -> Reply:
+    """Send the bucket every record on this machine that it lacks, as after a restore or a move."""
+    sent = project_of(context).audit.send()
+    return Reply(
+        {"sent_bytes": sent}, [f"Sent {counted(sent, 'byte')}. The bucket has all that this machine has."]
+    )

@@ -140,7 +140,8 @@ def verify(
     ] = False,
 ) -> Reply:
     """Check stored files against their digests."""
-    found = project_of(context).verify(name, rebuild=rebuild)
+    project = project_of(context)
+    found = project.verify(name, rebuild=rebuild)
     data = found.model_dump(mode="json")
     if found.problems:
         lines = [
@@ -148,6 +149,10 @@ def verify(
             for problem in found.problems[:_MOST_LINES]
         ]
         return Reply.failed(Outcome.MISSING_DATA, "verify_failed", "\n".join(lines), data)
+    if not found.journal_entries:
+        return Reply(
+            data, [f"The store at {project.store.storage.address} is empty. Is that the right address?"]
+        )
     again = f" Folded again, {found.rebuilt:,} gave the same rows." if rebuild else ""
     return Reply(
         data,

@@ -121,6 +121,39 @@ def test_records_that_the_bucket_has_lost_are_reported_by_all_who_had_them(machi
     ] * 2
 
 
+@pytest.mark.parametrize("new_prefix", [False, True])
+def test_after_a_restore_the_machines_send_what_the_backup_lacks(machine, monkeypatch, cli, new_prefix):
+    kept, lost, reader = built(machine("kept")), machine("lost"), machine("reader")
+    storage = kept.store.storage
+
+    def one_piece_each():
+        for project in (kept, lost):
+            project.query("SELECT 1", user="auditor")
+            project.audit.close()
+
+    one_piece_each()
+    backup = {
+        f"{f}/{n}": storage.read(f"{f}/{n}")
+        for f in ("journal", "objects", "audit")
+        for n in storage.sizes(f)
+    }
+    one_piece_each()
+    one_piece_each()
+    before = reader.audit.verify()
+    storage.clear("audit")
+    if new_prefix:
+        monkeypatch.setenv("STILLFRAME_STORE", f"{storage.address}-2")
+    with stillframe.open(kept.folder) as kept, stillframe.open(reader.folder) as reader:
+        for key, content in backup.items():
+            kept.store.storage.create(key, content)
+        kept.query("SELECT 2", user="auditor")
+        kept.audit.close()
+        assert [cli(reader, "audit", "send")[1]["sent_bytes"] > 0 for _ in range(2)] == [True, False]
+        for project in (machine("fresh"), kept, reader):
+            checked = project.audit.verify(before.head)
+            assert (checked.records, checked.problems) == (7, [])
+
+
 def test_racing_publishers_make_one_version(machine, proxy):
     racers = [machine(f"racer{number}") for number in range(4)]
     racers[0].ingest(EVENTS)

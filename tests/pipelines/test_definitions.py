@@ -6,8 +6,10 @@ from importlib import import_module
 import dagster as dg
 import pytest
 import yaml
+from dagster._core.storage.tags import GRPC_INFO_TAG
 
-from pipelines.local import LocalRunner, failure_message
+from pipelines.automation import STARTED_VARIABLE
+from pipelines.local import LocalRunner, dagster_home, failure_message
 from pipelines.project_definitions import project_definitions
 from snapshot_builder.spec.time import utc_text
 from tests.places import REPOSITORY
@@ -147,6 +149,29 @@ def test_the_sensor_leaves_files_that_may_be_half_written(orders, instance):
         ["events.csv"],
         {},
     )
+
+
+def test_runs_that_ended_with_the_last_dev_free_their_places(orders, instance, monkeypatch):
+    def left_going(**tags):
+        tags |= {"dagster/sensor_name": "inbox"} if tags else {}
+        return instance.add_run(dg.DagsterRun("ingest", status=dg.DagsterRunStatus.STARTED, tags=tags)).run_id
+
+    daemon, runs = Daemon(orders, instance), [left_going(**{GRPC_INFO_TAG: "{}"}), left_going()]
+    assert daemon.tick() == []
+    monkeypatch.setenv(STARTED_VARIABLE, datetime.now(UTC).isoformat())
+    assert daemon.tick() == [("ingest", None, True)]
+    assert [instance.get_run_by_id(run).status.value for run in runs] == ["FAILURE", "STARTED"]
+
+
+def test_an_operators_dagster_settings_keep_telemetry_off(orders):
+    write(orders, ".stillframe/dagster/dagster.yaml", "run_queue: {max_concurrent_runs: 5}")
+    for _ in range(2):
+        settings = (dagster_home(orders) / "dagster.yaml").read_text()
+    assert yaml.safe_load(settings) == {
+        "run_queue": {"max_concurrent_runs": 5},
+        "telemetry": {"enabled": False},
+    }
+    assert settings.count("telemetry") == 1
 
 
 def test_the_sensor_repeats_a_failure_only_when_something_changed(orders, instance):
