@@ -9,7 +9,7 @@ from query_runtime.guard.checked import Finding, ValueCheck
 from query_runtime.guard.instants import seconds_added, time_arguments
 from query_runtime.guard.presence import tested_for_null
 from query_runtime.guard.tokens import fold
-from query_runtime.guard.tree import Node, Query, Statement
+from query_runtime.guard.tree import Node, Query, Statement, conjuncts
 from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
 from query_runtime.guard.vocabulary import DATE_FUNCTIONS
 from query_runtime.results import Notice, Value
@@ -56,6 +56,13 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
         if (order, edge) == ("<", "end_utc") and subject.source and not subject.source.recursive
     }
     yield from _rounded_edges(statement, pairs)
+    yield from _swapped_edges(statement, tests)
+    for widening in _widenings(statement):
+        if widening.lacks_brackets:
+            yield (
+                f"AND binds tighter than OR, so {statement.excerpt(widening.condition)} takes in rows outside "
+                "the window. Write `window filter AND (a OR b)`, or `(window filter AND a) OR b` if they belong."
+            )
     for comparison, subject, order, edge in tests:
         columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
         if edge == "start_utc":
@@ -74,6 +81,27 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
                 f"{excerpt} lets the list of days run to the day of :end_utc, which is after the window. "
                 "Test the next day: date(day, '+1 day') < local_date(:end_utc)."
             )
+
+
+def _swapped_edges(statement: Statement, tests: Sequence[tuple[Node, Node, str, str]]) -> Iterator[str]:
+    """No time is both before the start and after the end, so every count would be zero."""
+    outside = {
+        (comparison, edge): frozenset((each.source, each.name) for each in _columns(statement, subject))
+        for comparison, subject, order, edge in tests
+        if (order[0], edge) in (("<", "start_utc"), (">", "end_utc"))
+    }
+    if not _EDGES.issubset(edge for _, edge in outside):
+        return
+    joint = [node for node in statement.nodes if node.op in ("and", "between")]
+    inner = {part for node in joint if node.op == "and" for part in node.args}
+    for node in joint:
+        parts = [] if node in inner else list(conjuncts([node]))
+        statement.budget.spend(len(parts))
+        before, after = (
+            {outside.get((part, edge)) for part in parts if part.op != "not between"} for edge in _EDGES
+        )
+        if any(before & after):
+            yield f"{statement.excerpt(node)} has the window's ends swapped, so it never holds. {_REWRITE}"
 
 
 def _rounded_edges(statement: Statement, pairs: Sequence[tuple[Node, Node, Node]]) -> Iterator[ValueCheck]:
@@ -122,26 +150,44 @@ def _is_within(unit: str, zone: str, week_starts: str, instant: Value) -> bool:
 
 
 def window_widened(statement: Statement) -> Iterator[Notice]:
-    """AND binds tighter than OR, so `window AND a OR b` takes in rows of any time."""
+    """`(window) OR b` takes in rows of any time, which its author may mean."""
+    for condition, skipped, _ in _widenings(statement):
+        names = " and ".join(f":{edge}" for edge in sorted(skipped, reverse=True))
+        yield Notice(
+            code="window_widened",
+            message=f"{statement.excerpt(condition)} can hold whatever {names} may be, so "
+            "rows outside the window can count. To keep them out, write `window filter AND (a OR b)`.",
+        )
+
+
+class _Widening(NamedTuple):
+    condition: Node
+    skipped: frozenset[str]
+    lacks_brackets: bool
+
+
+def _widenings(statement: Statement) -> Iterator[_Widening]:
     connectives = [node for node in statement.nodes if node.op in _CONNECTIVES]
     if not statement.has_window or all(node.op == "and" for node in connectives):
         return
     tests: dict[Node, _Tested] = {}
+    # For each condition, the ends that an AND tests directly under an OR, with no brackets around it.
+    bare: dict[Node, frozenset[str]] = {}
     for node in connectives:
+        bare[node] = frozenset()
         for part in node.args:
             if part not in tests:
                 edges = _edges_in(statement, part)
                 tests[part] = tests.get(part.unaliased(), _Tested(edges, edges, edges))
+            is_bare = (node.op, part.op) == ("or", "and") and statement.text.closer.get(
+                part.first
+            ) != part.last
+            bare[node] |= tests[part].if_true if is_bare else bare.get(part.unaliased(), frozenset())
         tests[node] = _combined(statement, node, [tests[part] for part in node.args])
     inner = {part.unaliased() for node in connectives for part in node.args}
     for node in connectives:
         if node not in inner and (skipped := tests[node].anywhere - tests[node].if_true):
-            names = " and ".join(f":{edge}" for edge in sorted(skipped, reverse=True))
-            yield Notice(
-                code="window_widened",
-                message=f"{statement.excerpt(node)} can hold whatever {names} may be, so "
-                "rows outside the window can count. To keep them out, write `window filter AND (a OR b)`.",
-            )
+            yield _Widening(node, skipped, not skipped.isdisjoint(bare[node]))
 
 
 class _Tested(NamedTuple):

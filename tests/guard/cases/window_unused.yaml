@@ -20,14 +20,25 @@ accepted:
   either of two times: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc OR promised_at >= :start_utc AND promised_at < :end_utc
   a period without an end: SELECT 1 FROM orders WHERE created_at < :end_utc AND (promised_at IS NULL OR promised_at >= :start_utc)
   not outside it: SELECT 1 FROM orders WHERE NOT (created_at < :start_utc OR created_at >= :end_utc)
+  periods that span it: SELECT 1 FROM orders WHERE created_at < :start_utc AND promised_at >= :end_utc
+  one before and another after it: SELECT 1 FROM orders a, orders b WHERE a.created_at < :start_utc AND b.created_at >= :end_utc
+  before and after it, counted apart: SELECT sum(created_at < :start_utc), sum(created_at >= :end_utc) FROM orders
 notice window_widened:
-  brackets forgotten: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc AND status = 'open' OR order_id = 'a'
+  said with brackets: SELECT 1 FROM orders WHERE (created_at >= :start_utc AND created_at < :end_utc AND status = 'open') OR order_id = 'a'
   one end escapes: SELECT 1 FROM orders WHERE created_at >= :start_utc AND (created_at < :end_utc OR status = 'open')
   either end: SELECT 1 FROM orders WHERE created_at >= :start_utc OR created_at < :end_utc
-  or no time at all: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc OR created_at IS NULL
+  or no time at all: SELECT 1 FROM orders WHERE (created_at >= :start_utc AND created_at < :end_utc) OR created_at IS NULL
   OR spelt with NOT: SELECT 1 FROM orders WHERE NOT (NOT (created_at >= :start_utc AND created_at < :end_utc) AND status = 'open')
-  in a join, through a CTE: WITH w AS (SELECT :start_utc s, :end_utc e) SELECT 1 FROM orders JOIN w ON created_at >= s AND created_at < e OR status = 'open'
+  in a join, through a CTE: WITH w AS (SELECT :start_utc s, :end_utc e) SELECT 1 FROM orders JOIN w ON (created_at >= s AND created_at < e) OR status = 'open'
 rejected window_unused:
+  brackets forgotten: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc AND status = 'open' OR order_id = 'a'
+  brackets forgotten before it: SELECT 1 FROM orders WHERE order_id = 'a' OR order_id = 'b' OR status = 'open' AND created_at >= :start_utc AND created_at < :end_utc
+  brackets around each test: SELECT 1 FROM orders WHERE (created_at >= :start_utc) AND (created_at < :end_utc) AND (status = 'open') OR (order_id = 'a')
+  brackets around the window alone: SELECT 1 FROM orders WHERE (created_at >= :start_utc AND created_at < :end_utc) AND status = 'open' OR order_id = 'a'
+  brackets forgotten in a CASE: SELECT count(CASE WHEN created_at >= :start_utc AND created_at < :end_utc AND status = 'open' OR order_id = 'a' THEN 1 END) FROM orders
+  ends swapped: SELECT count(*) FROM orders WHERE created_at >= :end_utc AND status = 'open' AND created_at < :start_utc
+  ends swapped as days: SELECT 1 FROM orders WHERE local_date(:end_utc) <= local_date(created_at) AND local_date(:start_utc) > local_date(created_at)
+  ends swapped in BETWEEN: SELECT 1 FROM orders WHERE created_at BETWEEN :end_utc AND :start_utc
   one end only: SELECT 1 FROM orders WHERE created_at >= :start_utc
   only shown: SELECT :start_utc, :end_utc, count(*) FROM orders
   only in a comment: SELECT 1 FROM orders -- created_at >= :start_utc AND created_at < :end_utc
