@@ -216,7 +216,7 @@ class Gateway:
                 found = check_query(report.sql, catalog, allow=frozenset(report.allow))
             except StillframeError as error:
                 return error.with_traceback(None)
-            return UsableReport(report, found.reads, found.parameters.keys())
+            return UsableReport(report, found.reads, found.parameters.keys(), found.bounds)
 
         return self._usable.get((catalog, report), None, checked)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from query_runtime.binding import typed_value
+from query_runtime.guard.checked import Bound
 from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
@@ -89,6 +90,7 @@ class UsableReport(NamedTuple):
     reads: Columns
     # Its own, and those that the server binds.
     parameters: Collection[str]
+    bounds: Mapping[str, Collection[Bound]]
 
     @property
     def takes_a_window(self) -> bool:

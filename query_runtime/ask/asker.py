@@ -13,7 +13,15 @@ from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.language_model import LanguageModel
 from query_runtime.ask.offers import is_beyond_doubt, offer, offers_for, window_for
 from query_runtime.ask.proposals import without_thoughts
-from query_runtime.ask.question import NO_WINDOW, WINDOW, Question, Unsettled, ask_back, understand
+from query_runtime.ask.question import (
+    NO_WINDOW,
+    WINDOW,
+    Question,
+    Unsettled,
+    ask_back,
+    understand,
+    with_window,
+)
 from query_runtime.audit.log import new_query_id
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.gateway import Gateway
@@ -80,14 +88,15 @@ class Asker:
             message = "A question cannot override a wrong-answer rule. To do that, run its SQL as a query."
             trail.notices.append(Notice(code="allow_ignored", message=message))
         question = understand(text, view, request.answers, request.window)
+        # A caller who names a report has no need of a model.
+        model = None if question.answer_to(REPORT) else get_model()
+        question = question if model else with_window(question)
         trail.notices += question.notices
         trail.window = (
             Window.of_days(question.window, view.catalog.contract.time_zone)
             if question.window is not None
             else None
         )
-        # A caller who names a report has no need of a model.
-        model = None if question.answer_to(REPORT) else get_model()
         assert trail.asking
         trail.asking = trail.asking._replace(model=model.name if model else None)
         seconds = min(request.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)

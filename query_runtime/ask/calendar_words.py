@@ -77,6 +77,8 @@ class BusinessDays:
         return []
 
     def _bounded(self, phrase: str) -> list[Days]:
+        phrase = re.sub(rf"\b({'|'.join(MONTHS)}|q[1-4]|h[12]) - (?=[12][0-9]{{3}}$)", r"\1 ", phrase)
+        phrase = re.sub(rf"([0-9]|\b(?:{'|'.join(MONTHS)})) to date$", r"\1 to now", phrase)
         if found := re.fullmatch(
             r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:(?:to|until) (?:now|present)|onwards?)",
             phrase,
@@ -112,8 +114,26 @@ class BusinessDays:
         start, end = map(_written, found.groups())
         if start and end:
             return self._written_range(start, end)
-        firsts, lasts = map(self._period, found.groups())
-        return [Days(first.first, last.last) for first in firsts for last in lasts]
+        return list(self._range_sharing_a_year(*found.groups()))
+
+    def _range_sharing_a_year(self, start: str, end: str) -> Iterator[Days]:
+        """An end without a year takes that of the other, as in "Q1 2025 through Q2"."""
+        if re.search("[12][0-9]{3}|year", start) and self._period(f"{end} 2000"):
+            for first in self._period(start):
+                ends = [last for step in (0, 1) for last in self._period(f"{end} {first.first.year + step}")]
+                later = [Days(first.first, last.last) for last in ends if last.first >= first.first]
+                # "Last year through June" may end in either year.
+                yield from later[: 2 if later and later[0].last <= first.last else 1]
+        elif re.search("[12][0-9]{3}|year", end) and self._period(f"{start} 2000"):
+            for last in self._period(end):
+                starts = [
+                    each for step in (0, 1) for each in self._period(f"{start} {last.last.year - step}")
+                ]
+                yield from [Days(each.first, last.last) for each in starts if each.last < last.last][:1]
+        else:
+            yield from (
+                Days(first.first, last.last) for first in self._period(start) for last in self._period(end)
+            )
 
     def _written_range(self, start: _Written, end: _Written) -> list[Days]:
         if start.day is not None and end.day is not None:
@@ -121,7 +141,7 @@ class BusinessDays:
                 start._replace(month=start.month or end.month),
                 end._replace(month=end.month or start.month),
             )
-        if not all(each.month or each.day is None for each in (start, end)):
+        if not all(each.month or each.day is None for each in (start, end)) or not (start.year or end.month):
             return []
         wraps = int((start.month or 1) > (end.month or 12))
         if year := start.year or (end.year and end.year - wraps):
@@ -204,6 +224,9 @@ class BusinessDays:
             yield from self._period(f"{found[1]} {self.today.year + _STEPS[found[2]]}")
         elif found := re.fullmatch(f"(?:(this|last|next) )?({'|'.join(WEEKDAYS)})", phrase):
             yield from (Days(day, day) for day in self._weekdays(found[1], WEEKDAYS.index(found[2])))
+        elif found := re.fullmatch(f"({'|'.join(WEEKDAYS)}) (.+)", phrase):
+            days_named = (each for each in self._period(found[2]) if each.first == each.last)
+            yield from (each for each in days_named if WEEKDAYS[each.first.weekday()] == found[1])
         elif found := re.fullmatch(
             "week (?:(end)(?:ing|ed)|commencing|starting|beginning) (?:on )?(.+)", phrase
         ):

@@ -11,8 +11,8 @@ from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.language_model import LanguageModel, estimated_tokens
 from query_runtime.ask.offers import answered_scope, answered_value, ranked, window_for
 from query_runtime.ask.proposals import Proposal, read_proposal
-from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back
-from query_runtime.ask.said import defaults_contradicted
+from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back, with_window
+from query_runtime.ask.said import defaults_contradicted, scope_named
 from query_runtime.context.builder import ContextBuilder
 from query_runtime.context.precedents import scope_detector
 from query_runtime.context.redaction import redactor_for
@@ -122,7 +122,7 @@ class Conversation:
         return inquiry.query(proposal.text, self.question.window, params, {})
 
     def _run_report(self, name: str, params: Mapping[str, Any], narrow: Mapping[str, Any]) -> Result:
-        inquiry, question, catalog = self.inquiry, self.question, self.inquiry.view.catalog
+        inquiry, question, catalog = self.inquiry, with_window(self.question), self.inquiry.view.catalog
         if not (usable := inquiry.reports.get(name)):
             names = listing(inquiry.reports, _MOST_REPORTS_SHOWN) or "none"
             return inquiry.refuse(
@@ -144,6 +144,13 @@ class Conversation:
                 f"The question says {value!r}, but {key} was left at its default. Give it, or write SQL."
             )
             return inquiry.refuse(Invalid("missing_parameter", problem))
+        for key, values in scope_named(question, catalog)[0].items():
+            if key not in narrow and values != [str(catalog.access.only_value(key))]:
+                problem = (
+                    f"The question names the {key} {listing(values)}. Add that to the JSON, or write SQL."
+                )
+                return inquiry.refuse(Invalid("missing_parameter", problem))
+        self.notices += [notice for notice in question.notices if notice not in self.notices]
         return inquiry.report(name, window_for(question, usable, params, catalog), params, narrow)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from query_runtime.ask.answer import Offer
 from query_runtime.ask.question import WINDOW, Question, mentions
-from query_runtime.ask.said import holds_the_period, scope_named, value_said
+from query_runtime.ask.report_dates import holds_the_period, period_said, time_parameters
+from query_runtime.ask.said import scope_named, value_said
 from query_runtime.catalog import Catalog
 from query_runtime.context.words import STOP_STEMS, content_stems, stems
 from query_runtime.reports import Parameter, UsableReport
@@ -63,13 +64,11 @@ def offer(
     report, params, unfit = usable.report, dict(given), []
     narrow, text = scope_named(question, catalog)
     narrow |= answered_scope(question, catalog)
+    dates = period_said(question, usable, catalog.contract.time_zone)
     for key, parameter in report.parameters.items():
         answer = answered_value(question, key, parameter)
-        if (
-            key not in given
-            and (said := answer or value_said(question, text, key, usable, catalog.contract.units))
-            is not None
-        ):
+        said = answer or dates.get(key) or value_said(text, key, usable, catalog.contract.units)
+        if key not in given and said is not None:
             try:
                 params[key] = parameter.checked(key, UntypedText(said))
             except Invalid:
@@ -78,11 +77,10 @@ def offer(
     missing += [key for key in unfit if key not in missing]
     missing += [WINDOW] if usable.takes_a_window and not question.window else []
     missing += [each for each in usable.needs_one_of(catalog.access) if len(narrow.get(each, ())) != 1]
-    if question.window and not usable.takes_a_window:
-        # A default date must not stand in for the one that the question has.
-        dates = [key for key, each in report.parameters.items() if each.type in ("date", "timestamp")]
-        missing += [key for key in dates if key not in params and key not in missing]
     dates_taken = usable.takes_a_window or not window_for(question, usable, params, catalog)
+    if not dates_taken:
+        # A default date must not stand in for the one that the question has.
+        missing += [key for key in time_parameters(usable) if key not in params and key not in missing]
     unused_dates = [] if dates_taken else [phrase.text for phrase in question.phrases]
     used = [name, report.title, *params, *map(str, params.values())]
     # A term is answered only by the report of its meaning, and "all" by none that keeps to a default value.
@@ -175,10 +173,9 @@ def window_for(
     """Return the window to run a report with: none, if its parameters have taken the question's dates."""
     if usable.takes_a_window or not question.window:
         return question.window
-    is_taken = holds_the_period(question, usable.report, params, catalog.contract.time_zone)
+    is_taken = holds_the_period(question, usable, params, catalog.contract.time_zone)
     return None if is_taken else question.window
 
 
 def _may_take_the_dates(question: Question, usable: UsableReport) -> bool:
-    has_dates = any(each.type in ("date", "timestamp") for each in usable.report.parameters.values())
-    return not question.window or usable.takes_a_window or has_dates
+    return not question.window or usable.takes_a_window or bool(time_parameters(usable))

@@ -6,7 +6,7 @@ its meaning, as in "early September", is never left behind, and makes the phrase
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
@@ -53,7 +53,11 @@ _MODIFYING = re.compile(
 _EXCEPTING = frozenset({"not", "but", "except", "excluding", "without"})
 # Prepositions that bend a period, and nouns that pick a moment of one.
 _TURNING = re.compile(
-    "as|besides|beside|bar|save|minus|less|unlike|beyond|near|towards?|about|circa|time|point|period"
+    "as|besides|beside|bar|save|minus|less|unlike|beyond|near|towards?|about|circa|time|point|period|each|every"
+)
+# Beside "30 days ago", these make it one end of a period.
+_COMPARING = re.compile(
+    "over|under|above|below|within|least|most|more|less|fewer|longer|older|newer|roughly|nearly|almost|approximately"
 )
 _VAGUE_SPANS = re.compile("morning|afternoon|evening|night|weekend|spring|summer|autumn|fall|winter")
 
@@ -81,18 +85,48 @@ def time_phrases(
         for found in _WORD.finditer(question)
     ]
     anchors = {at for at in range(len(words)) if _is_anchor(words, at)}
+    belonging = {at for at in range(len(words)) if at in anchors or _may_belong(words[at].key)}
+    belonging -= {at for at in belonging if _is_set_apart(words, at)}
     phrases = []
-    for belongs, run in groupby(range(len(words)), lambda at: at in anchors or _may_belong(words[at].key)):
+    for belongs, run in groupby(range(len(words)), belonging.__contains__):
         if belongs and anchors.intersection(span := list(run)):
             span = _trimmed(words, span, anchors)
             qualified = _with_qualifier(words, span, vocabulary)
-            phrases.append(_phrase(question, words, qualified, days, amounts))
+            phrases.append(_phrase(question, words, qualified, days, vocabulary, amounts))
     # "September 1 to 7, not counting weekends" is not seven days.
     for found in re.finditer(r"\b(week(end|day)|holiday)s?\b", question, re.IGNORECASE) if phrases else ():
         if not any(each.start <= found.start() < each.end for each in phrases):
             phrases.append(Phrase(found[0], *found.span(), []))
+    phrases += list(_strays(words, phrases, days)) if phrases else []
     phrases.sort(key=lambda phrase: phrase.start)
     return phrases
+
+
+def _strays(words: Sequence[_Word], phrases: Sequence[Phrase], days: BusinessDays) -> Iterator[Phrase]:
+    """Beside a period, a year or month that alone would not be one is too likely to be, as in "Q3 sales 2025"."""
+    for at, (key, kind, found) in enumerate(words):
+        if any(each.start <= found.start() < each.end for each in phrases):
+            continue
+        year = f"20{key[1:]}" if kind == "short_year" else key
+        if re.fullmatch("[0-9]{4}", year) and -10 <= int(year) - days.today.year <= 3:
+            joined = days.readings(f"{phrases[0].text.lower()} {year}")
+            yield Phrase(found[0], *found.span(), joined or days.readings(year))
+        elif key in MONTHS and at and words[at - 1].key in ("vs", "versus", "against", "with", "to", "than"):
+            yield Phrase(found[0], *found.span(), days.readings(key))
+
+
+def _is_set_apart(words: Sequence[_Word], at: int) -> bool:
+    """Tell the numbers of "store 3, October" and "October: 10 largest" from days."""
+    if not re.fullmatch("[0-9]{1,2}", words[at].key) or (
+        at and _may_belong(words[at - 1].key) and words[at - 1].key not in MONTHS
+    ):
+        return False
+    beside = [
+        pair for pair in pairwise(words[max(0, at - 1) : at + 2]) if any(each.key in MONTHS for each in pair)
+    ]
+    return bool(beside) and all(
+        re.search("[,:]", one.found.string[one.found.end() : other.found.start()]) for one, other in beside
+    )
 
 
 def _may_belong(key: str) -> bool:
@@ -232,7 +266,12 @@ def _changes_a_period(key: str) -> bool:
 
 
 def _phrase(
-    question: str, words: Sequence[_Word], span: list[int], days: BusinessDays, amounts: Container[str]
+    question: str,
+    words: Sequence[_Word],
+    span: list[int],
+    days: BusinessDays,
+    vocabulary: Container[str],
+    amounts: Container[str],
 ) -> Phrase:
     start, end = words[span[0]].found.start(), words[span[-1]].found.end()
     keys = " ".join(words[at].key for at in span).replace(" - to - date", " to date")
@@ -244,4 +283,10 @@ def _phrase(
     # So may "a fee between 1900 and 2000".
     if bare := re.fullmatch(r"(?:between|from) (\d{4}) (?:and|to|-) \d{4}", keys):
         is_unsure = abs(int(bare[1]) - days.today.year) > 3 and any(each in amounts for each in stems(before))
+    # "Store 3 October" may be that store's month.
+    if len(span) > 1 and words[span[0]].key.isdigit() and words[span[1]].key in MONTHS:
+        is_unsure = not before.endswith(("s", "ed")) and any(each in vocabulary for each in stems(before))
+    if keys.endswith("ago"):
+        beside = [before, *(word.key for word in words[span[-1] + 1 : span[-1] + 3])]
+        is_unsure = any(map(_COMPARING.fullmatch, beside)) or "+" in question[start:end]
     return Phrase(question[start:end], start, end, [] if is_unsure else days.readings(keys))

@@ -33,6 +33,10 @@ CANNOT: what is missing
 Use only the tables, columns and joins described. Rows are already limited to what the user may see. Return \
 only the columns asked for, keep amounts in their stored units, and never take NULL for zero."""
 
+_WRONG_KIND_OF_TIME = (
+    "local_date and the other local_ functions take only a timestamp column as it is, and utc_start only a date. "
+    "For a date or text column, use date() or strftime()."
+)
 NO_PROPOSAL = "The reply holds no query. Write one SELECT in a ```sql block."
 
 
@@ -45,8 +49,10 @@ def first_turn(question: Question, context: str, reports: Mapping[str, str], giv
 
 
 def feedback(problem: Notice) -> str:
-    # SQLite quotes the value that it failed on, and that can come from a row.
+    # These quote the value that they failed on, and that can come from a row.
     message = re.split("['\"]", problem.message)[0] if problem.code == "sql_error" else problem.message
+    if problem.code in ("bad_timestamp", "bad_date"):
+        message = _WRONG_KIND_OF_TIME
     return (
         f"That did not work ({problem.code}): {message[:1500]}\nReply again with the whole, corrected answer."
     )
@@ -78,8 +84,8 @@ def _facts(question: Question, reports: Collection[str], given: Sequence[str]) -
     if question.window:
         yield (
             f"The question's period is {question.window}, which the server binds. Apply it as `column >= :start_utc "
-            "AND column < :end_utc`; for a column of dates, put local_date() around both parameters, and for a column "
-            "of years local_year(). Do not write its dates yourself."
+            "AND column < :end_utc`; for a column of dates or text, put local_date() around both parameters, and "
+            "for a column of years local_year(). Do not write its dates yourself."
         )
     else:
         yield "There is no window, so do not use :start_utc or :end_utc."

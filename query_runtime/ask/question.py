@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from query_runtime.ask.answer import Choice, Clarification
@@ -84,9 +84,20 @@ def understand(text: str, view: View, answers: Mapping[str, Any], window: str | 
         name for each in tables for name, column in each.columns.items() if column.measure or column.unit
     ]
     question.phrases = time_phrases(text, days, {*stems(" ".join(names))}, {*stems(" ".join(numbers))})
-    has_times = any(column.type in _TIME_TYPES for table in tables for column in table.columns.values())
+    has_times = any(
+        each.form or each.type in _TIME_TYPES for table in tables for each in table.columns.values()
+    )
     question.window = _window(question, window, has_times)
     return question
+
+
+def with_window(question: Question) -> Question:
+    """A model's SQL can find a period in columns of any type. A report cannot, so for it the server must."""
+    if question.window or not question.phrases:
+        return question
+    dated = replace(question, notices=[*question.notices])
+    dated.window = _window(dated, None, has_times=True)
+    return dated
 
 
 def _meaning_of(question: Question, name: str, term: Term, is_ambiguous: bool) -> tuple[str, Meaning] | None:

@@ -36,6 +36,7 @@ _UNITS = frozenset(
         f"today yesterday tomorrow {' '.join(WEEKDAYS)}"
     )
 )
+_CLAUSE_BREAK = re.compile(r",\s|\b(?:and|but|while|whereas|against|versus)\b")
 _SIGNS = "$€£¥￥%元万亿"
 
 
@@ -69,7 +70,7 @@ def is_borne_out(summary: str, result: Result) -> bool:
 def _sentence_holds(sentence: str, result: Result, texts: set[str]) -> bool:
     rows, places = result.rows or [], []
     for text in sorted(texts, key=len, reverse=True):
-        pattern = rf"(?<![\w.-]){re.escape(text)}(?![\w-]|\.\d)"
+        pattern = rf"(?<![\w.-])(?:{re.escape(text)}|^{re.escape(text.capitalize())})(?![\w-]|\.\d)"
         places += [(found.start(), text) for found in re.finditer(pattern, sentence)]
         sentence = re.sub(pattern, lambda found: "\0" * len(found[0]), sentence)
     days = list(_days_in(result, texts))
@@ -77,17 +78,26 @@ def _sentence_holds(sentence: str, result: Result, texts: set[str]) -> bool:
         return False
     sentence = _DATE.sub(lambda found: "\0" * len(found[0]), sentence)
     for found in _NUMBER.finditer(sentence):
-        # A number belongs to the row that was named last before it, or else first after it.
-        owner = max(
-            (place for place in places if place[0] < found.start()), default=min(places, default=None)
-        )
+        owner = _owner(sentence, found.start(), places)
         # Of several rows, a number that names none would be read as their total.
-        own_rows = [row for row in rows if (owner[1] in row if owner else len(rows) == 1)]
+        own_rows = [row for row in rows if (owner in row if owner else len(rows) == 1)]
         if not _is_known_number(
             found[0], stems(re.split(r"[\d,;\0]", sentence[found.end() :])[0])[:3], own_rows, result
         ):
             return False
     return not re.search(r"\d", _NUMBER.sub("", sentence))
+
+
+def _owner(sentence: str, at: int, places: Sequence[tuple[int, str]]) -> str | None:
+    """Name the row of a number: by its clause, where names may come before numbers or after, or else by the last."""
+    breaks = [found.start() for found in _CLAUSE_BREAK.finditer(sentence)]
+    start = max((each for each in breaks if each < at), default=0)
+    end = min((each for each in breaks if each > at), default=len(sentence))
+    own = [place for place in places if start <= place[0] < end]
+    first_number = _NUMBER.search(sentence, start)
+    if own and first_number and first_number.start() < min(own)[0]:
+        return min((place for place in own if place[0] > at), default=max(own))[1]
+    return max((place for place in places if place[0] < at), default=min(places, default=(0, None)))[1]
 
 
 def _is_known_number(

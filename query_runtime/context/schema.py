@@ -72,6 +72,7 @@ def _column(view: View, at: ColumnName, redactor: Redactor) -> Column:
         nullable=column.may_be_null,
         null_means=redactor.scrubbed(column.null_means or "", table) or None,
         null_is_zero=column.null_is_zero,
+        form=column.form,
         collation=column.collation,
         show_values=view.today.tables[table].columns[name].show_values and not column.values,
     )

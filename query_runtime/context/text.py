@@ -88,6 +88,8 @@ def _traits(column: Column) -> Iterator[str]:
         yield f"in {column.unit}"
     if column.measure:
         yield "measure"
+    if column.form:
+        yield f"as {column.form}" + ", so end a range of days with < the day after" * ("H" in column.form)
     if column.collation:
         yield f"collate {column.collation}"
     if column.null_is_zero:

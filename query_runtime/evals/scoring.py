@@ -114,7 +114,9 @@ def _wrong_question(case: Case, expected: Expected, result: Result | None) -> It
         yield failure(Category.WRONG_SNAPSHOT, expected.setting.snapshot, result.snapshot)
     # Days or a scope that `ask` read from the question are not wrong just because the case states none.
     was_asked = isinstance(result, Answer)
-    if result.window != expected.window and (expected.window or not was_asked):
+    # `ask` runs a report without the window only if its parameters express those very days.
+    is_in_parameters = was_asked and result.report and not result.window and not case.window_in_question
+    if result.window != expected.window and (expected.window or not was_asked) and not is_in_parameters:
         yield failure(Category.WRONG_WINDOW, _span(expected.window), _span(result.window))
     grants, found = expected.scope, result.scope
     is_same = all(covers(found, each) for each in grants) and all(covers(grants, each) for each in found)

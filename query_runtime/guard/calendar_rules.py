@@ -66,10 +66,13 @@ def _local_against_utc(statement: Statement) -> Iterator[tuple[Node, int]]:
     differences = ((node, node.args[0], node.args[1]) for node in statement.nodes if node.op == "-")
     for node, left, right in (*differences, *compared_pairs(statement)):
         for one, other in ((left, right), (right, left)):
-            if one.facts.utc_shift is not None and other.facts.utc_shift is None:
-                origins = reach(statement, [other], _time_read)
-                if any(each.op == "call" and each.name in LOCAL_FUNCTIONS for each in origins):
-                    yield node, one.facts.utc_shift
+            shift = one.facts.utc_shift if other.facts.utc_shift is None else None
+            if shift is not None and any(map(_is_local, reach(statement, [other], _time_read))):
+                yield node, shift
+
+
+def _is_local(node: Node) -> bool:
+    return node.column.type == "date" if node.column else node.op == "call" and node.name in LOCAL_FUNCTIONS
 
 
 def _time_read(node: Node) -> Sequence[Node]:

@@ -20,7 +20,7 @@ from query_runtime.guard.keywords import classify
 from query_runtime.guard.limits import Budget, too_deep
 from query_runtime.guard.null_rules import unknown_as_zero
 from query_runtime.guard.overflow import overflow_checks
-from query_runtime.guard.parameters import listed_filters, parameter_types
+from query_runtime.guard.parameters import listed_filters, parameter_bounds, parameter_types
 from query_runtime.guard.parsing import parse
 from query_runtime.guard.precision import widen_timestamps
 from query_runtime.guard.queries import resolve
@@ -94,6 +94,7 @@ def check_query(
         },
         columns=_result_columns(statement.query),
         parameters=parameter_types(statement, parameters),
+        bounds=parameter_bounds(statement, parameters),
         notices=notices,
         ordered=statement.query.ordered,
         value_checks=value_checks,

@@ -1,7 +1,7 @@
 """What the guard hands on: the SQL to run, what it reads, and the checks that wait for values."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from query_runtime.results import Notice, ResultColumn, Value
@@ -33,6 +33,14 @@ class ListedFilter(NamedTuple):
     literal: Value
 
 
+class Bound(NamedTuple):
+    """How some columns are tested against a parameter."""
+
+    # One of <, <=, =, >= and >, with the parameter on the right.
+    order: str
+    columns: frozenset[str]
+
+
 def overridden(rule: str, message: str) -> Notice:
     return Notice(code=rule, message=f"The rule {rule} was overridden. {message}")
 
@@ -55,6 +63,7 @@ class CheckedQuery:
     parameters: Mapping[str, str | None]
     notices: tuple[Notice, ...]
     ordered: bool
+    bounds: Mapping[str, Collection[Bound]] = field(default_factory=dict)
     value_checks: tuple[ValueCheck, ...] = ()
     listed_filters: tuple[ListedFilter, ...] = ()
     # The outermost LIMIT: a number, or a parameter's name.

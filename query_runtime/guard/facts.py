@@ -15,6 +15,7 @@ from query_runtime.guard.units import combined_unit
 from query_runtime.guard.values import passed_on
 from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, INTEGERS, PREDICATES, TEXTS, TIMESTAMPS
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
+from snapshot_builder.spec.tables import Column
 
 # SQLite would need days to step through this many rows.
 _MOST_ROWS = 2**40
@@ -85,7 +86,7 @@ def exact_bounds(op: str, operands: Sequence[Facts]) -> tuple[int, int]:
 def _facts_of(statement: Statement, node: Node) -> Facts:
     op = node.op
     if op == "column" and node.source and (column := node.column):
-        return _of_column(statement, node.source.table_name, node.name, column.type, column.unit)
+        return _of_column(statement, node.source.table_name, node.name, column)
     if op in PREDICATES:
         return _BOOLEAN
     if op == "literal":
@@ -106,7 +107,10 @@ def _facts_of(statement: Statement, node: Node) -> Facts:
     return Facts("integer" if op in ("&", "|", "<<", ">>", "~") else "text" if op == "||" else None)
 
 
-def _of_column(statement: Statement, table: str, name: str, column_type: str, unit: str | None) -> Facts:
+def _of_column(statement: Statement, table: str, name: str, column: Column) -> Facts:
+    column_type, unit = column.type, column.unit
+    if column.form:
+        return Facts(column_type, unit, form=instants.form_of_declaration(column.form))
     if column_type == "integer":
         bounds = statement.catalog.integer_ranges.get(table, {}).get(name, (INT64_MIN, INT64_MAX))
         return Facts(column_type, unit, *bounds)

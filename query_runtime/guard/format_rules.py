@@ -37,7 +37,7 @@ def _server_times_against_text(statement: Statement) -> Iterator[str]:
         for bound, other in ((left, right), (right, left)):
             if bound.op == "parameter" and bound.name in SERVER_PARAMETERS:
                 for each in alternatives(statement, other):
-                    if each.column and each.column.type in ("text", "any"):
+                    if each.column and each.column.type in ("text", "any") and each.facts.form != SECOND_FORM:
                         yield (
                             f"{statement.excerpt(comparison)} compares {each.label}, which is plain text, with a "
                             "timestamp like '2026-09-01T00:00:00Z'. If it holds local dates or times that start "

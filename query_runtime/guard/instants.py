@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 
 from query_runtime.guard.tree import Node
+from query_runtime.guard.values import passed_on
+from query_runtime.guard.vocabulary import DATE_FUNCTIONS
 from query_runtime.results import Value
+from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
 
 SERVER_TIMESTAMPS = ("start_utc", "end_utc", "cutoff_utc")
 MONTH_FORM = "0000-00"
@@ -37,6 +40,10 @@ _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 
 def form_of(text: str) -> str:
     return text[:_LONGEST_FORM].translate(_AS_ZEROS)
+
+
+def form_of_declaration(declared: str) -> str:
+    return re.sub("[YMDHS]", "0", declared)
 
 
 def example_of(form: str) -> str:
@@ -93,3 +100,21 @@ def end_of_substring(call: Node) -> int | None:
     """Return the last position that substr takes, if its arguments are plain numbers."""
     numbers = [each.value for each in call.args[1:] if isinstance(each.value, int)]
     return sum(numbers) - 1 if call.name in ("substr", "substring") and len(numbers) == 2 else None
+
+
+def same_moment(node: Node) -> Sequence[Node]:
+    """List the expressions whose time this one gives, perhaps in another form, without moving it."""
+    if node.op == "cast" or (node.op == "call" and node.name in CALENDAR_FUNCTIONS | {"substr", "substring"}):
+        return node.args[:1]
+    if node.op == "call" and node.name in DATE_FUNCTIONS:
+        times = time_arguments(node)
+        # A few hours forward are a shift to the business zone, which gives the same moment's local date.
+        is_zone_shift = node.name == "date" and len(times) == 2 and seconds_added(times[1:]) > 0
+        return times[:1] if len(times) == 1 or is_zone_shift else ()
+    return passed_on(node)
+
+
+def day_before(node: Node) -> Node | None:
+    """Return the x of date(x, '+1 day')."""
+    is_date = (node.op, node.name, len(node.args)) == ("call", "date", 2)
+    return node.args[0] if is_date and str(node.args[1].value).lower().strip("+s") == "1 day" else None

@@ -1,15 +1,17 @@
 """The wrong-answer rule about NULL."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from query_runtime.guard.checked import Finding, ValueCheck
-from query_runtime.guard.presence import null_rejected
+from query_runtime.guard.presence import null_rejected, tested_for_null
 from query_runtime.guard.tree import Node, Statement, conjuncts
 from query_runtime.guard.values import alternatives, branches, passed_on, reach
 from query_runtime.guard.vocabulary import ARITHMETIC, SUMS
 from query_runtime.results import Notice, Value
 
 _FILLERS = ("coalesce", "ifnull")
+_CONVERSION = re.compile("%[-+ 0#,!.0-9l]*(.)")
 
 
 def unknown_as_zero(statement: Statement) -> Iterator[Finding]:
@@ -19,6 +21,8 @@ def unknown_as_zero(statement: Statement) -> Iterator[Finding]:
             zeros = [each for each in alternatives(statement, fallback) if _may_be_zero(each)]
             if zeros:
                 yield from _findings(statement, node, tested, zeros)
+        if printed := _printed_as_numbers(statement, node):
+            yield from _findings(statement, node, printed, [node])
         if node.aggregation and node.name == "total":
             for origin in _unknowns(statement, node):
                 yield (
@@ -64,6 +68,30 @@ def _counted_as_zero(statement: Statement, node: Node) -> list[Node]:
         if test.op != "is not" and any(each.label == result.label for each in null_rejected(test)):
             return list(filter(_is_unknown, alternatives(statement, result)))
     return []
+
+
+def _printed_as_numbers(statement: Statement, node: Node) -> list[Node]:
+    """List the arguments for whose NULL printf writes 0, unless the SQL deals with that NULL elsewhere."""
+    if node.op != "call" or node.name not in ("printf", "format") or not node.args:
+        return []
+    letters = [each for each in _CONVERSION.findall(str(node.args[0].value)) if each != "%"]
+    numbers = [value for letter, value in zip(letters, node.args[1:], strict=False) if letter in "diufeEgG"]
+    statement.budget.spend(len(statement.nodes))
+    tested = [
+        column
+        for each in statement.nodes
+        for column in (*null_rejected(each), tested_for_null(each, "is"))
+        if column
+    ]
+    handled = {each.label for each in reach(statement, tested, _null_sources_through_sums) if each.column}
+    return [
+        value
+        for value in numbers
+        if any(
+            _is_unknown(each) and each.label not in handled
+            for each in reach(statement, [value], _null_sources_through_sums)
+        )
+    ]
 
 
 def _findings(

@@ -6,14 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from query_runtime.guard.checked import Finding, ValueCheck
-from query_runtime.guard.instants import seconds_added, time_arguments
+from query_runtime.guard.instants import day_before, same_moment
 from query_runtime.guard.presence import tested_for_null
 from query_runtime.guard.tokens import fold
 from query_runtime.guard.tree import Node, Query, Statement, conjuncts
-from query_runtime.guard.values import compared_pairs, everything_in, ordering, passed_on, reach
-from query_runtime.guard.vocabulary import DATE_FUNCTIONS
+from query_runtime.guard.values import compared_pairs, everything_in, ordering, reach
 from query_runtime.results import Notice, Value
-from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
 from snapshot_builder.spec.time import WEEKDAYS, to_local
 
 _EDGES = frozenset({"start_utc", "end_utc"})
@@ -127,7 +125,7 @@ def _rounded_edges(statement: Statement, pairs: Sequence[tuple[Node, Node, Node]
 
 
 def _rounding(statement: Statement, bound: Node) -> str | None:
-    for node in reach(statement, [bound], _same_moment):
+    for node in reach(statement, [bound], same_moment):
         if node.op != "call":
             continue
         values = [each.value for each in node.args]
@@ -226,38 +224,20 @@ def _edges_in(statement: Statement, node: Node) -> frozenset[str]:
     )
 
 
-def _same_moment(node: Node) -> Sequence[Node]:
-    """List the expressions whose time this one gives, perhaps in another form, without moving it."""
-    if node.op == "cast" or (node.op == "call" and node.name in CALENDAR_FUNCTIONS | {"substr", "substring"}):
-        return node.args[:1]
-    if node.op == "call" and node.name in DATE_FUNCTIONS:
-        times = time_arguments(node)
-        # A few hours forward are a shift to the business zone, which gives the same moment's local date.
-        is_zone_shift = node.name == "date" and len(times) == 2 and seconds_added(times[1:]) > 0
-        return times[:1] if len(times) == 1 or is_zone_shift else ()
-    return passed_on(node)
-
-
 def _edges(statement: Statement, bound: Node) -> list[str]:
-    found = reach(statement, [bound], _same_moment)
+    found = reach(statement, [bound], same_moment)
     return [node.name for node in found if node.op == "parameter" and node.name in _EDGES]
 
 
 def _columns(statement: Statement, subject: Node) -> list[Node]:
-    found = reach(statement, [subject], _same_moment)
+    found = reach(statement, [subject], same_moment)
     return [node for node in found if node.source and (node.source.table or node.source.recursive)]
 
 
 def _overrun_days(subject: Node, order: str) -> Query | None:
     """Return the recursive CTE of days that this test against the window's end lets reach that end."""
-    last = subject if order == "<" else _day_before(subject) if order == "<=" else None
+    last = subject if order == "<" else day_before(subject) if order == "<=" else None
     if not (last and (source := last.source) and source.recursive and source.query):
         return None
-    steps = map(_day_before, source.query.feeds(source.columns[fold(last.name)][1]))
+    steps = map(day_before, source.query.feeds(source.columns[fold(last.name)][1]))
     return source.query if any(step and step.source is source for step in steps) else None
-
-
-def _day_before(node: Node) -> Node | None:
-    """Return the x of date(x, '+1 day')."""
-    is_date = (node.op, node.name, len(node.args)) == ("call", "date", 2)
-    return node.args[0] if is_date and str(node.args[1].value).lower().strip("+s") == "1 day" else None

@@ -21,6 +21,11 @@ class Column(Frozen):
     nullable: bool = Field(False, description="Whether it may be NULL. `null_means` implies it.")
     null_means: str | None = Field(None, description="What NULL stands for.")
     null_is_zero: bool = Field(False, description="Whether reading NULL as zero is right.")
+    form: str | None = Field(
+        None,
+        pattern=r"^YYYY-MM-DD([ T]HH:MM(:SS(\.S+)?)?Z?)?$",
+        description="How text writes its times, such as YYYY-MM-DD HH:MM:SS. If they differ, the longest.",
+    )
     collation: Literal["nocase", "rtrim"] | None = Field(None, description="How queries compare its text.")
     original: str | None = Field(None, description="Its name in the database, if that differs.")
 
@@ -42,6 +47,8 @@ class Column(Frozen):
             raise ValueError("`values` lists at least one value of a text or integer column.")
         if self.show_values and self.type not in ("text", "integer"):
             raise ValueError("Only a text or integer column can show its values. Remove `show_values`.")
+        if self.form and self.type != "text":
+            raise ValueError("Only a text column has a `form`. Remove it.")
         if self.collation and self.type not in ("text", "any"):
             raise ValueError("Only a text or any column has a `collation`. Remove it.")
         return self

@@ -17,6 +17,23 @@ def test_a_phrase_means_its_days(question, expected):
     assert [list(map(str, phrase.readings)) for phrase in phrases] == ([] if expected is None else [expected])
 
 
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Q2 sales 2025", ["2026-04-01..2026-06-30", "2025-04-01..2025-06-30"]),
+        ("Sales in Q2 '25", ["2026-04-01..2026-06-30", "2025-04-01..2025-06-30"]),
+        ("Our 2025 sales in March", ["2025-03-01..2025-03-31", "2026-03-01..2026-03-31"]),
+        ("Sales in 2026 vs 2025", ["2026-01-01..2026-12-31", "2025-01-01..2025-12-31"]),
+        ("Sales in June vs May", ["2026-06-01..2026-06-30", "2026-05-01..2026-05-31"]),
+        ("Sales over 2000 in June", ["2026-06-01..2026-06-30"]),
+        ("Sales of store 3 June", []),
+    ],
+)
+def test_a_year_or_month_apart_from_the_period_is_not_passed_over(question, expected):
+    phrases = time_phrases(question, BusinessDays(date(2026, 9, 8), week_starts=0), {"store"})
+    assert [str(days) for phrase in phrases for days in phrase.readings] == expected
+
+
 def test_relative_periods_agree_with_counting_days():
     draw = random.Random(6)
     for _ in range(300):

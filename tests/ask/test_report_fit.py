@@ -120,3 +120,81 @@ def test_a_report_shows_a_model_no_ungranted_name_or_scope_value(built, ask):
     )
     _, (prompt,) = ask("How many bookings?", COUNT, user="warehouse-t1")
     assert "- by_tenant: A count. It takes no window. Parameters: which (text: T1)\n" in prompt
+
+
+def bookings(project, parameters, condition):
+    report = (
+        f"title: Bookings\ndefinition: A count.\nparameters: {{{parameters}}}\nsql: {COUNT} WHERE {condition}"
+    )
+    write(project, "reports/bookings.yaml", report)
+
+
+DAY, A, B = "local_date(created_at)", "a: {type: date}", "b: {type: date}"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "condition", "period", "params"),
+    [
+        (A, f"{DAY} >= :a", "since September 4", {"a": "2026-09-04"}),
+        (A, f"{DAY} > :a", "since September 4", {"a": "2026-09-03"}),
+        (A, f"{DAY} = :a", "on September 4", {"a": "2026-09-04"}),
+        (A, f"{DAY} >= :a", "on September 4", None),
+        (A, f"{DAY} <= :a", "since September 4", None),
+        (A, "created_at < utc_start(:a)", "by September 4", {"a": "2026-09-05"}),
+        (f"{A}, {B}", f"{DAY} BETWEEN :a AND :b", "in August", {"a": "2026-08-01", "b": "2026-08-31"}),
+        (f"{A}, {B}", f"{DAY} >= :a AND {DAY} < :b", "in August", {"a": "2026-08-01", "b": "2026-09-01"}),
+        (
+            f"{A}, {B}",
+            "created_at >= utc_start(:a) AND created_at < utc_start(date(:b, '+1 day'))",
+            "in August",
+            {"a": "2026-08-01", "b": "2026-08-31"},
+        ),
+        (f"{A}, {B}", f"{DAY} >= :a AND local_date(promised_at) <= :b", "in August", None),
+        ("year: {type: integer, default: 2018}", "local_year(created_at) = :year", "in 2025", {"year": 2025}),
+        ("year: {type: integer, default: 2018}", "local_year(created_at) = :year", "in August", None),
+        ("n: {type: integer, default: 1}", "total_amount_cents >= :n", "at least 60", {"n": 60}),
+        ("n: {type: integer, default: 1}", "total_amount_cents >= :n", "at most 60", None),
+        ("n: {type: integer, default: 1}", "total_amount_cents > :n", "at least 60", None),
+    ],
+)
+def test_a_parameter_is_filled_in_by_how_the_sql_tests_it(built, parameters, condition, period, params):
+    bookings(built, parameters, condition)
+    answer = built.ask(f"Bookings {period}", user="support-t1", accept=True)
+    assert (answer.parameters if answer.outcome == "ok" else None) == params
+
+
+@pytest.mark.parametrize(
+    ("period", "a", "b"),
+    [
+        ("on August 5", "08-05", "08-31"),
+        ("in August", "08-01", "09-01"),
+        ("since August 5", "08-05", "08-31"),
+    ],
+)
+def test_a_models_end_may_not_lie_elsewhere(built, ask, period, a, b):
+    bookings(built, f"{A}, {B}", f"{DAY} BETWEEN :a AND :b")
+    in_window = f"{COUNT} WHERE created_at >= :start_utc AND created_at < :end_utc"
+    answer, _ = ask(f"Bookings {period}", f'REPORT bookings {{"a": "2026-{a}", "b": "2026-{b}"}}', in_window)
+    assert (answer.outcome, answer.source) == ("ok", "model")
+
+
+def test_a_period_is_not_dropped_for_a_role_that_sees_no_time(built, ask):
+    edit(built, "policy.yaml", "created_at, ", "")
+    bookings(built, "", "true")
+    answer = built.ask("Bookings in August", user="warehouse-t1", accept=True)
+    assert answer.error.code == "no_matching_report"
+    answer, _ = ask("Bookings in August", "REPORT bookings {}", "CANNOT: no time", user="warehouse-t1")
+    assert (answer.attempts[0].error.code, answer.error.code) == ("window_unused", "not_in_data")
+
+
+def test_a_model_may_not_drop_the_scope_that_the_question_names(built, ask):
+    bookings(built, "", "true")
+    answer, _ = ask("Bookings of C2", "REPORT bookings {}", 'REPORT bookings {"customer_id": "C2"}')
+    assert answer.scope == [{"tenant_id": ["T1"], "customer_id": ["C2"]}]
+
+
+def test_the_longer_of_two_listed_values_is_meant(built):
+    bookings(built, "plan: {type: text, values: [basic, pro, pro plus], default: basic}", "status = :plan")
+    assert built.ask("Bookings for pro plus", user="support-t1", accept=True).parameters == {
+        "plan": "pro plus"
+    }

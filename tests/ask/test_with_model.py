@@ -218,9 +218,11 @@ def test_a_summary_must_be_borne_out(built):
         "C1 has 2 orders with 10 units left, worth 7,000 fen; C2 has one, worth 4000 fen.",
         "Two customers wait for orders placed September 1 through 7, 2026.",
         "As of 2026-09-08, 7000 fen remain for C1.",
+        "There are 7000 fen for C1 and 4000 fen for C2.",
     ]
     false = [
         "C1 waits for 11000 fen.",
+        "There are 7000 fen for C1 and 7000 fen for C2.",
         "C1 waits for 4000 fen and C2 for 7000 fen.",
         "C1 waits for 7000 yuan.",
         "C1 waits for $7000.",
@@ -246,3 +248,10 @@ def test_a_summary_must_be_borne_out(built):
     assert [text for text in true + false if is_borne_out(text, result)] == true
     mean = built.query("SELECT 2 / 3.0", user="support-t1")
     assert [is_borne_out(f"It is {text}.", mean) for text in ("0.67", "0.66", "0.667")] == [True, False, True]
+
+
+@pytest.mark.parametrize("function", ["local_year", "utc_start"])
+def test_a_value_that_a_function_fails_on_is_not_fed_back(ask, function):
+    answer, prompts = ask("How many?", f"SELECT {function}(order_id) FROM orders", COUNT)
+    assert "O10" in answer.attempts[0].error.message
+    assert "O10" not in prompts[1]

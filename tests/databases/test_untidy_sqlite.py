@@ -6,7 +6,7 @@ import pytest
 from snapshot_builder.ingest.databases.secrets import looks_secret
 from snapshot_builder.spec.model import quote
 from tests.databases.originals import assert_same_answers, original_rows, stored_bytes
-from tests.projects import edit, refused, rows_of
+from tests.projects import edit, refused, rows_of, write
 
 
 def test_names_stay_text(start, sqlite):
@@ -292,12 +292,19 @@ def test_a_failure_leaves_nothing(cli, sqlite, tmp_path, monkeypatch):
     assert code(path)
 
 
-def test_a_time_that_stays_text_is_described_by_its_form(start, sqlite):
+def test_a_time_that_stays_text_has_its_form_declared(start, sqlite):
     project, _ = start(
         sqlite(
-            "CREATE TABLE t (at DATETIME, day DATE, odd DATE, note TEXT);"
-            "INSERT INTO t VALUES ('2021-01-11 08:00:00', '2021-01-11', '1/11/21', '2021-01-11')"
+            "CREATE TABLE t (at DATETIME, due_date TEXT, odd DATE, note TEXT);"
+            "INSERT INTO t VALUES ('2021-01-11', '2021-01-11', '1/11/21', '2021-01-11'),"
+            "('2021-01-31 08:00:00.000', NULL, NULL, NULL), ('2021-02-01', NULL, NULL, NULL)"
         )
     )
-    described = [column.description[:29] for column in project.contract().tables["t"].columns.values()]
-    assert described == ["Text as YYYY-MM-DD HH:MM:SS. ", "Text as YYYY-MM-DD.", "", ""]
+    forms = [column.form for column in project.contract().tables["t"].columns.values()]
+    assert forms == ["YYYY-MM-DD HH:MM:SS.SSS", "YYYY-MM-DD", None, None]
+    assert "as YYYY-MM-DD HH:MM:SS.SSS" in project.context("t", user="owner").text
+    short = project.query("SELECT count(*) FROM t WHERE at <= '2021-01-31'", user="owner")
+    assert (short.rows, "mixed_forms" in [notice.code for notice in short.notices]) == ([[1]], True)
+    sql = "SELECT count(*) FROM t WHERE at >= local_date(:start_utc) AND at < local_date(:end_utc)"
+    write(project, "reports/visits.yaml", f"title: Visits\ndefinition: A count.\nsql: {sql}")
+    assert project.ask("Visits in January 2021", user="owner", accept=True).rows == [[2]]

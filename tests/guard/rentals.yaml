@@ -11,6 +11,7 @@ tables:
       customer_id: integer
       store_id: integer
       name: text
+      joined: {type: text, form: "YYYY-MM-DD HH:MM:SS.SSS"}
       born_on: {type: date, nullable: true}
       credit: {type: integer, unit: cents, measure: true, null_means: Not assessed yet.}
       bonus: {type: integer, unit: cents, measure: true, null_is_zero: true}

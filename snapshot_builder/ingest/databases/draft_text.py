@@ -85,6 +85,7 @@ def _column(table: DraftedTable, original: str) -> object:
     optional = {
         # By the schema and not by today's values, so that a later dump's first NULL is no surprise.
         "nullable": not (column.required or original in table.key),
+        "form": table.forms.get(original),
         "collation": reading.collation,
         "description": column.description,
     }

@@ -13,8 +13,9 @@ from snapshot_builder.spec.tables import Reference
 class DraftedTable:
     name: str
     found: FoundTable
-    # `readings` and `key` name columns as the database does; `references` and `remarks` as the contract does.
+    # `readings`, `forms` and `key` name columns as the database does; `references` and `remarks` as the contract does.
     readings: dict[str, Reading]
+    forms: dict[str, str] = field(default_factory=dict)
     key: tuple[str, ...] = ()
     references: dict[str, Reference] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from snapshot_builder.ingest.databases.drafted_table import DraftedTable
@@ -11,12 +12,7 @@ from snapshot_builder.ingest.databases.relationships import declare_key, declare
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing
 
-_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_TIME_FORMS = {
-    _DAY: "Text as YYYY-MM-DD.",
-    f"{_DAY} [0-9:.]+": "Text as YYYY-MM-DD HH:MM:SS. End a range of days with < the day after.",
-    f"{_DAY}T[0-9:.]+Z?": "Text as YYYY-MM-DDTHH:MM:SS. End a range of days with < the day after.",
-}
+_ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?Z?)?")
 
 
 class Draft(NamedTuple):
@@ -45,7 +41,7 @@ def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
                 continue
             table = DraftedTable(name, found[original], dict(zip(taken, readings, strict=True)))
             table.remarks += _column_remarks(table, reasons[original])
-            _describe_times(reader, table)
+            _note_forms(reader, table)
             declare_key(reader, table)
             tables[original] = table
         declare_references(reader, tables)
@@ -69,15 +65,18 @@ def _require_connection(reader: Reader) -> None:
     reader.row("SELECT 1")
 
 
-def _describe_times(reader: Reader, table: DraftedTable) -> None:
-    """Say how a time that stays text is written, which a model or a person could otherwise only guess."""
+def _note_forms(reader: Reader, table: DraftedTable) -> None:
+    """Say how a time that stays text is written, which the guard, a model or a person could only guess."""
     for name, reading in table.readings.items():
-        column = table.found.columns[name]
-        if reading.type == "text" and not column.description and re.search("(?i)date|time", column.declared):
-            ends = reader.row(f"SELECT min({reading.sql}), max({reading.sql}) FROM {table.found.relation}")
-            for pattern, description in _TIME_FORMS.items():
-                if all(re.fullmatch(pattern, str(value)) for value in ends):
-                    table.found.columns[name] = column._replace(description=description)
+        if reading.type == "text" and re.search(
+            "(?i)date|time", f"{name} {table.found.columns[name].declared}"
+        ):
+            value, relation = reading.sql, table.found.relation
+            longest = f"SELECT {value} FROM {relation} WHERE {value} IS NOT NULL ORDER BY length({value}) DESC LIMIT 1"
+            samples = reader.row(f"SELECT ({longest}), min({value}), max({value}) FROM {relation}")
+            if all(_ISO_TIME.fullmatch(str(each)) for each in samples):
+                letters = chain("YYYYMMDDHHMM", repeat("S"))
+                table.forms[name] = "".join(next(letters) if each.isdigit() else each for each in samples[0])
 
 
 def _table_names(originals: list[Original]) -> list[str]:

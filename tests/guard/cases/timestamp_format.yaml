@@ -1,4 +1,5 @@
 accepted:
+  whole days of text with a form @owner: SELECT 1 FROM customers WHERE joined >= '2026-01-01' AND joined < local_date(:cutoff_utc)
   the stored form: SELECT 1 FROM orders WHERE created_at >= '2026-09-01T00:00:00Z' AND promised_at > created_at
   local days: SELECT 1 FROM orders WHERE local_date(created_at) BETWEEN '2026-09-01' AND '2026-09-07'
   the start of a local day: SELECT 1 FROM orders WHERE created_at >= utc_start('2026-09-01')
@@ -76,6 +77,8 @@ rejected timestamp_format:
   a range of days over text: SELECT count(*) OVER (ORDER BY local_date(created_at) RANGE BETWEEN 6 PRECEDING AND CURRENT ROW) FROM orders
   a named range over text: SELECT count(*) OVER w FROM orders WINDOW w AS (ORDER BY created_at DESC RANGE :n PRECEDING)
 notice mixed_forms:
+  text with a form up to a day @owner: SELECT 1 FROM customers WHERE joined BETWEEN '2026-01-01' AND '2026-12-31'
+  text with a form as a number @owner: SELECT max(joined) - min(joined) FROM customers
   a count against text: SELECT status FROM orders GROUP BY 1 HAVING count(*) > '5'
   part of a text against a number: SELECT 1 FROM orders WHERE substr(order_id, 2) = 1
   the year of plain text against a number @owner: SELECT 1 FROM payments WHERE strftime('%Y', receipt) = 2026

@@ -1,4 +1,5 @@
 accepted:
+  days from a date column to a local date @owner: SELECT julianday(local_date(:cutoff_utc)) - julianday(born_on) FROM customers
   the business calendar: SELECT local_month(created_at), strftime('%w', local_datetime(created_at)) FROM orders
   the zone's fixed offset: SELECT date(created_at, '+8 hours'), strftime('%Y-%m', datetime(created_at, '+08:00')) FROM orders
   an instant in another form: SELECT datetime(created_at), CAST(strftime('%s', created_at) AS INTEGER) FROM orders
@@ -8,6 +9,8 @@ accepted:
   local days subtracted: SELECT julianday(local_date(:cutoff_utc)) - julianday(local_date(created_at)) FROM orders
   a shifted time against a local one: SELECT 1 FROM orders WHERE datetime(created_at, '+8 hours') >= local_datetime(:cutoff_utc)
 rejected utc_calendar:
+  a date column against an instant @owner: SELECT 1 FROM customers WHERE julianday(born_on) >= julianday(:cutoff_utc)
+  days from a date column to an instant @owner: SELECT unixepoch(:cutoff_utc) - unixepoch(born_on) FROM customers
   a month: SELECT strftime('%Y-%m', created_at) FROM orders
   a weekday: SELECT strftime('%w', promised_at) FROM orders
   a prefix: SELECT substr(created_at, 1, 10) FROM orders
