@@ -77,10 +77,11 @@ def automation(
         if _earlier_runs_are_going(context.instance, step_timeout_seconds):
             return dg.SensorResult(skip_reason="Earlier runs are still going.")
         with project.opened() as opened:
-            waiting = Inbox(opened).waiting(opened.contract(), settle_seconds=settings.settle_seconds)
+            contract = opened.contract()
+            waiting = Inbox(opened).waiting(contract, settle_seconds=settings.settle_seconds)
             for stray in waiting.strays:
                 context.log.warning(stray)
-            if ingests := list(_ingests(naming, waiting, settings)):
+            if ingests := list(_ingests(naming, contract.digest, waiting, settings)):
                 return dg.SensorResult(run_requests=ingests)
             if waiting.unfinished:
                 names = listing(path.name for path in waiting.unfinished)
@@ -117,11 +118,13 @@ def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: 
     return False
 
 
-def _ingests(naming: Naming, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
+def _ingests(
+    naming: Naming, contract_digest: str, waiting: Waiting, settings: Automation
+) -> Iterator[dg.RunRequest]:
     for source in naming.contract.sources:
         if tokens := waiting.tokens(source):
             turn = os.environ.get(STARTED_VARIABLE), clock.time() // _RETRY_INGEST_SECONDS
-            attempt = f"{tokens} {naming.code_version} {turn}"
+            attempt = f"{tokens} {contract_digest} {turn}"
             key = naming.events(source)
             yield dg.RunRequest(
                 run_key=hashlib.sha256(attempt.encode()).hexdigest()[:32],

@@ -28,19 +28,24 @@ def resolve_access(
     if not grants:
         raise Denied("no_grant", f"The user {name!r} has no grant on this snapshot.")
     role = policy.roles[user.role]
-    access = Access(tuple(grants), _columns(role, grants, today, built_with))
+    access = Access(tuple(grants), granted_columns(role, grants, today, built_with))
     if not narrow:
         return access
     narrowed = _narrowed(grants, narrow, built_with)
+    columns = granted_columns(role, narrowed, today, built_with)
     for dimension in narrow:
         # Trying one value after another would read a column that the role lacks.
-        if any(grant[dimension] == EVERYTHING for grant in grants) and not tables_showing(
-            built_with, access, [dimension]
-        ):
-            raise Denied(
-                "column_not_granted", f"This role cannot read {dimension}, so it cannot narrow by it."
-            )
-    return Access(tuple(narrowed), _columns(role, narrowed, today, built_with))
+        if any(grant[dimension] == EVERYTHING for grant in grants):
+            if not (showing := tables_showing(built_with, access, [dimension])):
+                raise Denied(
+                    "column_not_granted", f"This role cannot read {dimension}, so it cannot narrow by it."
+                )
+            columns = {
+                table: names
+                for table, names in columns.items()
+                if table in showing or built_with.tables[table].reach(dimension).public
+            }
+    return Access(tuple(narrowed), columns)
 
 
 def resolve_grants(user: User, contract: Contract) -> list[Grant]:
@@ -101,7 +106,7 @@ def _common(granted: Values, wanted: Values) -> Values:
     return tuple(value for value in wanted if value in listed)
 
 
-def _columns(role: Role, grants: Sequence[Grant], today: Contract, built_with: Contract) -> Columns:
+def granted_columns(role: Role, grants: Sequence[Grant], today: Contract, built_with: Contract) -> Columns:
     limited = {each for each in built_with.scope for grant in grants if grant[each] != EVERYTHING}
     columns, unmasked = {}, unmasked_columns(today, built_with)
     for name, table in built_with.tables.items():

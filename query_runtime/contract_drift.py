@@ -11,8 +11,10 @@ def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Con
     if now.public or before.restricted:
         return False
     if before.column and now.column:
-        # A column that is gone was only renamed.
-        return before.column != now.column and before.column in today.tables[table].columns
+        # Only if one column is gone and the other is new was it renamed.
+        return before.column != now.column and (
+            before.column in today.tables[table].columns or now.column in built_with.tables[table].columns
+        )
     link = built_with.link(table, dimension)
     return (
         link is None

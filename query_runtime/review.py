@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from query_runtime.audit.log import AuditLog
 from query_runtime.audit.record import AuditRecord
-from query_runtime.authorization import known_user, resolve_grants
+from query_runtime.authorization import granted_columns, known_user, resolve_grants
 from query_runtime.catalog import Catalog
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData
@@ -34,14 +34,18 @@ def may_read_words(record: AuditRecord, policy: Policy, user: str, today: Contra
 
 
 def _holds_columns_of(policy: Policy, user: str, today: Contract) -> Callable[[AuditRecord], bool]:
-    tables = policy.roles[known_user(policy, user).role].tables
-    if tables == EVERYTHING:
-        return lambda _: True
-    granted = {
-        name: tuple(today.tables[name].columns) if each == EVERYTHING else each
-        for name, each in tables.items()
+    known = known_user(policy, user)
+    role = policy.roles[known.role]
+    granted = granted_columns(role, resolve_grants(known, today), today, today)
+    if role.tables != EVERYTHING:
+        return lambda record: holds(granted, record.columns)
+    # Even "*" lacks the measures of rows that are shared with other scopes.
+    lacking = {
+        name: table.columns.keys() - set(granted.get(name, ())) for name, table in today.tables.items()
     }
-    return lambda record: holds(granted, record.columns)
+    return lambda record: (
+        not any(lacking.get(name, set()) & set(each) for name, each in record.columns.items())
+    )
 
 
 def _without_words(record: AuditRecord) -> AuditRecord:

@@ -121,7 +121,8 @@ class Trail:
             for number, each in enumerate(self.columns, 1)
         ]
         self.notices = [Notice(code="words_withheld", message=_WORDS_WITHHELD)]
-        self.error = self.error and Notice(code=self.error.code, message=_WORDS_WITHHELD)
+        if self.error and self.outcome is not Outcome.MISSING_DATA:
+            self.error = Notice(code=self.error.code, message=_WORDS_WITHHELD)
 
     def _identity(self) -> dict[str, Any]:
         manifest = self.snapshot.manifest if self.snapshot else None

@@ -59,6 +59,8 @@ class Inbox:
                 try:
                     named = path.stem if len(contract.sources) > 1 else None
                     source = contract.one_source(named) if is_marker else contract.source_taking(path.name)
+                    if not is_marker and contract.sources[source].kind == "dumps":
+                        _require_a_time(contract, source, path.name)
                     (waiting.markers if is_marker else waiting.files).setdefault(source, {})[path] = token
                 except Invalid as error:
                     waiting.strays.append(f"{path.name}: {error.message}")
@@ -71,7 +73,7 @@ class Inbox:
         contract = self._project.contract()
         waiting = self.waiting(contract, settle_seconds=settle_seconds)
         files = waiting.files.get(source, {})
-        receipts = receipts_of(self._project, list(files), source, checked) if files else []
+        receipts = receipts_of(self._project, list(files), source, checked, unattended=True) if files else []
         for token, receipt in zip(files.values(), receipts, strict=True):
             # A refused file gets another try when the contract changes.
             self._mark(_token(token, contract.digest) if receipt.status == "rejected" else token)
@@ -89,14 +91,26 @@ class Inbox:
         (make_private_folder(self._taken) / token).touch()
 
 
+def _require_a_time(contract: Contract, source: str, name: str) -> None:
+    """A dump without one would fail every ingest, and so hold up every build."""
+    from snapshot_builder.ingest.dumps import time_by_name
+
+    time_by_name(contract, source, name, None)
+
+
 def receipts_of(
-    project: Project, paths: list[Path], source: str, checked: Sequence["CheckedFile"] = ()
+    project: Project,
+    paths: list[Path],
+    source: str,
+    checked: Sequence["CheckedFile"] = (),
+    *,
+    unattended: bool = False,
 ) -> list["Receipt"]:
     """Ingest files, and return every receipt whether or not a file was refused."""
     from snapshot_builder.ingest.receipts import Receipt
 
     try:
-        return project.ingest(*paths, source=source, checked=checked)
+        return project.ingest(*paths, source=source, checked=checked, unattended=unattended)
     except Rejected as error:
         if "files" not in error.details:
             raise

@@ -121,6 +121,7 @@ class Project:
         reason: str | None = None,
         progress: Callable[[int, int], None] | None = None,
         checked: Iterable["CheckedFile"] = (),
+        unattended: bool = False,
     ) -> list["Receipt"]:
         """Ingest files, folders, patterns or databases. If a file is refused, raise once all are recorded."""
         from snapshot_builder.ingest.ingest import ingest
@@ -138,6 +139,7 @@ class Project:
             reread=reread,
             adds=adds,
             reason=reason,
+            unattended=unattended,
         )
         addresses = [os.fspath(path) for path in paths]
         return require_accepted(
@@ -151,14 +153,23 @@ class Project:
         return corrections.dismiss(self.store, os.fspath(file), reason)
 
     def retract(
-        self, event_id: str | int, *, reason: str, source: str | None = None, undo: bool = False
+        self,
+        event_id: str | int,
+        *,
+        reason: str,
+        source: str | None = None,
+        undo: bool = False,
+        form: int | None = None,
     ) -> None:
         """Take back a wrong event or, with `undo`, a retraction that was a mistake."""
         from snapshot_builder.ingest.retractions import retract_event, undo_retraction
 
-        (undo_retraction if undo else retract_event)(
-            self.store, self.contract(), source, str(event_id), reason
-        )
+        if undo:
+            undo_retraction(self.store, self.contract(), source, str(event_id), reason, form)
+        elif form is not None:
+            raise Invalid("bad_request", "--form picks among retracted forms, so it needs --undo.")
+        else:
+            retract_event(self.store, self.contract(), source, str(event_id), reason)
 
     def retract_delivery(self, file: PathLike, *, reason: str) -> None:
         from snapshot_builder.ingest import corrections

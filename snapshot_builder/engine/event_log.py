@@ -11,7 +11,7 @@ from snapshot_builder.spec.errors import Rejected, command
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import Source
-from snapshot_builder.store.records import Arrival, Delivery
+from snapshot_builder.store.records import Arrival, Delivery, Retraction
 from snapshot_builder.store.store import Store
 
 # The line of the delivered file that a row came from.
@@ -29,6 +29,8 @@ class EventFile(NamedTuple):
     contract: str
     events: StoredFile
     skipped: StoredFile | None = None
+    # A way out, if no delivery that could be read again has it.
+    otherwise: str = ""
 
 
 def all_rows(arrival: Arrival) -> EventFile:
@@ -37,6 +39,15 @@ def all_rows(arrival: Arrival) -> EventFile:
 
 def counted_rows(delivery: Delivery) -> EventFile:
     return all_rows(delivery)._replace(skipped=delivery.skipped)
+
+
+def retracted_row(retraction: Retraction) -> EventFile:
+    undo = (
+        f"\nIf none of them has it any more, first run: {command('retract', retraction.event_id, '--undo')}"
+    )
+    return EventFile(
+        f"The retracted event {retraction.event_id}", retraction.contract, retraction.event, None, undo
+    )
 
 
 class EventLog:
@@ -48,6 +59,12 @@ class EventLog:
         self.name = source_name
         self.source = contract.sources[source_name].as_stored
         self._checked: dict[str, Path] = {}
+
+    def under(self, digest: str) -> "EventLog":
+        """Return the same source's log as another stored contract reads it."""
+        other = EventLog(self.store, self.store.contract(digest), self.name)
+        other._checked = self._checked
+        return other
 
     def select(self, files: Sequence[EventFile], extra: Sequence[str] = ()) -> str:
         """Return a SELECT of the source's fields, LINE, FILE, ROW and any `extra` stored columns."""
@@ -103,7 +120,7 @@ class EventLog:
             raise Rejected(
                 "field_changed",
                 f"{file.label} was stored under another contract: {difference}. Undo that change, or ingest the "
-                f"source's files again, all at once: {command('ingest', 'FILES', '--reread')}",
+                f"source's files again, all at once: {command('ingest', 'FILES', '--reread')}{file.otherwise}",
             )
         return stored.as_stored.fields
 

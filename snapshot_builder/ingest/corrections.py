@@ -1,16 +1,19 @@
 """Corrections. Each is a journal entry with an operator and a reason; nothing stored is edited."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from snapshot_builder.engine.database import Database, connect
+from snapshot_builder.engine.database import SQL_TYPES, Database, connect
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.ingest.intent import checked_reason
+from snapshot_builder.ingest.retracted_forms import RetractedForms
 from snapshot_builder.ingest.retractions import recount
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
+from snapshot_builder.spec.policy import is_integer
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Record
@@ -79,9 +82,26 @@ def waive(store: Store, contract: Contract, rule_name: str, key: Mapping[str, st
         raise Invalid(
             "bad_key", f"Give the whole key of {table}: {' '.join(f'{name}=VALUE' for name in columns)}"
         )
-    values = {name: key[name].encode(errors="replace").decode() for name in columns}
+    with store.writing() as (_, scratch), connect(scratch) as database:
+        types = {name: column.type for name, column in contract.tables[table].columns.items()}
+        values = {name: _as_builds_spell_it(database, name, types[name], key[name]) for name in columns}
     record = records.Waiver(rule=rule_name, table=table, key=values, reason=checked_reason(reason))
     store.commit(lambda history: ([] if record in history.waivers else [record], None))
+
+
+def _as_builds_spell_it(database: Database, name: str, type: str, value: str) -> str:
+    value = value.encode(errors="replace").decode()
+    if type in ("text", "any", "blob"):
+        return value
+    if type.startswith("timestamp"):
+        with suppress(Invalid):
+            value = str(time.parse_instant(value, name, fractions=True).replace(tzinfo=None))
+    found = database.execute(f"SELECT TRY_CAST(? AS {SQL_TYPES[type]})::VARCHAR", [value]).fetchall()[0][0]
+    if found is None or (type == "integer" and not is_integer(value)):
+        raise Invalid(
+            "bad_key", f"{name} has the type {type}, and {value[:60]!r} does not. Copy it from the refusal."
+        )
+    return str(found)
 
 
 def retract_delivery(store: Store, file: str, reason: str) -> None:
@@ -109,12 +129,13 @@ def withdraw(
     entry: list[Record] = [
         records.Withdrawal(delivery=each.id, reason=checked_reason(reason)) for each in deliveries
     ]
-    history = history.supposing(entry)
+    later = history.supposing(entry)
     repeating = [
-        other for each in deliveries[:1] for other in history.deliveries_of(each.source) if other.skipped
+        other for each in deliveries[:1] for other in later.deliveries_of(each.source) if other.skipped
     ]
     if not repeating:
         return entry
     # Under the contract that last accepted a file, which today's may no longer match.
     log = EventLog(store, store.contract(repeating[-1].contract), repeating[-1].source)
-    return [*entry, *recount(log, database, scratch, history, repeating)]
+    entry += RetractedForms(log, database, scratch).reconciled(history)
+    return [*entry, *recount(log, database, scratch, history.supposing(entry), repeating)]

@@ -2,9 +2,10 @@
 
 import re
 import time as clock
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from snapshot_builder.engine.database import Database, one_row, read_parquet
 from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.corrections import one_delivery
 from snapshot_builder.ingest.intent import Intent, checked_reason, require_past
@@ -13,31 +14,57 @@ from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected, command
+from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
+from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Dump, DumpedTable, Record, Settlement, Withdrawal
 
 
 def stated_time(contract: Contract, source: str, name: str, intent: Intent, history: History) -> datetime:
     """Return the time that a dump is as of. For a database, that is by default now."""
-    if stated := intent.as_of or intent.complete_through:
+    if stated := intent.as_of or time_by_name(contract, source, name, intent.complete_through):
         return stated
-    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
-    if contract.sources[source].dated_by_name and len(dates) == 1:
-        return require_past(contract.parse_cutoff("-".join(dates[0]), f"The date in {name}"))
-    if not contract.sources[source].is_database or contract.sources[source].dated_by_name:
-        raise Invalid(
-            "no_dump_time",
-            f"Say when {name} was taken: add --as-of TIME, or set the source's `dated_by_name` and put one "
-            "date in the file's name.",
-        )
     # Cutoffs are whole seconds, and two states cannot share one.
     if (last := history.dump_at(source, time.now())) and last.as_of == time.now().replace(microsecond=0):
         clock.sleep(1 - time.now().microsecond / 1e6)
     return time.now().replace(microsecond=0)
 
 
+def time_by_name(contract: Contract, source: str, name: str, otherwise: datetime | None) -> datetime | None:
+    """Raise if a dump needs a time and has none. Its name comes first, or an old file would pass for today's."""
+    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
+    if contract.sources[source].dated_by_name and len(dates) == 1:
+        return require_past(contract.parse_cutoff("-".join(dates[0]), f"The date in {name}"))
+    if not otherwise and (not contract.sources[source].is_database or contract.sources[source].dated_by_name):
+        raise Invalid(
+            "no_dump_time",
+            f"Say when {name} was taken: ingest it with --as-of TIME, or set the source's `dated_by_name` and "
+            "put one date in the file's name.",
+        )
+    return otherwise
+
+
+def has_same_rows(database: Database, objects: Objects, earlier: Dump, new: Dump) -> bool:
+    """Whether a file has an earlier dump's rows, in any order. A field that was added since must be empty."""
+    before, now = earlier.tables.get(new.source), new.tables[new.source]
+    if before is None or before.rows.rows != now.rows.rows:
+        return False
+    if any(before.columns.get(name, type) != type for name, type in now.columns.items()):
+        return False
+    selects = (
+        f"SELECT {', '.join(quote(name) if name in table.columns else 'NULL' for name in now.columns)} "
+        f"FROM {read_parquet([objects.checked_path(table.rows)])}"
+        for table in (now, before)
+    )
+    return bool(one_row(database, f"SELECT NOT EXISTS ({' EXCEPT ALL '.join(selects)})")[0])
+
+
 def admit_dump(
-    draft: Dump, shown_as: object, intent: Intent, history: History
+    draft: Dump,
+    shown_as: object,
+    intent: Intent,
+    history: History,
+    same: Callable[[Dump, Dump], bool] | None = None,
 ) -> tuple[list[Record], Status, Dump, list[Dump]]:
     """Return the records for a dump, its status, what the journal knows it as, and the dumps it replaces."""
     named = [one_delivery(history, wanted) for wanted in intent.replaces]
@@ -47,7 +74,7 @@ def admit_dump(
     for earlier in (*history.dumps.values(), *(() if intent.replaces else history.withdrawn_dumps.values())):
         if (earlier.source, earlier.as_of) != (draft.source, draft.as_of) or earlier in replaced:
             continue
-        if earlier.tables == draft.tables:
+        if earlier.tables == draft.tables or (same and not intent.reread and same(earlier, draft)):
             return [], "duplicate" if earlier.id in history.dumps else "retracted", earlier, []
         if earlier.id in history.dumps and intent.reread:
             replaced.append(earlier)
@@ -72,7 +99,11 @@ def admit_dump(
 
 
 def judge_dumped_files(
-    files: Sequence[Staged], stager: Stager, intent: Intent, history: History
+    files: Sequence[Staged],
+    stager: Stager,
+    intent: Intent,
+    history: History,
+    same: Callable[[Dump, Dump], bool],
 ) -> tuple[list[Record], list[Verdict]]:
     entry: list[Record] = []
     verdicts = []
@@ -91,7 +122,7 @@ def judge_dumped_files(
             )
             try:
                 records, verdict.status, verdict.record, verdict.replaces = admit_dump(
-                    draft, staged.path, intent, so_far
+                    draft, staged.path, intent, so_far, same
                 )
                 entry += records
             except Rejected as error:

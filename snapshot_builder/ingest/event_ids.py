@@ -9,7 +9,16 @@ import pyarrow as pa
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database, column_list, one_row
-from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventFile, EventLog, all_rows, counted_rows
+from snapshot_builder.engine.event_log import (
+    FILE,
+    LINE,
+    ROW,
+    EventFile,
+    EventLog,
+    all_rows,
+    counted_rows,
+    retracted_row,
+)
 from snapshot_builder.engine.offenders import shown
 from snapshot_builder.spec.errors import command
 from snapshot_builder.spec.manifest import StoredFile
@@ -62,7 +71,7 @@ class IdLedger:
         earlier = [each for each in earlier if next(is_near)]
         if not suspects:
             return results
-        known = [EventFile(f"The retracted event {r.event_id}", r.contract, r.event) for r in retractions]
+        known = list(map(retracted_row, retractions))
         known += map(counted_rows, earlier)
         files = known + [all_rows(new[index][0]) for index in suspects]
         self._gather(files, first_delivery=len(retractions), first_new=len(known))

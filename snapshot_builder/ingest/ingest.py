@@ -11,11 +11,11 @@ from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.ingest import corrections
 from snapshot_builder.ingest.admission import Admission
 from snapshot_builder.ingest.databases.addresses import is_url, shown_address
-from snapshot_builder.ingest.dumps import admit_dump, judge_dumped_files, stated_time
+from snapshot_builder.ingest.dumps import admit_dump, has_same_rows, judge_dumped_files, stated_time
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.masking import load_masker
-from snapshot_builder.ingest.receipts import Receipt, dump_receipt, receipt
-from snapshot_builder.ingest.retractions import carried_over
+from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt
+from snapshot_builder.ingest.retracted_forms import RetractedForms
 from snapshot_builder.ingest.staging import CheckedFile, Incoming, Staged, Stager, Tally
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.contract import Contract
@@ -39,6 +39,7 @@ def ingest(
     checked: Iterable[CheckedFile] = (),
 ) -> list[Receipt]:
     """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
+    given = list(given)
     routed = [(address, _source_of(address, contract, intent)) for address in expand(given)]
     if not routed and (intent.replacing or not intent.complete_through):
         raise Invalid("no_files", "There is nothing to ingest. Name files, or a folder that holds some.")
@@ -59,6 +60,10 @@ def ingest(
         files = run.stage(
             [(Path(address), source) for address, source in routed if address not in receipts], progress
         )
+        is_named_alone = [address for address, _ in routed] == given[:1] and not intent.unattended
+        if not (is_named_alone or intent.replaces or intent.adds):
+            receipts |= _dismissed(files, store.journal.history())
+            files = [staged for staged in files if str(staged.path) not in receipts]
         verdicts = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
         dismissed = store.journal.history().dismissed
         for verdict in verdicts:
@@ -140,13 +145,22 @@ class _Ingest:
                 [staged for staged in files if staged.arrival.source == name],
                 history.supposing(entry),
             )
-            if self.stager.contract.sources[name].kind == "dumps":
-                records, judged = judge_dumped_files(own, self.stager, self.intent, so_far)
-            else:
-                with connect(self.stager.scratch, self.store.disk.root, frugal=frugal) as database:
+            with connect(self.stager.scratch, self.store.disk.root, frugal=frugal) as database:
+                if self.stager.contract.sources[name].kind == "dumps":
+                    same = partial(has_same_rows, database, self.store.objects)
+                    records, judged = judge_dumped_files(own, self.stager, self.intent, so_far, same)
+                else:
                     records, judged = self._judge_events(database, name, own, so_far)
             entry += records
             verdicts += judged
+        through = self.intent.complete_through
+        if through and all(verdict.status != "rejected" for verdict in verdicts):
+            entry += [
+                Statement(source=name, complete_through=through)
+                for name in sources
+                if self.stager.contract.sources[name].kind != "dumps"
+                and ((stated := history.stated_complete.get(name)) is None or stated < through)
+            ]
         return entry, verdicts
 
     def _judge_events(
@@ -156,13 +170,13 @@ class _Ingest:
         replaced = self._replaced(name, files, history)
         log = EventLog(self.store, self.stager.contract, name)
         withdrawals = corrections.withdraw(self.store, database, scratch, history, replaced, intent.reason)
-        if intent.replacing:
-            sound = [staged.arrival for staged in files if not staged.faults.counts]
-            withdrawals += carried_over(log, database, scratch, history, sound)
+        sound = [staged.arrival for staged in files if intent.replacing and not staged.faults.counts]
+        so_far = history.supposing(record for record in withdrawals if record.kind == "reinstatement")
+        withdrawals += RetractedForms(log, database, scratch).reconciled(so_far, sound, replaced)
         admission = Admission(log, database, scratch, history.supposing(withdrawals), intent, replaced)
         records, verdicts = admission.judge(files)
         refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
-        if refused and withdrawals:
+        if refused and intent.replacing and withdrawals:
             # Beside the deliveries that they were to replace, the other files would count twice.
             return [record for record in records if isinstance(record, Rejection)], refused
         accepted = [verdict for verdict in verdicts if verdict.status == "accepted"]
@@ -174,9 +188,6 @@ class _Ingest:
             records += [
                 Addition(delivery=v.record.id, reason=checked_reason(intent.reason)) for v in accepted
             ]
-        stated = history.stated_complete.get(name)
-        if intent.complete_through and not refused and (stated is None or stated < intent.complete_through):
-            records.append(Statement(source=name, complete_through=intent.complete_through))
         return records, verdicts
 
     def _replaced(self, source: str, files: Sequence[Staged], history: History) -> list[Delivery]:
@@ -190,6 +201,20 @@ class _Ingest:
             {staged.arrival.sha256 for staged in files if self.intent.reread},
         )
         return [old for old in history.deliveries_of(source) if old.id in ids or old.sha256 in again]
+
+
+def _dismissed(files: Sequence[Staged], history: History) -> dict[str, Receipt]:
+    """A dismissed file that still lies in its folder must not slip in when the contract comes to allow it."""
+    rejections = [history.rejections[id] for id in sorted(history.dismissed)]
+    known = {(each.source, each.name, each.sha256): each for each in rejections}
+    accepted: list[Delivery | Dump] = [*history.deliveries.values(), *history.dumps.values()]
+    for since in accepted:
+        known.pop((since.source, since.name, str(since.sha256)), None)
+    return {
+        str(staged.path): dismissal_receipt(staged, rejection)
+        for staged in files
+        if (rejection := known.get((staged.arrival.source, staged.arrival.name, staged.arrival.sha256)))
+    }
 
 
 def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_files: bool) -> None:

@@ -31,6 +31,8 @@ class Intent:
     reread: bool = False
     adds: bool = False
     reason: str | None = None
+    # The files were found in the inbox, and no one named them.
+    unattended: bool = False
 
     def __post_init__(self) -> None:
         if self.replacing or self.adds:

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.staging import Staged
 from snapshot_builder.ingest.verdicts import Status, Verdict
 from snapshot_builder.spec.errors import Rejected, command, counted, listing
 from snapshot_builder.spec.folders import make_private_folder
@@ -42,7 +43,7 @@ class Receipt(Frozen):
 
 def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Receipt:
     record, arrival = verdict.record, verdict.staged.arrival
-    shown_path = str(verdict.staged.path.with_name(arrival.name)).encode(errors="replace").decode()
+    shown_path = _shown_path(verdict.staged)
     known = {"file": shown_path, "source": arrival.source, "status": verdict.status, "id": record.id}
     if isinstance(record, Rejection):
         rows = make_private_folder(rejected_folder) / f"{record.id}-{Path(arrival.name).stem[:100]}.csv"
@@ -70,6 +71,16 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
     if verdict.settles:
         message += f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
     return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
+
+
+def dismissal_receipt(staged: Staged, rejection: Rejection) -> Receipt:
+    path = _shown_path(staged)
+    message = f"{path}: dismissed, and stays out. To try it again, ingest this file alone."
+    return Receipt(file=path, source=rejection.source, status="dismissed", id=rejection.id, message=message)
+
+
+def _shown_path(staged: Staged) -> str:
+    return str(staged.path.with_name(staged.arrival.name)).encode(errors="replace").decode()
 
 
 def dump_receipt(shown_as: str, status: Status, dump: Dump, replaced: Sequence[Arrival | Dump]) -> Receipt:

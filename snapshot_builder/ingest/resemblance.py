@@ -6,8 +6,9 @@ from itertools import count
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, all_rows
+from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import quote
-from snapshot_builder.store.records import Arrival
+from snapshot_builder.store.records import Arrival, Span
 
 # The most by which correcting a time zone can move a file's times.
 _WIDEST_OFFSET = timedelta(hours=14)
@@ -58,16 +59,30 @@ class Resemblance:
 
     def brings_back(self, new: Arrival, gone: Arrival, live: Sequence[Arrival]) -> bool:
         """Whether a file holds events of a withdrawn delivery that no live one holds."""
-        if not (new.span and gone.span and new.span.overlaps(gone.span) and self._readable(gone)):
+        own = self._log.under(gone.contract)
+        before = own.contract.sources[own.name].fields
+        # What is read in another way now cannot be compared, and so must not make an event look new.
+        changed = {
+            name
+            for name, field in self._log.contract.sources[own.name].fields.items()
+            if name in before and _reading(field) != _reading(before[name])
+        }
+        changed |= {str(own.source.time)} if changed - own.source.fields.keys() else set()
+        fields = column_list(
+            n for n in own.source.fields if n in self._log.source.fields and n not in changed
+        )
+        margin = _WIDEST_OFFSET if changed else timedelta()
+        if not (fields and new.span and gone.span):
             return False
-        fields = column_list(self._log.fields_of(all_rows(gone)))
+        span = Span(first=gone.span.first - margin, last=gone.span.last + margin)
+        if not new.span.overlaps(span) or not (changed or self._readable(gone)):
+            return False
         near = [
-            all_rows(each)
-            for each in live
-            if each.span and each.span.overlaps(gone.span) and self._readable(each)
+            all_rows(each) for each in live if each.span and each.span.overlaps(span) and self._readable(each)
         ]
         return self._holds(
-            f"EXISTS ((SELECT {fields} FROM ({self._rows(new)}) INTERSECT SELECT {fields} FROM ({self._rows(gone)})) "
+            f"EXISTS ((SELECT {fields} FROM ({self._rows(new)}) "
+            f"INTERSECT SELECT {fields} FROM ({own.select([all_rows(gone)])})) "
             f"EXCEPT SELECT {fields} FROM ({self._log.select(near)}))"
         )
 
@@ -98,6 +113,10 @@ class Resemblance:
 
     def _rows(self, arrival: Arrival) -> str:
         return self._log.select([all_rows(arrival)])
+
+
+def _reading(field: SourceField) -> object:
+    return field.stored_as, field.format, field.zone
 
 
 class Neighbours:

@@ -1,20 +1,17 @@
-"""Retracting single events, undoing that, and keeping them retracted when their file is read again."""
+"""Retracting single events, and undoing that."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
-from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import Database, column_list, connect
-from snapshot_builder.engine.event_log import FILE, LINE, EventFile, EventLog, all_rows, counted_rows
+from snapshot_builder.engine.database import Database, connect
+from snapshot_builder.engine.event_log import FILE, EventLog, all_rows, counted_rows, retracted_row
 from snapshot_builder.ingest.event_ids import Count, IdLedger
 from snapshot_builder.ingest.intent import checked_reason
+from snapshot_builder.ingest.retracted_forms import RetractedForms
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected, command, listing
-from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Record, Recount, Reinstatement, Retraction, Span
+from snapshot_builder.store.records import Delivery, Record, Recount, Reinstatement
 from snapshot_builder.store.store import Store
 
 
@@ -30,21 +27,25 @@ def retract_event(store: Store, contract: Contract, source: str | None, event_id
                 EventLog(store, contract, name) for name in names if contract.sources[name].as_stored.id
             ):
                 deliveries = history.deliveries_of(log.name)
-                has_id = f"{quote(str(log.source.id))}::VARCHAR = ?"
-                event = _select(log, database, list(map(counted_rows, deliveries)), has_id, event_id)
+                event = RetractedForms(log, database, scratch).with_id(
+                    list(map(counted_rows, deliveries)), event_id
+                )
                 found += [(log, event, deliveries[index]) for index in event[FILE].to_pylist()]
             if len(found) != 1:
                 raise _not_one_event(event_id, [log.name for log, _, _ in found], history)
             log, event, holder = found[0]
-            record = _retraction(log, scratch, event, holder, reason)
-            return [record, *recount(log, database, scratch, history.supposing([record]), [holder])], None
+            forms = RetractedForms(log, database, scratch)
+            entry = [*forms.reconciled(history), forms.retraction(event, holder, reason)]
+            return [*entry, *recount(log, database, scratch, history.supposing(entry), [holder])], None
 
         store.objects.add_json(contract.stored_form)
         store.commit(decide)
 
 
-def undo_retraction(store: Store, contract: Contract, source: str | None, event_id: str, reason: str) -> None:
-    """Let the event that was last retracted under this id count again."""
+def undo_retraction(
+    store: Store, contract: Contract, source: str | None, event_id: str, reason: str, form: int | None
+) -> None:
+    """Let a retracted event count again. Of several forms under one id, the first is 1; by default the last."""
     with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
 
         def decide(history: History) -> tuple[list[Record], None]:
@@ -55,37 +56,28 @@ def undo_retraction(store: Store, contract: Contract, source: str | None, event_
                 raise Invalid(
                     "unknown_event", f"Name one retracted event; {event_id!r} is none, or needs --source."
                 )
-            last = found[-1]
-            record = Reinstatement(retraction=last, reason=checked_reason(reason))
-            log = EventLog(store, contract, contract.one_source(last.source))
-            holders = [delivery for delivery in history.deliveries_of(last.source) if delivery.skipped]
-            return [record, *recount(log, database, scratch, history.supposing([record]), holders)], None
+            if form is not None and not 1 <= form <= len(found):
+                reasons = listing(f"{at} ({each.reason})" for at, each in enumerate(found, 1))
+                raise Invalid("unknown_event", f"The retracted forms of {event_id!r} are: {reasons}.")
+            undone = found[(form or 0) - 1]
+            entry: list[Record] = [Reinstatement(retraction=undone, reason=checked_reason(reason))]
+            log = EventLog(store, contract, contract.one_source(undone.source))
+            holders = [delivery for delivery in history.deliveries_of(undone.source) if delivery.skipped]
+            if not all(map(log.can_read, [retracted_row(undone), *map(all_rows, holders)])):
+                log = log.under(holders[-1].contract if holders else undone.contract)
+            entry += RetractedForms(log, database, scratch).reconciled(history.supposing(entry))
+            try:
+                return [*entry, *recount(log, database, scratch, history.supposing(entry), holders)], None
+            except Rejected as error:
+                if error.code != "conflicting_event":
+                    raise
+                raise Rejected(
+                    error.code,
+                    f"Another form of {event_id!r} counts now. Retract that, then undo this one with "
+                    f"--form {found.index(undone) + 1}.",
+                ) from None
 
         store.commit(decide)
-
-
-def carried_over(
-    log: EventLog, database: Database, scratch: Path, history: History, files: Sequence[Arrival]
-) -> list[Retraction]:
-    """Retract again, as today's contract reads them, the retracted events of files that are read again."""
-    by_digest = {arrival.sha256: arrival for arrival in files}
-    renewed = []
-    for old in history.retractions_of(log.name):
-        if (holder := by_digest.get(old.file_sha256)) is None or old.contract == log.contract.digest:
-            continue
-        event = _select(log, database, [all_rows(holder)], f"{LINE} = ?::BIGINT", str(old.line))
-        ids = [str(each) for each in event[log.source.id].to_pylist()] if log.source.id else []
-        if len(ids) != 1 and str(old.event_id) not in ids:
-            raise Rejected(
-                "retraction_lost",
-                f"The retracted event {old.event_id} is on line {old.line} of {holder.name}, where today's contract "
-                f"finds no event with one id. Remove that line, or run: {command('retract', old.event_id, '--undo')}",
-            )
-        same = event.slice(0 if len(ids) == 1 else ids.index(str(old.event_id)), 1)
-        renewed.append(
-            _retraction(log, scratch, same, holder, old.reason).model_copy(update={"renews": old.event})
-        )
-    return renewed
 
 
 def recount(
@@ -105,27 +97,6 @@ def recount(
         if result != (delivery.skipped, delivery.counted_span):
             recounts.append(Recount(delivery=delivery.id, **result._asdict()))
     return recounts
-
-
-def _select(
-    log: EventLog, database: Database, files: Sequence[EventFile], condition: str, value: str
-) -> pa.Table:
-    sql = f"SELECT {column_list(log.source.fields)}, {LINE}, {FILE} FROM ({log.select(files)}) WHERE {condition}"
-    return database.sql(sql, params=[value.encode(errors="replace").decode()]).to_arrow_table()
-
-
-def _retraction(log: EventLog, scratch: Path, event: pa.Table, holder: Arrival, reason: str) -> Retraction:
-    (row,) = event.to_pylist()
-    return Retraction(
-        source=log.name,
-        event_id=row[log.source.id],
-        occurred_at=Span.of_utc(row[log.source.time], row[log.source.time]).first,
-        contract=log.contract.digest,
-        event=parquet.store_table(log.store.objects, scratch, event.drop_columns(FILE), []),
-        file_sha256=holder.sha256,
-        line=row[LINE],
-        reason=reason,
-    )
 
 
 def _not_one_event(event_id: str, sources: list[str], history: History) -> Invalid:

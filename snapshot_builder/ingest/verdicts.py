@@ -12,7 +12,7 @@ from snapshot_builder.ingest.staging import Staged
 from snapshot_builder.store.history import TICK, History
 from snapshot_builder.store.records import Arrival, Dump, Rejection
 
-Status = Literal["accepted", "duplicate", "retracted", "rejected"]
+Status = Literal["accepted", "duplicate", "retracted", "rejected", "dismissed"]
 
 
 @dataclass(eq=False)

@@ -109,7 +109,7 @@ def _sentence(history: History, record: Record) -> str:
         case records.Retraction():
             return f"event {record.event_id} of {record.source} retracted"
         case records.Reinstatement():
-            return f"event {record.retraction.event_id} of {record.retraction.source} counts again"
+            return f"event {record.retraction.event_id} of {record.retraction.source} no longer retracted"
         case records.Withdrawal() if record.replaced_by:
             return f"{file(record.delivery)} replaced by {', '.join(record.replaced_by)}"
         case records.Withdrawal():

@@ -15,6 +15,7 @@ from snapshot_builder.spec.problems import Problem, unknown_names
 from snapshot_builder.spec.yaml_file import YamlFile
 
 POLICY_FILE = "policy.yaml"
+_MASK = re.compile("[0-9a-f]{32}")
 
 
 def _all_or_listed(value: Any) -> Any:
@@ -89,7 +90,17 @@ def _roles(policy: Policy, contract: Contract) -> Iterator[Problem]:
                 yield from unknown_names(keys, columns, contract.tables[table].columns, "column")
 
 
+def _is_masked(contract: Contract, dimension: str) -> bool:
+    """Names stand in for lineage: every field that is named as one of the dimension's columns is masked."""
+    columns = {table.reach(dimension).column for table in contract.tables.values()}
+    masks = [
+        f.mask for source in contract.sources.values() for name, f in source.fields.items() if name in columns
+    ]
+    return bool(masks) and all(masks)
+
+
 def _users(policy: Policy, contract: Contract) -> Iterator[Problem]:
+    masked = {dimension for dimension in contract.scope if _is_masked(contract, dimension)}
     for name, user in policy.users.items():
         yield from unknown_names(("users", name, "role"), [user.role], policy.roles, "role")
         for identity in user.identities:
@@ -105,6 +116,12 @@ def _users(policy: Policy, contract: Contract) -> Iterator[Problem]:
                 if values is None:
                     yield Problem(
                         keys, f'A grant names every dimension. Add {dimension}, with values or "*".'
+                    )
+                elif values != EVERYTHING and dimension in masked and not all(map(_MASK.fullmatch, values)):
+                    yield Problem(
+                        (*keys, dimension),
+                        f"{dimension} comes from a masked field, so no row has a plain value. Scope by a field "
+                        "without `mask`, or list the masks.",
                     )
                 elif contract.dimension_types[dimension] == "integer" and values != EVERYTHING:
                     for value in values:

@@ -46,15 +46,21 @@ def retract(
     ] = None,
     source: Source = None,
     undo: Annotated[bool, typer.Option("--undo", help="Let a retracted event count again.")] = False,
+    form: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="With --undo: which of an id's retracted forms, from 1. By default the last."
+        ),
+    ] = None,
 ) -> Reply:
     """Take back a wrong event or delivery. Published snapshots stay as they are.
 
     Example: stillframe retract E010 --reason "keyed in twice"
     """
-    if (event_id is None) == (delivery is None) or (undo and delivery):
+    if (event_id is None) == (delivery is None) or ((undo or form) and delivery):
         raise typer.BadParameter("give either an event's id or --delivery FILE.")
     if event_id is not None:
-        project_of(context).retract(event_id, reason=reason, source=source, undo=undo)
+        project_of(context).retract(event_id, reason=reason, source=source, undo=undo, form=form)
     else:
         project_of(context).retract_delivery(str(delivery), reason=reason)
     return _done(context, f"{event_id} counts again." if undo else f"Retracted {event_id or delivery}.")

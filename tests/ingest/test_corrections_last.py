@@ -1,0 +1,205 @@
+"""What the operator has decided holds through later deliveries and edits of the contract."""
+
+import pytest
+
+from stillframe.inbox import Inbox
+from tests.projects import edit, refused, rows_of, write
+
+CONTRACT = """
+name: bank
+time_zone: UTC
+daily_cutoff: 0:00
+scope: []
+sources:
+  tx:
+    files: ["tx*"]
+    id: id
+    time: booked
+    entity: [id]
+    calendar: none
+    fields:
+      id: text
+      booked: {type: timestamp, format: "%Y-%m-%d %H:%M", zone: UTC}
+      payee: text
+      cents: {type: integer, max: 1000}
+tables:
+  transfers:
+    grain: one transfer
+    key: [id, booked]
+    sql: SELECT id, booked, cents FROM tx
+    columns: {id: text, booked: timestamp, cents: integer}
+"""
+RATES = CONTRACT.replace(
+    "tables:\n",
+    """  fx: {kind: dumps, files: ["fx*"], dated_by_name: true, fields: {currency: text, rate: integer}}
+tables:
+  fx: {source: fx, grain: one currency, columns: {currency: text, rate: integer}}
+""",
+)
+A, B, C = "a,2025-01-01 10:00,ann,1", "b,2025-01-01 11:00,bob,20", "c,2025-01-01 12:00,cy,300"
+DROP_PAYEE = (
+    ("    fields:\n      id: text", "    drop: [payee]\n    fields:\n      id: text"),
+    ("      payee: text\n", ""),
+)
+OTHER_ZONE, MASK = ("zone: UTC}", "zone: Europe/Berlin}"), ("payee: text", "payee: {type: text, mask: true}")
+
+
+@pytest.fixture
+def bank(make_project):
+    project = make_project(CONTRACT)
+    project.ingest(file(project, 1, A, B), complete_through="2025-02-01")
+    return project
+
+
+def file(project, number, *lines):
+    return write(project, f"inbox/tx{number}.csv", "\n".join(["id,booked,payee,cents", *lines, ""]))
+
+
+def total(project):
+    project.build("2025-01-05")
+    assert project.verify(rebuild=True).problems == []
+    return rows_of(project, "SELECT sum(cents) FROM transfers")[0][0]
+
+
+@pytest.mark.parametrize("then", ["retract a file", "retract an event", "reread", "replace", "a third form"])
+def test_a_corrected_event_outlives_the_field_that_was_corrected(bank, then):
+    bank.retract("b", reason="wrong payee")
+    corrected = file(bank, 2, A, B.replace("bob", "rob"))
+    bank.ingest(corrected, file(bank, 3, C))
+    for change in DROP_PAYEE:
+        edit(bank, "dataset.yaml", *change)
+    assert total(bank) == 321
+    expected = 321
+    if then == "retract a file":
+        bank.ingest(file(bank, 4, A, "d,2025-01-01 13:00,di,0"))
+        bank.retract_delivery("tx3.csv", reason="another bank")
+        expected -= 300
+    elif then == "retract an event":
+        bank.retract("a", reason="a test")
+        expected -= 1
+    elif then == "reread":
+        bank.ingest(bank.folder / "inbox", reread=True, reason="no payees")
+    elif then == "replace":
+        bank.ingest(file(bank, 2, B.replace("bob", "rob")), replaces="tx2.csv", reason="cut down")
+    else:
+        with refused("file_rejected", "conflicting_event"):
+            bank.ingest(file(bank, 4, B.replace("bob,20", "bob,21")))
+        bank.dismiss("tx4.csv", reason="wrong")
+    assert total(bank) == expected
+
+
+@pytest.mark.parametrize("change", [OTHER_ZONE, MASK])
+def test_a_retraction_follows_its_event_into_a_replacement(bank, change):
+    bank.retract("b", reason="a test")
+    bank.ingest(path := file(bank, 1, C, A, B), replaces="d1", reason="cut short")
+    edit(bank, "dataset.yaml", *change)
+    bank.ingest(path, reread=True, reason="a new contract")
+    assert total(bank) == 301
+
+
+def test_the_files_that_hold_a_retracted_event_are_read_again_together(bank):
+    bank.ingest(second := file(bank, 2, B, C))
+    bank.retract("b", reason="a test")
+    edit(bank, "dataset.yaml", *OTHER_ZONE)
+    with refused("reread_together", "tx1.csv"):
+        bank.ingest(second, reread=True, reason="local times")
+    bank.ingest(second.parent, reread=True, reason="local times")
+    assert total(bank) == 301
+
+
+def test_a_retraction_that_no_file_holds_is_no_dead_end(bank):
+    bank.retract("b", reason="a test")
+    bank.ingest(path := file(bank, 1, A, C), replaces="d1", reason="mended")
+    edit(bank, "dataset.yaml", *MASK)
+    with refused("field_changed", "--undo"):
+        bank.ingest(path, reread=True, reason="masked")
+    bank.retract("b", undo=True, reason="in no file")
+    bank.ingest(path, reread=True, reason="masked")
+    assert total(bank) == 301
+
+
+@pytest.mark.parametrize("change", [OTHER_ZONE, MASK])
+def test_a_retracted_files_events_are_known_in_another_reading(bank, change):
+    bank.ingest(file(bank, 2, C))
+    bank.retract_delivery("tx2.csv", reason="a test")
+    edit(bank, "dataset.yaml", *change)
+    bank.ingest(bank.folder / "inbox", reread=True, reason="a new contract")
+    with refused("file_rejected", "retracted_events"):
+        bank.ingest(file(bank, 3, C, "d,2025-01-01 13:00,di,0"))
+
+
+def test_any_retracted_form_can_count_again(bank):
+    bank.retract("b", reason="too little")
+    bank.ingest(file(bank, 2, B.replace("bob,20", "bob,50")))
+    with refused("conflicting_event", "--form 1"):
+        bank.retract("b", undo=True, reason="right after all")
+    bank.retract("b", reason="too much")
+    with refused("unknown_event", "1 (too little), 2 (too much)"):
+        bank.retract("b", undo=True, form=3, reason="right after all")
+    bank.retract("b", undo=True, form=1, reason="right after all")
+    assert total(bank) == 21
+
+
+def test_a_dismissed_file_stays_out_until_it_is_named(bank):
+    with refused("file_rejected"):
+        bank.ingest(path := file(bank, 2, C.replace("300", "3000")))
+    bank.dismiss("tx2.csv", reason="a test export")
+    assert [receipt.status for receipt in bank.ingest(path.parent)] == ["duplicate", "dismissed"]
+    edit(bank, "dataset.yaml", "max: 1000", "max: 9000")
+    (bank.folder / "inbox" / "tx1.csv").unlink()
+    bank.ingest(path.parent)
+    assert [receipt.status for receipt in Inbox(bank).take("tx", settle_seconds=0)] == ["dismissed"]
+    assert total(bank) == 21
+    bank.ingest(path)
+    assert (total(bank), bank.ingest(path.parent)[0].status) == (3021, "duplicate")
+
+
+def test_a_key_is_waived_as_rows_show_it(bank):
+    write(
+        bank,
+        "dataset.yaml",
+        CONTRACT + "rules: {small: {description: Small., table: transfers, check: cents < 9}}",
+    )
+    with refused("bad_key", "timestamp"):
+        bank.waive("small", {"id": "b", "booked": "at eleven"}, reason="true")
+    bank.waive("small", {"id": "b", "booked": "2025-01-01T12:00:00+01:00"}, reason="true")
+    assert total(bank) == 21
+
+
+@pytest.fixture
+def exchange(make_project):
+    project = make_project(RATES)
+    file(project, 1, A)
+    write(project, "inbox/fx-2025-01-02.csv", "currency,rate\nUSD,100\nCHF,90\n")
+    project.ingest(project.folder / "inbox", complete_through="2025-01-02")
+    return project
+
+
+def test_yesterdays_dump_does_not_pass_for_todays(exchange):
+    exchange.ingest(exchange.folder / "inbox", complete_through="2025-01-03")
+    with refused("no_dump"):
+        exchange.build("2025-01-03")
+
+
+def test_a_dump_counts_once_in_any_order_and_with_a_new_empty_field(exchange):
+    edit(
+        exchange, "dataset.yaml", "fields: {currency", "fields: {note: {type: text, optional: true}, currency"
+    )
+    path = write(exchange, "inbox/fx-2025-01-02.csv", "currency,rate\nCHF,90\nUSD,100\n")
+    assert exchange.ingest(path)[0].status == "duplicate"
+    with refused("file_rejected", "another_dump"):
+        exchange.ingest(write(exchange, path.name, "currency,rate,note\nCHF,90,new\nUSD,100,\n"))
+
+
+def test_a_refusal_in_one_source_keeps_the_command_from_stating_anything(exchange):
+    write(exchange, "inbox/fx-2025-01-03.csv", "currency,rate\nUSD,many\n")
+    with refused("file_rejected"):
+        exchange.ingest(exchange.folder / "inbox", complete_through="2025-01-03")
+    assert exchange.store.journal.history().stated_complete["tx"].day == 2
+
+
+def test_a_dump_without_a_time_does_not_hold_up_the_inbox(exchange):
+    write(exchange, "inbox/fx-latest.csv", "currency,rate\nUSD,1\n")
+    Inbox(exchange).take("fx", settle_seconds=0)
+    waiting = Inbox(exchange).waiting(exchange.contract(), settle_seconds=0)
+    assert (waiting.tokens("fx"), ["fx-latest.csv" in each for each in waiting.strays]) == ([], [True])
