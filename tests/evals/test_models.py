@@ -5,7 +5,7 @@ import pytest
 from snapshot_builder.spec.errors import NotCompleted
 from stillframe.evaluation import evaluate
 from tests.evals.facts import COUNT, COUNT_IN_WINDOW, V2, Scripted, categories
-from tests.projects import FIRST_ANSWER, WINDOW
+from tests.projects import FIRST_ANSWER, WINDOW, write
 
 HOW_MANY = {"question": "How many orders are there?", "gold_sql": COUNT}
 SUBJECTIVE = {"id": "s", "question": "Give an overview.", "subjective": True, "rubric": "It shows ids."}
@@ -43,6 +43,19 @@ def test_a_window_can_be_left_for_ask_to_find(asked):
     assert asked(case | {"window": "2026-08-31..2026-09-06"}, COUNT_IN_WINDOW).business_correct
     assert categories(asked(case | {"window": WINDOW}, COUNT_IN_WINDOW)) == ["wrong_window"]
     assert asked(case | {"window_in_question": False}, COUNT_IN_WINDOW).business_correct
+
+
+def test_a_report_may_take_the_window_in_its_parameters(shop, asked):
+    report = write(
+        shop,
+        "reports/days.yaml",
+        "title: Days\ndefinition: A count.\nparameters: {a: {type: date}, b: {type: date}}\n"
+        f"sql: {COUNT} WHERE local_date(created_at) BETWEEN :a AND :b",
+    )
+    case = {"question": "How many orders came in?", "rows": [[5]], "window": "2026-08-31..2026-09-06"}
+    scored = asked(case, 'REPORT days {"a": "2026-08-31", "b": "2026-09-06"}')
+    report.unlink()
+    assert (scored.report, scored.business_correct) == ("days", True)
 
 
 def test_a_model_that_cannot_be_reached_has_its_own_category(asked):
