@@ -150,6 +150,7 @@ def _differences(old: Source, new: Source) -> Iterator[str]:
             or common & ({*now.required, *now.optional} ^ {*moment.required, *moment.optional})
         ):
             yield f"its time {name} had another name or other fields"
+    dropped = {name.lower() for name in new.drop}
     old, new = old.as_stored, new.as_stored
     for role in ("id", "time"):
         if getattr(old, role) != getattr(new, role):
@@ -165,3 +166,9 @@ def _differences(old: Source, new: Source) -> Iterator[str]:
             yield f"the field {name} was named {former}"
         elif new.always_required(name):
             yield f"it had no field {name}, which is not `optional`"
+        elif alike := [
+            former
+            for header, former in gone.items()
+            if header not in dropped and old.fields[former].type == field.type
+        ]:
+            yield f"the field {name} may have been named {alike[0]} (if not, list that one under `drop`)"

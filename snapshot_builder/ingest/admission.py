@@ -11,6 +11,7 @@ from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database
 from snapshot_builder.engine.event_log import LINE, OFFENDS, EventLog
 from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.earlier_readings import EarlierReadings
 from snapshot_builder.ingest.event_ids import Conflict, Count, IdLedger
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.intent import Intent
@@ -42,6 +43,9 @@ class Admission:
         self._history = history
         self._intent = intent
         self._resemblance = Resemblance(log, database)
+        self._earlier = EarlierReadings(
+            log, database, history.deliveries_of(log.name), history.retractions_of(log.name)
+        )
         self._replaced = replaced
         self._read_before = {old.sha256 for old in replaced}
         just_now = {old.id for old in replaced}
@@ -105,10 +109,26 @@ class Admission:
             (earlier for earlier in live if not has_ids and compare.same_rows(new, earlier)), None
         ):
             return verdict("duplicate", twin)
-        if not (has_ids or intent.adds or new.sha256 in self._read_before) and (
-            alike := [each for each in live if compare.overlap(new, each)]
+        is_read_again = new.sha256 in self._read_before
+        if not (has_ids or intent.adds or is_read_again):
+            alike = [each for each in live if compare.overlap(new, each)]
+            if alike := alike + [each for each in self._earlier.sharing_rows(new) if each not in alike]:
+                return undecided("replaces_or_adds", alike, self._replace_or_add(staged, alike))
+        if not (has_ids or intent.adds) and (
+            repeating := [old for old in self._replaced if old.sha256 == new.sha256 and old.skipped]
         ):
-            return undecided("replaces_or_adds", alike, self._replace_or_add(staged, alike))
+            mend = (
+                "Some of its rows repeat other events, which only their `id` showed, and would now count twice. Put "
+                f"the `id` back, or remove those rows and run: {command('ingest', staged.path, *_replacing(repeating))}"
+            )
+            return undecided("replaces_or_adds", repeating, mend)
+        if has_ids and not (intent.adds or is_read_again) and (ids := self._earlier.retracted_ids(new)):
+            stated = [word for name in intent.replaces for word in ("--replaces", name)]
+            mend = (
+                f"It holds {listing(ids)}, retracted when the contract read such rows in another way. Remove those "
+                f"rows or, if they are corrected forms, run: {command('ingest', staged.path, *stated, '--adds')}"
+            )
+            return undecided("retracted_events", [], mend)
         back = [gone for gone in withdrawn if compare.brings_back(new, gone, [*live, *self._replaced])]
         if back and (has_ids or not intent.adds):
             mend = (

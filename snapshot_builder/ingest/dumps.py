@@ -17,7 +17,7 @@ from snapshot_builder.spec.errors import Invalid, Rejected, command
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import Dump, DumpedTable, Record, Settlement, Withdrawal
+from snapshot_builder.store.records import Arrival, Dump, DumpedTable, Record, Settlement, Withdrawal
 
 
 def stated_time(contract: Contract, source: str, name: str, intent: Intent, history: History) -> datetime:
@@ -32,9 +32,8 @@ def stated_time(contract: Contract, source: str, name: str, intent: Intent, hist
 
 def time_by_name(contract: Contract, source: str, name: str, otherwise: datetime | None) -> datetime | None:
     """Raise if a dump needs a time and has none. Its name comes first, or an old file would pass for today's."""
-    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
-    if contract.sources[source].dated_by_name and len(dates) == 1:
-        return require_past(contract.parse_cutoff("-".join(dates[0]), f"The date in {name}"))
+    if day := _date_in(contract, source, name):
+        return require_past(contract.parse_cutoff(day, f"The date in {name}"))
     if not otherwise and (not contract.sources[source].is_database or contract.sources[source].dated_by_name):
         raise Invalid(
             "no_dump_time",
@@ -42,6 +41,11 @@ def time_by_name(contract: Contract, source: str, name: str, otherwise: datetime
             "put one date in the file's name.",
         )
     return otherwise
+
+
+def _date_in(contract: Contract, source: str, name: str) -> str | None:
+    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
+    return "-".join(dates[0]) if contract.sources[source].dated_by_name and len(dates) == 1 else None
 
 
 def has_same_rows(database: Database, objects: Objects, earlier: Dump, new: Dump) -> bool:
@@ -65,26 +69,40 @@ def admit_dump(
     intent: Intent,
     history: History,
     same: Callable[[Dump, Dump], bool] | None = None,
+    dated_by_name: bool = False,
 ) -> tuple[list[Record], Status, Dump, list[Dump]]:
     """Return the records for a dump, its status, what the journal knows it as, and the dumps it replaces."""
     named = [one_delivery(history, wanted) for wanted in intent.replaces]
     if wrong := [old for old in named if not isinstance(old, Dump) or old.source != draft.source]:
         raise Invalid("wrong_source", f"{wrong[0].name} is not a dump of the source {draft.source}.")
     replaced = [old for old in named if isinstance(old, Dump) and old.id in history.dumps]
-    for earlier in (*history.dumps.values(), *(() if intent.replaces else history.withdrawn_dumps.values())):
-        if (earlier.source, earlier.as_of) != (draft.source, draft.as_of) or earlier in replaced:
-            continue
-        if earlier.tables == draft.tables or (same and not intent.reread and same(earlier, draft)):
-            return [], "duplicate" if earlier.id in history.dumps else "retracted", earlier, []
-        if earlier.id in history.dumps and intent.reread:
-            replaced.append(earlier)
-        elif earlier.id in history.dumps:
-            stamp = time.utc_text(draft.as_of)
-            raise Rejected(
-                "another_dump",
-                f"The source {draft.source} already has a different dump as of {stamp}: {earlier.name}. State "
-                f"another time, or run: {command('ingest', shown_as, '--as-of', stamp, '--replaces', earlier.id)}",
-            )
+
+    def is_repeated(earlier: Dump) -> bool:
+        return earlier.as_of == draft.as_of and (
+            earlier.tables == draft.tables or bool(same and same(earlier, draft))
+        )
+
+    live = history.dump_at(draft.source, draft.as_of)
+    if live and (live.as_of != draft.as_of or live in replaced):
+        live = None
+    if live and intent.reread and live.sha256 == draft.sha256 and live.tables != draft.tables:
+        replaced.append(live)
+    elif live and is_repeated(live):
+        return [], "duplicate", live, []
+    else:
+        for gone in () if intent.replaces else history.withdrawn_dumps.values():
+            # An edit of the contract can change both the rows of a file and the time that its name stands for.
+            is_its_file = draft.sha256 and gone.sha256 == draft.sha256
+            is_its_time = gone.as_of == draft.as_of or (dated_by_name and gone.name == draft.name)
+            is_read_again = live and live.sha256 == draft.sha256
+            if (
+                gone.source == draft.source
+                and not is_read_again
+                and ((is_its_file and is_its_time) or is_repeated(gone))
+            ):
+                return [], "retracted", gone, []
+        if live:
+            raise _another_dump(draft, live, shown_as)
     dump = draft.model_copy(update={"id": f"d{history.next_delivery_number}"})
     records: list[Record] = [
         Withdrawal(delivery=old.id, replaced_by=(dump.id,), reason=checked_reason(intent.reason))
@@ -98,6 +116,20 @@ def admit_dump(
     return [*records, dump], "accepted", dump, replaced
 
 
+def _another_dump(draft: Dump, live: Dump, shown_as: object) -> Rejected:
+    stamp = time.utc_text(draft.as_of)
+    again = ("ingest", shown_as, "--as-of", stamp)
+    mend = (
+        f"Today's contract reads this file differently. To use that, run: {command(*again, '--reread')}"
+        if draft.sha256 and draft.sha256 == live.sha256
+        else f"State another time, or run: {command(*again, '--replaces', live.id)}"
+    )
+    return Rejected(
+        "another_dump",
+        f"The source {draft.source} already has a different dump as of {stamp}: {live.name}. {mend}",
+    )
+
+
 def judge_dumped_files(
     files: Sequence[Staged],
     stager: Stager,
@@ -108,26 +140,38 @@ def judge_dumped_files(
     entry: list[Record] = []
     verdicts = []
     for staged in files:
-        arrival, so_far = staged.arrival, history.supposing(entry)
-        as_of = stated_time(stager.contract, arrival.source, arrival.name, intent, so_far)
-        verdict = Verdict(staged, "rejected", arrival, staged.faults, as_of=as_of)
-        if not staged.faults.counts:
-            columns = {
-                name: field.type for name, field in stager.contract.sources[arrival.source].fields.items()
-            }
-            draft = Dump(
-                **arrival.model_dump(include={"id", "source", "name", "sha256", "contract", "mask_key"}),
-                as_of=as_of,
-                tables={arrival.source: DumpedTable(rows=arrival.events, columns=columns)},
-            )
-            try:
-                records, verdict.status, verdict.record, verdict.replaces = admit_dump(
-                    draft, staged.path, intent, so_far, same
+        arrival = staged.arrival
+        for as_of in _times_of(arrival, stager.contract, intent, history):
+            so_far = history.supposing(entry)
+            verdict = Verdict(staged, "rejected", arrival, staged.faults, as_of=as_of)
+            if not staged.faults.counts:
+                source = stager.contract.sources[arrival.source]
+                columns = {name: field.type for name, field in source.fields.items()}
+                draft = Dump(
+                    **arrival.model_dump(include={"id", "source", "name", "sha256", "contract", "mask_key"}),
+                    as_of=as_of,
+                    tables={arrival.source: DumpedTable(rows=arrival.events, columns=columns)},
                 )
-                entry += records
-            except Rejected as error:
-                verdict.faults = stager.no_faults(arrival.source)
-                verdict.faults.add([Fault(error.code, None, None, None, error.message)])
-        entry += record_rejections([verdict], so_far)
+                is_dated = not intent.as_of and bool(_date_in(stager.contract, arrival.source, arrival.name))
+                try:
+                    records, verdict.status, verdict.record, verdict.replaces = admit_dump(
+                        draft, staged.path, intent, so_far, same, is_dated
+                    )
+                    entry += records
+                except Rejected as error:
+                    verdict.faults = stager.no_faults(arrival.source)
+                    verdict.faults.add([Fault(error.code, None, None, None, error.message)])
+            entry += record_rejections([verdict], so_far)
         verdicts.append(verdict)
     return entry, verdicts
+
+
+def _times_of(arrival: Arrival, contract: Contract, intent: Intent, history: History) -> list[datetime]:
+    """A file that is read again keeps its time. Unchanged, it may have been delivered for several."""
+    if intent.reread and not intent.as_of and not _date_in(contract, arrival.source, arrival.name):
+        dumps = history.dumps.values()
+        if own := [
+            each.as_of for each in dumps if (each.source, each.sha256) == (arrival.source, arrival.sha256)
+        ]:
+            return own
+    return [stated_time(contract, arrival.source, arrival.name, intent, history)]

@@ -1,14 +1,14 @@
 """Sources with event ids: an event delivered twice counts once, and one id has one content."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from snapshot_builder.engine import parquet
-from snapshot_builder.engine.database import Database, column_list, one_row
+from snapshot_builder.engine.database import Database, column_list, one_row, read_parquet
 from snapshot_builder.engine.event_log import (
     FILE,
     LINE,
@@ -74,7 +74,10 @@ class IdLedger:
         known = list(map(retracted_row, retractions))
         known += map(counted_rows, earlier)
         files = known + [all_rows(new[index][0]) for index in suspects]
+        recounted = (new[index][0] for index in suspects)
+        idle = [each.skipped if isinstance(each, Delivery) else None for each in recounted]
         self._gather(files, first_delivery=len(retractions), first_new=len(known))
+        self._choose_firsts(dict(enumerate(idle, len(known))))
         while conflict := self._take_first_conflict(files, first_new=len(known)):
             results[suspects[conflict[0] - len(known)]] = conflict[1]
         for file, count in self._skip_repeats(files, first_new=len(known)):
@@ -112,11 +115,21 @@ class IdLedger:
             SELECT *, (file, row) IN (
                 SELECT seen.file, seen.row FROM seen JOIN seen AS gone USING (id)
                 WHERE gone.file < {first_delivery} AND {is_retracted}) AS retracted
-            FROM seen;
+            FROM seen""")
 
+    def _choose_firsts(self, skipped: Mapping[int, StoredFile | None]) -> None:
+        """A row that counted goes on counting: its repeats may differ in a field that the contract dropped."""
+        objects = self._log.store.objects
+        idle = " UNION ALL ".join(
+            f"SELECT {file}, row FROM {read_parquet([objects.checked_path(rows)])}"
+            for file, rows in skipped.items()
+            if rows
+        )
+        order = f"(file, row) IN ({idle}), " if idle else ""
+        self._database.execute(f"""
             CREATE OR REPLACE VIEW firsts AS
             FROM sightings WHERE NOT retracted
-            QUALIFY row_number() OVER (PARTITION BY id ORDER BY file, row) = 1""")
+            QUALIFY row_number() OVER (PARTITION BY id ORDER BY {order}file, row) = 1""")
 
     def _take_first_conflict(
         self, files: Sequence[EventFile], *, first_new: int

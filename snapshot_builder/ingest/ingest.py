@@ -60,10 +60,15 @@ def ingest(
         files = run.stage(
             [(Path(address), source) for address, source in routed if address not in receipts], progress
         )
-        is_named_alone = [address for address, _ in routed] == given[:1] and not intent.unattended
-        if not (is_named_alone or intent.replaces or intent.adds):
-            receipts |= _dismissed(files, store.journal.history())
-            files = [staged for staged in files if str(staged.path) not in receipts]
+        # A folder or the inbox may still hold a dismissed file, so only naming it tries it again.
+        named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
+        named_paths = set(map(Path, named))
+        receipts |= _dismissed(
+            [each for each in files if each.path not in named_paths], store.journal.history()
+        )
+        files = [staged for staged in files if str(staged.path) not in receipts]
+        if not intent.adds:
+            _require_same_source_name(contract, files, store.journal.history())
         verdicts = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
         dismissed = store.journal.history().dismissed
         for verdict in verdicts:
@@ -180,7 +185,7 @@ class _Ingest:
             # Beside the deliveries that they were to replace, the other files would count twice.
             return [record for record in records if isinstance(record, Rejection)], refused
         accepted = [verdict for verdict in verdicts if verdict.status == "accepted"]
-        for verdict in verdicts[:1]:
+        for verdict in (accepted or verdicts)[:1]:
             verdict.replaces = replaced
         successors = {"replaced_by": tuple(verdict.record.id for verdict in accepted)}
         records[:0] = [r.model_copy(update=successors) if r.kind == "withdrawal" else r for r in withdrawals]
@@ -215,6 +220,24 @@ def _dismissed(files: Sequence[Staged], history: History) -> dict[str, Receipt]:
         for staged in files
         if (rejection := known.get((staged.arrival.source, staged.arrival.name, staged.arrival.sha256)))
     }
+
+
+def _require_same_source_name(contract: Contract, files: Sequence[Staged], history: History) -> None:
+    """Corrections belong to a source's name, so under a new one all that was taken back would count again."""
+    withdrawn: list[Delivery | Dump] = [*history.withdrawn.values(), *history.withdrawn_dumps.values()]
+    former = {each.source for each in withdrawn} | {each.source for each in history.retractions}
+    if not (former := former - contract.sources.keys()):
+        return
+    known: list[Delivery | Dump] = [*withdrawn, *history.deliveries.values(), *history.dumps.values()]
+    sources = {each.sha256: each.source for each in known if each.source in former}
+    since = {(each.source, each.sha256) for each in known}
+    for new in (staged.arrival for staged in files):
+        if new.sha256 in sources and (new.source, new.sha256) not in since:
+            raise Invalid(
+                "source_renamed",
+                f"{new.name} was delivered to the source {sources[new.sha256]}, whose corrections do not hold for "
+                f'{new.source}. Change the name back or, to start without them, add --adds --reason "WHY".',
+            )
 
 
 def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_files: bool) -> None:

@@ -6,7 +6,7 @@ from itertools import count
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, all_rows
-from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.ingest.earlier_readings import read_otherwise
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.records import Arrival, Span
 
@@ -60,14 +60,7 @@ class Resemblance:
     def brings_back(self, new: Arrival, gone: Arrival, live: Sequence[Arrival]) -> bool:
         """Whether a file holds events of a withdrawn delivery that no live one holds."""
         own = self._log.under(gone.contract)
-        before = own.contract.sources[own.name].fields
-        # What is read in another way now cannot be compared, and so must not make an event look new.
-        changed = {
-            name
-            for name, field in self._log.contract.sources[own.name].fields.items()
-            if name in before and _reading(field) != _reading(before[name])
-        }
-        changed |= {str(own.source.time)} if changed - own.source.fields.keys() else set()
+        changed = read_otherwise(self._log, own)
         fields = column_list(
             n for n in own.source.fields if n in self._log.source.fields and n not in changed
         )
@@ -113,10 +106,6 @@ class Resemblance:
 
     def _rows(self, arrival: Arrival) -> str:
         return self._log.select([all_rows(arrival)])
-
-
-def _reading(field: SourceField) -> object:
-    return field.stored_as, field.format, field.zone
 
 
 class Neighbours:

@@ -35,7 +35,12 @@ class RetractedForms:
     def with_id(self, files: Sequence[EventFile], event_id: object) -> pa.Table:
         return self._select(files, f"{quote(str(self.log.source.id))}::VARCHAR = ?", event_id)
 
-    def retraction(self, event: pa.Table, holder: Arrival, reason: str) -> Retraction:
+    def retract(self, holder: Delivery, event_id: object, reason: str) -> Retraction:
+        """The event is kept as its delivery was read, which may not be how today's contract would read it."""
+        own = self._under(holder.contract)
+        return own._retraction(own.with_id([counted_rows(holder)], event_id), holder, reason)
+
+    def _retraction(self, event: pa.Table, holder: Arrival, reason: str) -> Retraction:
         log, (row,) = self.log, event.to_pylist()
         return Retraction(
             source=log.name,
@@ -92,7 +97,7 @@ class RetractedForms:
                 f"The retracted event {old.event_id} is also in {listing(left)}, and would count again from "
                 "there. Read those files again in the same command.",
             )
-        return self.retraction(event, again[0][0], old.reason).model_copy(update={"renews": old.event})
+        return self._retraction(event, again[0][0], old.reason).model_copy(update={"renews": old.event})
 
     def _holders(self, old: Retraction, history: History) -> Iterator[tuple[Delivery, int]]:
         """Yield the deliveries that have the retracted form, each with its line."""
@@ -123,13 +128,17 @@ class RetractedForms:
     def _on_line(self, holder: Arrival, line: int, old: Retraction) -> pa.Table:
         event = self._select([all_rows(holder)], f"{LINE} = ?::BIGINT", line)
         ids = [str(each) for each in event[self.log.source.id].to_pylist()] if self.log.source.id else []
-        if len(ids) != 1 and str(old.event_id) not in ids:
+        alike = [each for each in ids if each == str(old.event_id)] or ids
+        if self._under(old.contract).log.contract.sources[self.log.name].times:
+            # A row's other times are other events. Its id ends in the name of its time.
+            alike = [each for each in ids if each.rpartition("/")[2] == str(old.event_id).rpartition("/")[2]]
+        if len(alike) != 1:
             raise Rejected(
                 "retraction_lost",
                 f"The retracted event {old.event_id} is on line {line} of {holder.name}, where today's contract "
-                f"finds no event with one id. Remove that line, or run: {command('retract', old.event_id, '--undo')}",
+                f"does not find it. Remove that line, or run: {command('retract', old.event_id, '--undo')}",
             )
-        return event.slice(0 if len(ids) == 1 else ids.index(str(old.event_id)), 1)
+        return event.slice(ids.index(alike[0]), 1)
 
     def _by_contract(
         self, deliveries: Sequence[Delivery]

@@ -30,12 +30,12 @@ def retract_event(store: Store, contract: Contract, source: str | None, event_id
                 event = RetractedForms(log, database, scratch).with_id(
                     list(map(counted_rows, deliveries)), event_id
                 )
-                found += [(log, event, deliveries[index]) for index in event[FILE].to_pylist()]
+                found += [(log, deliveries[index]) for index in event[FILE].to_pylist()]
             if len(found) != 1:
-                raise _not_one_event(event_id, [log.name for log, _, _ in found], history)
-            log, event, holder = found[0]
+                raise _not_one_event(event_id, [log.name for log, _ in found], history)
+            log, holder = found[0]
             forms = RetractedForms(log, database, scratch)
-            entry = [*forms.reconciled(history), forms.retraction(event, holder, reason)]
+            entry = [*forms.reconciled(history), forms.retract(holder, event_id, reason)]
             return [*entry, *recount(log, database, scratch, history.supposing(entry), [holder])], None
 
         store.objects.add_json(contract.stored_form)

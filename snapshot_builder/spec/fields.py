@@ -98,6 +98,11 @@ class SourceField(Frozen):
         return self.format not in (None, *_NAMED_FORMATS) and "%z" not in str(self.format)
 
     @property
+    def reading(self) -> dict[str, Any]:
+        """The settings that decide which value a text stands for."""
+        return self.model_dump(exclude={"header", "optional", "min", "max", "values"})
+
+    @property
     def stored_as(self) -> str:
         """What a stored value means. Deliveries that differ in this cannot be folded together."""
         return (

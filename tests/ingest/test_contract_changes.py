@@ -177,10 +177,11 @@ def test_a_copy_does_not_answer_a_question_to_the_operator(till):
     edit(till, "dataset.yaml", "%m/%d", "%d/%m")
     with refused("file_rejected"):
         till.ingest(till.folder / "a.csv")
-    till.ingest(write(till, "copy.csv", HEADER + FIRST.replace("100", "100.0")))
+    with refused("file_rejected", "--replaces d1"):
+        till.ingest(copy := write(till, "copy.csv", HEADER + FIRST.replace("100", "100.0")))
     with refused("rejected_file"):
         total(till)
-    till.ingest(till.folder / "a.csv", reread=True, reason="the dates are British")
+    till.ingest(till.folder / "a.csv", copy, reread=True, reason="the dates are British")
     till.build("2025-12-01")
     assert rows_of(till, "SELECT sum(amount) FROM sales") == [[100]]
 

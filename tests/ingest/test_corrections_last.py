@@ -203,3 +203,177 @@ def test_a_dump_without_a_time_does_not_hold_up_the_inbox(exchange):
     Inbox(exchange).take("fx", settle_seconds=0)
     waiting = Inbox(exchange).waiting(exchange.contract(), settle_seconds=0)
     assert (waiting.tokens("fx"), ["fx-latest.csv" in each for each in waiting.strays]) == ([], [True])
+
+
+D = "d,2025-01-01 13:00,di,4000"
+ROOM = ("max: 1000", "max: 9000")
+
+
+def amend(project, *edits):
+    for each in edits:
+        edit(project, "dataset.yaml", *each)
+
+
+@pytest.mark.parametrize("replaces", [None, "d1"])
+@pytest.mark.parametrize("what", ["zone", "new field"])
+def test_an_event_retracted_after_an_edit_stays_so_in_the_new_reading(make_project, what, replaces):
+    bank = make_project(CONTRACT)
+    amend(bank, *DROP_PAYEE)
+    bank.ingest(path := file(bank, 1, A, B), complete_through="2025-02-01")
+    optional = ("payee: text", "payee: {type: text, optional: true}")
+    if what == "zone":
+        amend(bank, OTHER_ZONE)
+    else:
+        write(bank, "dataset.yaml", CONTRACT.replace(*optional))
+    bank.retract("b", reason="a test")
+    bank.ingest(path, reread=not replaces, replaces=replaces or (), reason="a new contract")
+    assert total(bank) == 1
+
+
+@pytest.mark.parametrize("replaces", [(), "d1"])
+def test_a_retracted_event_does_not_return_in_another_file_and_zone(bank, replaces):
+    bank.retract("b", reason="a test")
+    amend(bank, OTHER_ZONE)
+    with refused("file_rejected", "retracted_events", "--adds"):
+        bank.ingest(path := file(bank, 2, B, C), replaces=replaces, reason="sent again")
+    bank.ingest(path, adds=True, replaces=replaces, reason="its time was wrong")
+    assert total(bank) == (320 if replaces else 321)
+    assert bank.ingest(file(bank, 3, B))[0].new_events == 0
+
+
+def test_a_corrected_form_is_not_asked_about_in_another_zone(bank):
+    bank.retract("b", reason="too little")
+    amend(bank, OTHER_ZONE)
+    bank.ingest(file(bank, 2, B.replace("bob,20", "bob,50")))
+    assert total(bank) == 51
+
+
+def test_a_recount_keeps_the_corrected_form_while_its_field_is_dropped(bank):
+    bank.retract("b", reason="wrong payee")
+    bank.ingest(file(bank, 2, A, B.replace("bob", "rob")), file(bank, 3, C))
+    amend(bank, *DROP_PAYEE)
+    bank.ingest(file(bank, 4, A))
+    bank.retract_delivery("tx3.csv", reason="another bank")
+    contract = CONTRACT.replace("payee: text", "payee: {type: text, optional: true}")
+    contract = contract.replace("booked, cents FROM", "booked, cents, payee FROM")
+    write(bank, "dataset.yaml", contract.replace("cents: integer}\n", "cents: integer, payee: text}\n"))
+    assert total(bank) == 21
+    assert rows_of(bank, "SELECT payee FROM transfers WHERE id = 'b'") == [["rob"]]
+
+
+@pytest.mark.parametrize("edited", [OTHER_ZONE, ("%m-%d", "%d-%m")])
+def test_without_ids_a_file_is_known_in_another_reading(make_project, edited):
+    bank = make_project(CONTRACT.replace("    id: id\n", ""))
+    old = "a,2025-03-01 10:00,ann,1"
+    bank.ingest(file(bank, 1, old))
+    amend(bank, edited)
+    with refused("file_rejected", "--replaces d1"):
+        bank.ingest(file(bank, 2, old, "b,2025-03-01 11:00,bob,20"))
+    assert bank.ingest(file(bank, 3, "a,2025-03-02 10:00,ann,1"))[0].status == "accepted"
+
+
+def test_repeats_do_not_count_when_their_id_is_removed(bank):
+    bank.ingest(path := file(bank, 2, B, C))
+    amend(bank, ("    id: id\n", ""))
+    with refused("file_rejected", "count twice"):
+        bank.ingest(path.parent, reread=True, reason="no ids")
+
+
+def test_a_dismissed_file_is_no_addition_unless_it_is_named(bank):
+    with refused("file_rejected"):
+        bank.ingest(path := file(bank, 2, D))
+    bank.dismiss("tx2.csv", reason="a test export")
+    amend(bank, ROOM)
+    bank.ingest(path.parent, adds=True, reason="another branch")
+    assert total(bank) == 21
+
+
+def test_a_retraction_does_not_move_to_another_time_of_its_row(make_project):
+    start, end = CONTRACT.index("    id: id"), CONTRACT.index("tables:")
+    settled = "      settled: {at: settled}\n"
+    source = f"""\
+    entity: [id]
+    calendar: none
+    fields:
+      id: text
+      cents: integer
+      booked: timestamp
+      settled: timestamp
+    times:
+      booked: {{at: booked, required: [cents]}}
+{settled}"""
+    bank = make_project(
+        CONTRACT[:start]
+        + source
+        + CONTRACT[end:].replace("id, booked, cents", "id, occurred_at AS booked, cents")
+    )
+    path = write(bank, "tx.csv", "id,cents,booked,settled\na,5,2025-01-01T10:00:00Z,2025-01-02T10:00:00Z\n")
+    bank.ingest(path, complete_through="2025-02-01")
+    bank.retract("a/settled", reason="it bounced")
+    amend(bank, (settled, "    drop: [settled]\n"), ("      settled: timestamp\n", ""))
+    with refused("retraction_lost", "--undo"):
+        bank.ingest(path, reread=True, reason="no settlements")
+    bank.retract("a/settled", undo=True, reason="no settlements")
+    bank.ingest(path, reread=True, reason="no settlements")
+    assert total(bank) == 5
+
+
+def test_a_field_that_may_be_renamed_is_not_taken_for_a_new_one(bank):
+    amend(bank, ("payee: text", "recipient: {type: text, optional: true}"))
+    with refused("field_changed", "may have been named payee"):
+        total(bank)
+    amend(bank, DROP_PAYEE[0])
+    assert total(bank) == 21
+
+
+def test_a_renamed_source_does_not_shed_its_retractions(bank):
+    bank.retract("b", reason="a test")
+    amend(bank, ("  tx:", "  ledger:"), ("FROM tx", "FROM ledger"))
+    with refused("source_renamed", "tx1.csv"):
+        bank.ingest(bank.folder / "inbox")
+    bank.ingest(bank.folder / "inbox", adds=True, reason="afresh", complete_through="2025-02-01")
+    assert (total(bank), bank.ingest(bank.folder / "inbox")[0].status) == (21, "duplicate")
+
+
+SCALED = (
+    "fields: {currency: text, rate: integer}",
+    "fields: {currency: text, rate: {type: integer, scale: 1}}",
+)
+
+
+def rates(project, cutoff="2025-01-02"):
+    snapshot = project.build(cutoff).manifest.snapshot
+    return rows_of(project, "SELECT sum(rate) FROM fx", snapshot=snapshot)[0][0]
+
+
+@pytest.mark.parametrize("reread", [False, True])
+@pytest.mark.parametrize("edited", [SCALED, ("daily_cutoff: 0:00", "daily_cutoff: 6:00")])
+def test_a_retracted_dump_stays_out_after_an_edit(exchange, edited, reread):
+    exchange.retract_delivery("fx-2025-01-02.csv", reason="a test")
+    amend(exchange, edited)
+    path = exchange.folder / "inbox" / "fx-2025-01-02.csv"
+    assert exchange.ingest(path, reread=reread, reason="a new contract")[0].status == "retracted"
+
+
+def test_a_replaced_dump_does_not_come_back_from_its_folder(exchange):
+    mended = write(exchange, "inbox/fx-2025-01-02-b.csv", "currency,rate\nUSD,7\n")
+    exchange.ingest(mended, replaces="fx-2025-01-02.csv", reason="wrong rates")
+    assert {each.status for each in exchange.ingest(mended.parent)} == {"duplicate", "retracted"}
+    amend(exchange, SCALED)
+    with refused("file_rejected", "--reread"):
+        exchange.ingest(mended)
+    exchange.ingest(mended.parent, reread=True, reason="tenths")
+    assert rates(exchange) == 70
+    amend(exchange, SCALED[::-1])
+    exchange.ingest(mended.parent, reread=True, reason="whole after all")
+    assert rates(exchange) == 7
+
+
+def test_an_undated_dump_is_read_again_for_each_of_its_times(exchange):
+    path = write(exchange, "fx.csv", "currency,rate\nUSD,3\n")
+    for day in ("2025-01-03", "2025-01-04"):
+        exchange.ingest(path, as_of=day)
+    exchange.ingest(source="tx", complete_through="2025-01-05")
+    amend(exchange, SCALED)
+    exchange.ingest(path, reread=True, reason="tenths")
+    assert [rates(exchange, day) for day in ("2025-01-03", "2025-01-04")] == [30, 30]

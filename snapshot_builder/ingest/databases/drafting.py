@@ -12,7 +12,9 @@ from snapshot_builder.ingest.databases.relationships import declare_key, declare
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing
 
-_ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?Z?)?")
+_ISO_TIME = re.compile(
+    r"[0-9]{4}-(0[1-9]|1[0-2])(-[0-3][0-9]([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?Z?)?)?"
+)
 
 
 class Draft(NamedTuple):
@@ -67,12 +69,15 @@ def _require_connection(reader: Reader) -> None:
 
 def _note_forms(reader: Reader, table: DraftedTable) -> None:
     """Say how a time that stays text is written, which the guard, a model or a person could only guess."""
-    for name, reading in table.readings.items():
-        if reading.type == "text" and re.search(
-            "(?i)date|time", f"{name} {table.found.columns[name].declared}"
-        ):
-            value, relation = reading.sql, table.found.relation
-            longest = f"SELECT {value} FROM {relation} WHERE {value} IS NOT NULL ORDER BY length({value}) DESC LIMIT 1"
+    texts = {name: reading.sql for name, reading in table.readings.items() if reading.type == "text"}
+    relation = table.found.relation
+    filled = {
+        name: f"SELECT {value} FROM {relation} WHERE {value} IS NOT NULL" for name, value in texts.items()
+    }
+    firsts = reader.row(f"SELECT {', '.join(f'({sql} LIMIT 1)' for sql in filled.values())}") if texts else ()
+    for (name, value), first in zip(texts.items(), firsts, strict=True):
+        if _ISO_TIME.fullmatch(str(first)):
+            longest = f"{filled[name]} ORDER BY length({value}) DESC LIMIT 1"
             samples = reader.row(f"SELECT ({longest}), min({value}), max({value}) FROM {relation}")
             if all(_ISO_TIME.fullmatch(str(each)) for each in samples):
                 letters = chain("YYYYMMDDHHMM", repeat("S"))

@@ -1,0 +1,108 @@
+"""Knowing rows again that were stored under another `format` or `zone`, and so hold other values."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from snapshot_builder.engine.database import Database, column_list, one_row
+from snapshot_builder.engine.event_log import FILE, EventLog, all_rows, counted_rows, retracted_row
+from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.model import literal, quote
+from snapshot_builder.store.records import Arrival, Delivery, Retraction, Span
+
+
+def read_otherwise(today: EventLog, then: EventLog) -> set[str]:
+    """Name the stored fields that the same text would give another value today."""
+    before, now = (log.contract.sources[log.name].fields for log in (then, today))
+    changed = {name for name in before.keys() & now.keys() if before[name].reading != now[name].reading}
+    # A row's several times are all stored in one field.
+    return changed | ({str(then.source.time)} if changed - then.source.fields.keys() else set())
+
+
+class EarlierReadings:
+    def __init__(
+        self,
+        log: EventLog,
+        database: Database,
+        deliveries: Sequence[Delivery],
+        retractions: Sequence[Retraction],
+    ) -> None:
+        self._log = log
+        self._database = database
+        self._deliveries = deliveries
+        self._retractions = retractions
+
+    def sharing_rows(self, new: Arrival) -> Iterator[Delivery]:
+        """Yield the deliveries that a file shares a row with, if it is read as they were."""
+        log, time = self._log, str(self._log.source.time)
+        for then, changed, deliveries in self._misread:
+            instant = _as_read_then(quote(time), log.source.fields[time], then.source.fields[time])
+            same = [
+                n
+                for n in log.source.entity or log.source.fields
+                if n in then.source.fields and n not in changed
+            ]
+            values = [quote(name) for name in same if name != time]
+            rows = f"SELECT {', '.join([*values, instant])} AS {quote(time)} FROM ({log.select([all_rows(new)])})"
+            first, last = one_row(
+                self._database, f"SELECT min({quote(time)}), max({quote(time)}) FROM ({rows})"
+            )
+            span = Span.of_utc(first, last) if first else None
+            if near := [each for each in deliveries if span and each.span and each.span.overlaps(span)]:
+                stored = log.select(list(map(all_rows, near)))
+                equal = " AND ".join(f"old.{n} IS NOT DISTINCT FROM new.{n}" for n in (*values, quote(time)))
+                sql = f"SELECT DISTINCT {FILE} FROM ({stored}) AS old SEMI JOIN ({rows}) AS new ON {equal} ORDER BY 1"
+                yield from (near[index] for (index,) in self._database.execute(sql).fetchall())
+
+    def retracted_ids(self, new: Arrival) -> list[object]:
+        """List the retracted events that a file has in a form that may differ only by how it is read."""
+        log, id, found = self._log, quote(str(self._log.source.id)), list[object]()
+        for then, changed, retractions in self._retracted:
+            same = [n for n in then.source.fields if n in log.source.fields and n not in changed]
+            rows, gone = log.select([all_rows(new)]), log.select(list(map(retracted_row, retractions)))
+            shared = column_list(n for n in then.source.fields if n in log.source.fields)
+            kept = column_list(dict.fromkeys([str(log.source.id), *same]))
+            differing = f"SELECT {shared} FROM ({rows}) EXCEPT SELECT {shared} FROM ({gone})"
+            sql = f"SELECT {kept} FROM ({differing}) INTERSECT SELECT {kept} FROM ({gone})"
+            found += [row[0] for row in self._database.execute(sql).fetchall()]
+        if not found:
+            return []
+        # Where a corrected form counts, the file either repeats it or conflicts with it.
+        counted = [counted_rows(each) for each in self._deliveries if log.can_read(all_rows(each))]
+        sql = f"SELECT {id} FROM ({log.select(counted)}) WHERE list_contains(?, {id})"
+        corrected = {row[0] for row in self._database.execute(sql, [found]).fetchall()}
+        return [each for each in found if each not in corrected]
+
+    @cached_property
+    def _misread(self) -> list[tuple[EventLog, set[str], list[Delivery]]]:
+        return [
+            (then, changed, alike)
+            for digest, then, changed in self._changes([each.contract for each in self._deliveries])
+            if self._log.can_read(
+                all_rows((alike := [d for d in self._deliveries if d.contract == digest])[0])
+            )
+        ]
+
+    @cached_property
+    def _retracted(self) -> list[tuple[EventLog, set[str], list[Retraction]]]:
+        return [
+            (then, changed, alike)
+            for digest, then, changed in self._changes([each.contract for each in self._retractions])
+            if self._log.can_read(
+                retracted_row((alike := [r for r in self._retractions if r.contract == digest])[0])
+            )
+        ]
+
+    def _changes(self, digests: Sequence[str]) -> Iterator[tuple[str, EventLog, set[str]]]:
+        for digest in dict.fromkeys(digests):
+            if digest != self._log.contract.digest and (
+                changed := read_otherwise(self._log, then := self._log.under(digest))
+            ):
+                yield digest, then, changed
+
+
+def _as_read_then(instant: str, now: SourceField, then: SourceField) -> str:
+    """Write a time as its file had it, and read that text as before. It is NULL if it could not be read."""
+    wall = f"timezone({literal(now.zone or 'UTC')}, timezone('UTC', {instant}))"
+    if now.has_local_times and then.has_local_times and now.format != then.format:
+        wall = f"try_strptime(strftime({wall}, {literal(str(now.format))}), {literal(str(then.format))})"
+    return f"timezone('UTC', timezone({literal(then.zone or 'UTC')}, {wall}))"
