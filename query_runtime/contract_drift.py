@@ -28,8 +28,13 @@ def unmasked_columns(today: Contract, built_with: Contract) -> set[tuple[str, st
     secret, plain = set[str](), set[str]()
     for name, source in built_with.sources.items():
         now = today.sources.get(name, source)
+        # What is gone may live on under a new name, as may its whole source.
+        successors = [now] if name in today.sources else today.sources.values()
+        masked = {key for each in successors for key, field in each.fields.items() if field.mask}
+        kept = {key for each in successors for key in each.fields}
         for field_name, field in source.fields.items():
-            masked_since = field_name in now.fields and now.fields[field_name].mask and not field.mask
+            may_be_renamed = field_name not in kept and field.type == "text" and masked - source.fields.keys()
+            masked_since = not field.mask and (field_name in masked or may_be_renamed)
             (secret if masked_since else plain).add(field_name.lower())
         for table in built_with.dumped_tables(name):
             for column in built_with.tables[table].columns:

@@ -119,8 +119,11 @@ class Gateway:
             report = self._unchanged_report(record)
             trail.definition = report.definition if report else None
             # The same columns give the same plan, and so the same rows where SQL leaves their order open.
-            exactly = record.extract_columns if is_own else None
-            self._execute(trail, checked, deadline, report.columns if report else {}, exactly)
+            exactly, cut_for = record.extract_columns if is_own else None, None
+            if exactly and not review.holds_all(granted, exactly):
+                # A key or an index would show the order of a column that the caller lacks.
+                exactly, cut_for = None, review.carried_over(record, granted)
+            self._execute(trail, checked, deadline, report.columns if report else {}, exactly, cut_for)
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         model = record.model if record and not record.report else None
         return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
@@ -308,8 +311,9 @@ class Gateway:
         deadline: Deadline,
         declared: Mapping[str, ReportColumn],
         exactly: Columns | None = None,
+        cut_for: Access | None = None,
     ) -> None:
-        snapshot, access = trail.snapshot, trail.access
+        snapshot, access = trail.snapshot, cut_for or trail.access
         assert snapshot is not None
         assert access is not None
         trail.tables, trail.ordered = sorted(checked.reads), checked.ordered

@@ -1,9 +1,11 @@
 """What a reader should know about the snapshot, the window and the rows of an answer."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from query_runtime.reports import ReportColumn
 from query_runtime.results import Notice, ResultColumn, Value
+from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.grants import EVERYTHING, Access, holds
 from snapshot_builder.spec.manifest import Snapshot, WaivedRow
@@ -40,12 +42,31 @@ def waiver_notices(snapshot: Snapshot, access: Access, tables: Collection[str]) 
         if row.table in tables and _is_granted(row, snapshot, access):
             seen.setdefault((row.rule, row.table), []).append(row)
     for (rule, table), rows in seen.items():
+        if _reads_a_hidden_column(rule, table, snapshot.contract, access):
+            continue
         keys = listing(" ".join(f"{name}={value}" for name, value in row.key.items()) for row in rows)
         which = f": {keys}" if holds(access.columns, {table: tuple(rows[0].key)}) else ""
         yield Notice(
             code="waived",
             message=f"The rule {rule} was waived for {counted(len(rows), 'row')} of {table}{which}.",
         )
+
+
+def _reads_a_hidden_column(name: str, table: str, contract: Contract, access: Access) -> bool:
+    """That a row breaks such a rule tells something of the column. Names stand in for lineage."""
+    rule = contract.rules[name]
+    text = rule.check or rule.sql
+
+    def is_named(name: str) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
+
+    reads_a_source = any(map(is_named, contract.sources))
+    return any(
+        is_named(column) and column not in (*access.columns.get(each, ()), *access.columns.get(table, ()))
+        for each, declared in contract.tables.items()
+        if each == table or reads_a_source or is_named(each)
+        for column in declared.columns
+    )
 
 
 def _is_granted(row: WaivedRow, snapshot: Snapshot, access: Access) -> bool:

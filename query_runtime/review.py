@@ -1,6 +1,7 @@
 """Who may look at, and replay, which audit records."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from query_runtime.audit.log import AuditLog
 from query_runtime.audit.record import AuditRecord
@@ -20,17 +21,32 @@ def visible_records(
     found = (
         filter(None, [audit.find(query_id)]) if query_id else audit.records(user=None if role.audit else user)
     )
-    holds_columns = _holds_columns_of(policy, user, today)
+    sees_as_much = _sees_as_much(policy, user, today)
     # A replay's record has the columns of the request that it repeats.
     return (
-        each if (each.user == user and not each.replay_of) or holds_columns(each) else _without_words(each)
+        each if (each.user == user and not each.replay_of) or sees_as_much(each) else _without_words(each)
         for each in filter(_may_see(policy, user, today), found)
     )
 
 
 def may_read_words(record: AuditRecord, policy: Policy, user: str, today: Contract) -> bool:
-    """The words of someone who sees more columns can name them, and quote their values."""
-    return record.user == user or _holds_columns_of(policy, user, today)(record)
+    """The words of someone who sees more can name other columns, and quote the values of other rows."""
+    return record.user == user or _sees_as_much(policy, user, today)(record)
+
+
+def _sees_as_much(policy: Policy, user: str, today: Contract) -> Callable[[AuditRecord], bool]:
+    holds_columns, own = (
+        _holds_columns_of(policy, user, today),
+        resolve_grants(known_user(policy, user), today),
+    )
+
+    @cache
+    def holds_rows(author: str) -> bool:
+        # A record has only the grant as its request narrowed it.
+        grants = resolve_grants(policy.users[author], today) if author in policy.users else []
+        return all(covers(own, grant) for grant in grants)
+
+    return lambda record: holds_columns(record) and holds_rows(record.user)
 
 
 def _holds_columns_of(policy: Policy, user: str, today: Contract) -> Callable[[AuditRecord], bool]:
@@ -118,9 +134,14 @@ def _grants(record: AuditRecord) -> tuple[Grant, ...]:
     )
 
 
+def holds_all(catalog: Catalog, columns: Columns) -> bool:
+    return holds({name: tuple(table.columns) for name, table in catalog.tables.items()}, columns)
+
+
 def require_still_granted(recorded: Access, reads: Columns, today: Catalog) -> None:
-    columns = {name: tuple(table.columns) for name, table in today.tables.items()}
-    if not holds(columns, reads) or not all(covers(today.access.grants, grant) for grant in recorded.grants):
+    if not holds_all(today, reads) or not all(
+        covers(today.access.grants, grant) for grant in recorded.grants
+    ):
         raise Denied(
             "no_longer_granted", "Today's policy does not grant this user all that the request read."
         )

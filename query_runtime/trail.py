@@ -15,7 +15,7 @@ from snapshot_builder.spec.time import Window, now
 R = TypeVar("R", bound=Result)
 # Far above the guard's limit, so that only SQL refused for its length is recorded in part.
 _MOST_RECORDED_CHARACTERS = 2**21
-_WORDS_WITHHELD = "Its user sees columns that this role lacks, so its SQL, names and messages are left out."
+_WORDS_WITHHELD = "Its user sees more than this one, so its SQL, names and messages are left out."
 
 
 class Asking(NamedTuple):

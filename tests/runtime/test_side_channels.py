@@ -94,3 +94,34 @@ def test_a_plain_value_for_a_masked_scope_is_a_mistake_in_the_policy(bank):
         "at: timestamp, account: {type: text, mask: true}",
     )
     assert "masked field" in bank.query("SELECT 1", user="b").error.message
+
+
+def test_a_waiver_does_not_tell_of_a_column_that_the_role_lacks(bank):
+    rule = "rules: {not_to_c: {description: Never C., table: transfers, check: payee <> 'C'}}"
+    write(bank, "dataset.yaml", CONTRACT + rule)
+    bank.waive("not_to_c", {"id": "2"}, reason="true")
+    bank.build("2025-01-02")
+    answers = (bank.query("SELECT id FROM transfers", user=user) for user in ("owner", "analyst"))
+    assert [[notice.code for notice in each.notices] for each in answers] == [["waived"], []]
+
+
+def test_a_replay_does_not_show_the_order_of_a_column_that_the_role_lacks(bank):
+    edit(bank, "dataset.yaml", "key: id\n", "key: [name, id]\n")
+    edit(bank, "policy.yaml", "transfers: [id]}}", "transfers: [id]}, audit: true}")
+    bank.ingest(write(bank, "more.csv", EVENTS + "3,2025-01-01T12:00:00Z,A,A,1\n"))
+    bank.build("2025-01-02")
+    asked = bank.query("SELECT id FROM transfers", user="owner")
+    assert asked.rows == [["3"], ["1"], ["2"]]
+    replayed = bank.replay(asked.query_id, user="analyst")
+    assert (replayed.rows, replayed.matches) == ([["1"], ["2"], ["3"]], True)
+
+
+def test_the_words_of_a_wider_user_stay_theirs_when_they_narrow(bank):
+    asked = bank.query("SELECT id FROM transfers WHERE payee <> 'B'", user="owner", narrow={"account": ["B"]})
+    (record,) = (each for each in bank.audit_records(user="b") if each.query_id == asked.query_id)
+    assert (record.sql, bank.replay(asked.query_id, user="b").sql) == (None, None)
+
+
+def test_a_field_that_is_renamed_and_masked_is_hidden_in_old_snapshots(bank):
+    edit(bank, "dataset.yaml", "payee: text, cents", "whom: {type: text, header: payee, mask: true}, cents")
+    assert bank.query("SELECT payee FROM transfers", user="owner").outcome == "denied"
