@@ -28,6 +28,7 @@ _COUNT = f"(?P<count>[0-9]{{1,4}}|an?|{'|'.join(NUMBERS)})"
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "1st": 1, "2nd": 2, "3rd": 3, "4th": 4}
 _WRITTEN_DATES = (
     f"{_YEAR}[-/.](?P<month>[0-9]{{1,2}})(?:[-/.](?P<day>[0-9]{{1,2}}))?",
+    f"(?P<month>[0-9]{{1,2}})/{_YEAR}",
     f"{_MONTH}(?: {_DAY})?(?: (?:of )?{_YEAR})?",
     f"{_DAY}(?: (?:of )?{_MONTH}(?: {_YEAR})?)?",
     f"{_DAY} {_YEAR}",
@@ -79,11 +80,17 @@ class BusinessDays:
     def _bounded(self, phrase: str) -> list[Days]:
         phrase = re.sub(rf"\b({'|'.join(MONTHS)}|q[1-4]|h[12]) - (?=[12][0-9]{{3}}$)", r"\1 ", phrase)
         phrase = re.sub(rf"([0-9]|\b(?:{'|'.join(MONTHS)})) to date$", r"\1 to now", phrase)
+        phrase = re.sub(r"\b(start|beginning) of (?=(?:week|month|quarter|year)$)", r"\1 of this ", phrase)
+        phrase = re.sub("^(since|before) (?:start|beginning) of ", r"\1 ", phrase)
+        if found := re.fullmatch("(?:from )?(.+) (?:to|until) (?:now|present)", phrase):
+            phrase = f"since {found[1]}"
+        # These have no end, which matters for dates that lie ahead.
         if found := re.fullmatch(
-            r"(?:starting|beginning) (?:on |in )?(.+)|(?:from )?(.+) (?:(?:to|until) (?:now|present)|onwards?)",
+            r"(?:starting|beginning) (?:on |in |from )?(?!of )(.+)|(?:from )?(.+) onwards?|from (.+) on",
             phrase,
         ):
-            phrase = f"since {found[1] or found[2]}"
+            phrase = f"on or after {found[1] or found[2] or found[3]}"
+        phrase = re.sub("^subsequent to ", "after ", phrase)
         if found := re.fullmatch("(.+) (?:or|and) (?:(after|later)|before|earlier)", phrase):
             phrase = f"on or {'after' if found[2] else 'before'} {found[1]}"
         phrase = re.sub(rf"^(?:month of (?=(?:{'|'.join(MONTHS)})\b)|year of (?=[0-9]{{4}}$))", "", phrase)
@@ -172,24 +179,24 @@ class BusinessDays:
     def _relative(self, phrase: str) -> Iterator[Days]:
         phrase = re.sub("^so far (.+)", r"\1 so far", phrase).replace("the last calendar", "last calendar")
         if phrase in _DAYS_AWAY:
-            yield self._whole("day", _DAYS_AWAY[phrase])
+            yield self.whole("day", _DAYS_AWAY[phrase])
         elif found := re.fullmatch(f"(?P<step>{'|'.join(_STEPS)}) (?:calendar )?{_UNIT}", phrase):
             if not phrase.endswith("s"):
-                yield self._whole(found["unit"], _STEPS[found["step"]])
+                yield self.whole(found["unit"], _STEPS[found["step"]])
         elif found := re.fullmatch(f"{_UNIT} before last", phrase):
-            yield self._whole(found["unit"], -2)
+            yield self.whole(found["unit"], -2)
         elif found := re.fullmatch(f"(?:this )?{_UNIT}(?: to date| so far)|(?P<initial>[wmqy])td", phrase):
             unit = found["unit"] or next(
                 each for each in ("week", *_MONTHS_IN) if each[0] == found["initial"]
             )
-            yield Days(self._whole(unit, 0).first, self.today)
+            yield Days(self.whole(unit, 0).first, self.today)
         elif found := re.fullmatch(f"{_COUNT} {_UNIT} ago", phrase):
             day = self._shifted(found["unit"], -_count(found))
-            yield from (self._whole(found["unit"], -_count(found)), Days(day, day))
+            yield from (self.whole(found["unit"], -_count(found)), Days(day, day))
 
     def _rolling(self, phrase: str) -> Iterator[Days]:
         """Counted periods are whole days, and so leave out the cutoff's own day."""
-        counted = f"(?:the )?(?P<way>last|past|previous|prior|next) (?:{_COUNT} )?{_UNIT}"
+        counted = f"(?:the )?(?P<way>last|past|previous|prior|trailing|next) (?:{_COUNT} )?{_UNIT}"
         found = re.fullmatch(counted, phrase)
         if not found or not (found["count"] or phrase.startswith(("the ", "past "))):
             return
@@ -201,11 +208,11 @@ class BusinessDays:
             return
         yield Days(self._shifted(unit, -count), self.today - ONE_DAY)
         if unit in _MONTHS_IN:
-            yield Days(self._whole(unit, -count).first, self._whole(unit, -1).last)
+            yield Days(self.whole(unit, -count).first, self.whole(unit, -1).last)
 
     def _named(self, phrase: str) -> Iterator[Days]:
         part = f"(?:q(?P<number>[1-4])|(?P<ordinal>{'|'.join(_ORDINALS)}) quarter|h(?P<half>[12]))"
-        phrase = re.sub("^([12][0-9]{3}) (?:- )?(q[1-4]|h[12])$", r"\2 \1", phrase)
+        phrase = re.sub("^([12][0-9]{3}) ?(?:- )?(q[1-4]|h[12])$", r"\2 \1", phrase)
         if found := re.fullmatch(f"{part}(?: (?:of )?{_YEAR})?", phrase):
             length = 6 if found["half"] else 3
             month = length * int(found["half"] or found["number"] or _ORDINALS[found["ordinal"]])
@@ -234,12 +241,12 @@ class BusinessDays:
                 yield Days(day - timedelta(6), day) if found[1] else Days(day, day + timedelta(6))
         elif found := re.fullmatch("week of (.+)", phrase):
             days = [days.first for days in self._period(found[1]) if days.first == days.last]
-            yield from (BusinessDays(day, self.week_starts)._whole("week", 0) for day in days)
+            yield from (BusinessDays(day, self.week_starts).whole("week", 0) for day in days)
 
     def _weekdays(self, step: str | None, weekday: int) -> list[date]:
         before = self.today - timedelta((self.today.weekday() - weekday - 1) % 7 + 1)
         after = self.today + timedelta((weekday - self.today.weekday() - 1) % 7 + 1)
-        in_week = self._whole("week", _STEPS[step or "this"]).first + timedelta(
+        in_week = self.whole("week", _STEPS[step or "this"]).first + timedelta(
             (weekday - self.week_starts) % 7
         )
         return {"this": [in_week], "next": [after, in_week]}.get(step or "", [before, in_week])
@@ -250,7 +257,7 @@ class BusinessDays:
             return date.fromordinal(day.add(months=count * _MONTHS_IN[unit]).toordinal())
         return self.today + timedelta(count * (7 if unit == "week" else 1))
 
-    def _whole(self, unit: str, steps: int) -> Days:
+    def whole(self, unit: str, steps: int) -> Days:
         """Return the calendar day, week, month, quarter or year that lies some steps from today's."""
         day = self._shifted(unit, steps)
         if unit == "day":

@@ -20,7 +20,7 @@ from query_runtime.guard.checked import is_about_unlisted_value
 from query_runtime.request import UntypedText
 from query_runtime.results import Notice, Result
 from snapshot_builder.spec.contract import SERVER_PARAMETERS
-from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, listing
+from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, Rejected, listing
 from snapshot_builder.spec.settings import ModelSettings
 
 DETAIL = "detail"
@@ -139,7 +139,7 @@ class Conversation:
         lacking += [each for each in usable.needs_one_of(catalog.access) if each not in narrow]
         for key in lacking or unknown_scope(inquiry, narrow):
             raise ask_for(key, name, usable, inquiry)
-        for key, value in defaults_contradicted(question, usable, params):
+        for key, value in defaults_contradicted(question, usable, params, catalog):
             problem = (
                 f"The question says {value!r}, but {key} was left at its default. Give it, or write SQL."
             )
@@ -150,8 +150,15 @@ class Conversation:
                     f"The question names the {key} {listing(values)}. Add that to the JSON, or write SQL."
                 )
                 return inquiry.refuse(Invalid("missing_parameter", problem))
+        window = window_for(question, usable, params, catalog)
+        if window and not usable.takes_a_window and "window_unused" not in usable.report.allow:
+            problem = (
+                f"The report {name} takes no window, and these parameters are not known to express {window}. "
+                "Write SQL for that period."
+            )
+            return inquiry.refuse(Rejected("window_unused", problem))
         self.notices += [notice for notice in question.notices if notice not in self.notices]
-        return inquiry.report(name, window_for(question, usable, params, catalog), params, narrow)
+        return inquiry.report(name, window, params, narrow)
 
 
 def _problem(result: Result) -> Notice | None:

@@ -10,25 +10,30 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
-from query_runtime.context.words import stems
+from query_runtime.context.words import STOP_STEMS, stems
 from snapshot_builder.spec.time import WEEKDAYS
 
 _WORD = re.compile(
     r"""(?P<quoted>"[^"]*"|“[^”]*”|(?<!\w)'(?!\d\d\b)[^']*'(?!\w))
     |(?P<date>(?<![\w#$-])(?:[12]\d{3}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4[12]\d{3}
-        |[12]\d{3}[-/]\d\d(?![-/]\d)|\d\d?/\d\d?(?:/\d\d)?)(?!\d|[^\WT]))
+        |[12]\d{3}[-/]\d\d(?![-/]\d)|(?:0?[1-9]|1[0-2])/(?:19|20)\d\d|\d\d?/\d\d?(?:/\d\d)?)(?!\d|[^\WT]))
     |(?P<short_year>(?<!\d)['\u2019]\d\d\b)
     |(?P<clock>T?\d\d?:\d\d(?::\d\d)?\w*(?:[+-]\d\d:?\d\d)?|\d\d?\ ?[ap]\.?m\b)
     |(?P<dash>\.\.|[-\u2010-\u2015])
-    |[^\W\d_]+[-_]\d[\w-]*(?<!-)|\d+[.,]\d\d\d?\b(?:[.,]\d+)*|\w+|[<>=]+|[;?!()]""",
+    |(?:MONTHS)(?=-(?:19|20)\d\d(?![\w-]))
+    |[^\W\d_]+[-_]\d[\w-]*(?<!-)|\d+[.,]\d\d\d?\b(?:[.,]\d+)*|\w+|[<>=]+|[;?!()]""".replace(
+        "MONTHS", "|".join(MONTHS)
+    ),
     re.VERBOSE | re.IGNORECASE,
 )
 _UNITS = re.compile("(minute|hour|day|week|fortnight|month|quarter|year|season)s?")
 _ALWAYS = re.compile(
-    "today|yesterday|tomorrow|tonight|[wmqy]td|ago|q[1-4]|h[12]|c?w[0-9]{2}|fy[0-9]*|fiscal|noon|midnight|recently|lately"
+    "today|yesterday|tomorrow|tonight|[wmqy]td|ago|(20[0-9]{2})?(q[1-4]|h[12])|c?w[0-9]{2}|fy[0-9]*|fiscal|noon|midnight|recently|lately"
     f"|christmas|easter|{'|'.join(WEEKDAYS)}"
 )
-_POINTING = frozenset({"this", "current", "last", "previous", "prior", "next", "past", "recent", "coming"})
+_POINTING = frozenset(
+    {"this", "current", "last", "previous", "prior", "next", "past", "recent", "coming", "trailing"}
+)
 _LEADING = frozenset({"in", "on", "during", "for", "within", "over", "throughout", "at"})
 _BEFORE_A_DATE = _LEADING | {
     "of",
@@ -44,7 +49,7 @@ _BEFORE_A_DATE = _LEADING | {
 }
 _JOINING = frozenset({"the", "of", "and", "or", "to", "-", "a", "an", "so", "date", "s", "as"})
 _MODIFYING = re.compile(
-    "(end|start|commenc|clos|finish|preced|follow)(ed|ing|s)|begun|pre|post|excl|incl|present|now|forward|[<>=]+"
+    "(end|start|commenc|clos|finish|preced|follow)(ed|ing|s)|begun|pre|post|subsequent|excl|incl|present|now|forward|[<>=]+"
     "|early|mid|late|end|start|beginning|middle|half|first|second|third|fourth|few|several|couple|calendar|far"
     "|thru|till|up|inclusive|exclusive|onwards?|except|excluding|outside|not|but|without|around|same|than|earlier"
     "|later|business|working|full|whole|(morning|afternoon|evening|night|weekend|weekday|holiday)s?|utc|gmt"
@@ -58,6 +63,13 @@ _TURNING = re.compile(
 # Beside "30 days ago", these make it one end of a period.
 _COMPARING = re.compile(
     "over|under|above|below|within|least|most|more|less|fewer|longer|older|newer|roughly|nearly|almost|approximately"
+)
+# What a period is often said of, whatever the data calls it.
+_BUSINESS = frozenset(
+    stems(
+        "revenue sales turnover income profit margin cost spend spending billing earnings volume total figures "
+        "numbers results"
+    )
 )
 _VAGUE_SPANS = re.compile("morning|afternoon|evening|night|weekend|spring|summer|autumn|fall|winter")
 
@@ -97,7 +109,7 @@ def time_phrases(
     for found in re.finditer(r"\b(week(end|day)|holiday)s?\b", question, re.IGNORECASE) if phrases else ():
         if not any(each.start <= found.start() < each.end for each in phrases):
             phrases.append(Phrase(found[0], *found.span(), []))
-    phrases += list(_strays(words, phrases, days)) if phrases else []
+    phrases += list(_strays(words, phrases, days) if phrases else _before_nouns(words, days, vocabulary))
     phrases.sort(key=lambda phrase: phrase.start)
     return phrases
 
@@ -113,6 +125,33 @@ def _strays(words: Sequence[_Word], phrases: Sequence[Phrase], days: BusinessDay
             yield Phrase(found[0], *found.span(), joined or days.readings(year))
         elif key in MONTHS and at and words[at - 1].key in ("vs", "versus", "against", "with", "to", "than"):
             yield Phrase(found[0], *found.span(), days.readings(key))
+
+
+def _before_nouns(words: Sequence[_Word], days: BusinessDays, vocabulary: Container[str]) -> Iterator[Phrase]:
+    """Find the periods of "our 2025 sales", "May revenue" and "August Orders"."""
+    for at, (word, following) in enumerate(pairwise(words)):
+        is_year = re.fullmatch("[0-9]{4}", word.key) and -10 <= int(word.key) - days.today.year <= 1
+        is_led = not at or words[at - 1].key in (
+            "our",
+            "my",
+            "the",
+            "total",
+            "all",
+            "show",
+            "me",
+            "were",
+            "was",
+            "s",
+        )
+        if (is_year or word.key in MONTHS) and is_led and _is_a_subject(following.key, vocabulary):
+            # "The 2025 orders" may also be how many there are.
+            is_unsure = is_year and at and words[at - 1].key not in ("our", "my", "total", "s")
+            yield Phrase(word.found[0], *word.found.span(), [] if is_unsure else days.readings(word.key))
+
+
+def _is_a_subject(key: str, vocabulary: Container[str]) -> bool:
+    found = [each for each in stems(key) if each not in STOP_STEMS]
+    return bool(found) and all(each in vocabulary or each in _BUSINESS for each in found)
 
 
 def _is_set_apart(words: Sequence[_Word], at: int) -> bool:
@@ -147,7 +186,7 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
     ):
         return True
     if word.key in MONTHS:
-        if before[:1].isdigit() or after[:1].isdigit():
+        if before[:1].isdigit() or re.match("[0-9]|- (19|20)[0-9]{2}\\b", " ".join(later)):
             return True
         # May and April are also a verb and a name.
         is_name = bool(later) and after not in MONTHS and words[at + 1].found[0].istitle()
@@ -157,6 +196,11 @@ def _is_anchor(words: Sequence[_Word], at: int) -> bool:
         if before in _BEFORE_A_DATE and after.isdigit() and len(after) < 3:
             return True
         counted = " ".join(earlier)
+        if re.search(
+            r"\b(since|from|before|after|until|by)( the)? (start|beginning|end) of( the)?$",
+            " ".join(each.key for each in words[max(0, at - 5) : at]),
+        ):
+            return True
         pointed = re.search(
             rf"\b({'|'.join(_POINTING)})( \w+)?( of| full| calendar| business| working)?$", counted
         )
@@ -205,7 +249,8 @@ def _trimmed(words: Sequence[_Word], span: list[int], anchors: set[int]) -> list
         rest = [word.key for word in words[at : end + 1]]
         if rest[0] in _LEADING | {"by", "and", "of"} and not any(map(_changes_a_period, rest[1:])):
             is_range = rest[0] == "and" and any(word.key == "between" for word in words[start:at])
-            if not (is_range or (rest[0] in ("and", "of") and "".join(rest[1:2])[:1].isdigit())):
+            is_open = rest == ["on"] and words[start].key == "from"
+            if not (is_range or is_open or (rest[0] in ("and", "of") and "".join(rest[1:2])[:1].isdigit())):
                 end = at - 1
                 break
     while start < first and words[start].key in _LEADING | _JOINING - {"the", "a", "an", "as", "so"}:
@@ -222,6 +267,9 @@ def _trimmed(words: Sequence[_Word], span: list[int], anchors: set[int]) -> list
             "since",
         ):
             return list(range(start, max(end, at + 1) + 1))
+    following = "".join(word.key for word in words[end + 1 : end + 2])
+    if (words[start].key, words[end].key) == ("from", "on") and not following.isalnum():
+        return list(range(start, end + 1))
     while end > last and words[end].key in _JOINING - {"date"} | _BEFORE_A_DATE - {"year"} | _EXCEPTING:
         end -= 1
     return list(range(start, end + 1))
@@ -236,9 +284,14 @@ def _with_qualifier(words: Sequence[_Word], span: list[int], vocabulary: Contain
         return span
     key, joined = words[at].key, {word.key for word in words[at + 1 : span[0] + 1]}
     is_subject = (
-        key.endswith(("s", "ed")) or key in _BEFORE_A_DATE or all(each in vocabulary for each in stems(key))
+        key.endswith(("s", "ed"))
+        or key in _BEFORE_A_DATE
+        or all(each in vocabulary or each in _BUSINESS for each in stems(key))
     )
-    is_linked = bool(joined & {"of", "from"}) and words[span[0] - 1].key != "for"
+    is_linked = "of" in joined or (
+        "from" in joined and key in ("apart", "aside", "away", "different", "distinct")
+    )
+    is_linked &= words[span[0] - 1].key != "for"
     may_turn = _TURNING.fullmatch(key) or (
         not is_subject and (is_linked or (key.endswith("ing") and at == span[0] - 1))
     )

@@ -85,7 +85,7 @@ def _facts(question: Question, reports: Collection[str], given: Sequence[str]) -
         yield (
             f"The question's period is {question.window}, which the server binds. Apply it as `column >= :start_utc "
             "AND column < :end_utc`; for a column of dates or text, put local_date() around both parameters, and "
-            "for a column of years local_year(). Do not write its dates yourself."
+            "for a column of months or years local_month() or local_year(). Do not write its dates yourself."
         )
     else:
         yield "There is no window, so do not use :start_utc or :end_utc."

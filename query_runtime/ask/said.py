@@ -1,7 +1,8 @@
 """What a question says of a report's parameters and scope. Where it leaves any doubt, it says nothing."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from query_runtime.ask.question import Question, mentions
 from query_runtime.catalog import Catalog
@@ -76,14 +77,23 @@ def value_said(text: str, key: str, usable: UsableReport, convertible: Collectio
 
 
 def defaults_contradicted(
-    question: Question, usable: UsableReport, params: Collection[str]
+    question: Question, usable: UsableReport, params: Mapping[str, Any], catalog: Catalog
 ) -> Iterator[tuple[str, str]]:
-    """Yield the parameters left at a default, for which the question names another of the listed values."""
-    for key, parameter in usable.report.parameters.items():
-        if parameter.values and parameter.default is not None and key not in params:
-            said = value_said(question.without_dates, key, usable, ())
-            if said not in (None, parameter.default):
+    """Yield the parameters left at a default, each with a listed value or a number that may be meant for it."""
+    report, text = usable.report, scope_named(question, catalog)[1]
+    defaults = {
+        key: each for key, each in report.parameters.items() if each.default is not None and key not in params
+    }
+    taken = " ".join(
+        map(str, [report.title, *params.values(), *(each.default for each in defaults.values())])
+    )
+    numbers = [each for each in _NUMBER.findall(text) if each not in re.findall(r"\d+(?:\.\d+)?", taken)]
+    for key, parameter in defaults.items():
+        if parameter.values:
+            if (said := value_said(text, key, usable, ())) not in (None, parameter.default):
                 yield key, str(said)
+        elif numbers and parameter.type not in ("text", "boolean"):
+            yield key, numbers[0]
 
 
 def _number_said(text: str, key: str, usable: UsableReport, convertible: Collection[str]) -> str | None:
@@ -93,7 +103,7 @@ def _number_said(text: str, key: str, usable: UsableReport, convertible: Collect
     before, after = text[: numbers[0].start()].lower().rstrip(), stems(text[numbers[0].end() :])[:1]
     said = {order for order, words in _ORDERS.items() if re.search(f"(?:{words})$", before)}
     named = {"min": {">="}, "max": {"<="}}.get(key.split("_")[0].lower(), set())
-    tested = {bound.order for bound in usable.bounds.get(key, ())}
+    tested = {bound.order for bound in usable.bounds.get(key, ()) if bound.modifiers == ()}
     if said != (tested or named) if said or named else not re.search(r"\w$", before):
         return None
     if re.search(rf"\bnot (?:{'|'.join(_ORDERS.values())})$", before):

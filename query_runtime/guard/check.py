@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from query_runtime.catalog import Catalog
+from query_runtime.guard.bounds import parameter_bounds
 from query_runtime.guard.calendar_rules import utc_calendar
 from query_runtime.guard.cautions import (
     day_start_included,
@@ -20,7 +21,7 @@ from query_runtime.guard.keywords import classify
 from query_runtime.guard.limits import Budget, too_deep
 from query_runtime.guard.null_rules import unknown_as_zero
 from query_runtime.guard.overflow import overflow_checks
-from query_runtime.guard.parameters import listed_filters, parameter_bounds, parameter_types
+from query_runtime.guard.parameters import listed_filters, parameter_types
 from query_runtime.guard.parsing import parse
 from query_runtime.guard.precision import widen_timestamps
 from query_runtime.guard.queries import resolve
@@ -124,7 +125,7 @@ def _apply_rules(
             statement.budget.spend(20 + len(statement.text.sql) // 1000)
             if isinstance(finding, ValueCheck):
                 check = finding._replace(rule=name, allowed=name in allow)
-                value_checks.setdefault((name, check.parameter, check.is_wrong), check)
+                value_checks.setdefault((name, check.parameter, check.is_wrong, check.remark), check)
             elif isinstance(finding, Notice):
                 remarks.append(finding)
             elif name in allow:

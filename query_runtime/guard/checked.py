@@ -16,6 +16,8 @@ class ValueCheck(NamedTuple):
     message: str
     rule: str = ""
     allowed: bool = False
+    # If set, a wrong value only gets a notice with this code.
+    remark: str = ""
 
 
 # What a rule yields: the message of a refusal, a check that waits for a value, or a mere notice.
@@ -39,6 +41,10 @@ class Bound(NamedTuple):
     # One of <, <=, =, >= and >, with the parameter on the right.
     order: str
     columns: frozenset[str]
+    # The modifiers of the date functions around the parameter. None if it is changed in some other way.
+    modifiers: tuple[str, ...] | None = ()
+    # What the columns' side is cut to: day, week, month or year; or time for text with a time of day.
+    grain: str = "day"
 
 
 def overridden(rule: str, message: str) -> Notice:
@@ -74,9 +80,12 @@ class CheckedQuery:
         notices = []
         for check in self.value_checks:
             if check.parameter in values and check.is_wrong(values[check.parameter]):
-                if not check.allowed:
+                if check.remark:
+                    notices.append(Notice(code=check.remark, message=check.message))
+                elif check.allowed:
+                    notices.append(overridden(check.rule, check.message))
+                else:
                     raise Rejected(check.rule, check.message)
-                notices.append(overridden(check.rule, check.message))
         return notices
 
     def result_notices(self, row_count: int, values: Mapping[str, Value]) -> list[Notice]:

@@ -29,6 +29,8 @@ def timestamp_format(statement: Statement) -> Iterator[Finding]:
                 yield fault
             elif isinstance(fault, str):
                 yield Notice(code="mixed_forms", message=fault)
+            elif isinstance(fault, ValueCheck):
+                yield fault._replace(remark="mixed_forms")
 
 
 def _server_times_against_text(statement: Statement) -> Iterator[str]:
@@ -145,7 +147,8 @@ def _format_message(statement: Statement, comparison: Node, form: str) -> str:
         return (
             f"{statement.excerpt(comparison)} compares text like '{example}' with a value of another form, "
             "and text of two forms neither matches nor sorts by time. Give both sides that form, with quotes "
-            "and leading zeros. For a timestamp's day, write local_date(timestamp)."
+            "and leading zeros. For a timestamp's day, write local_date(timestamp)"
+            + (", and for its month local_month(timestamp)." if form == instants.MONTH_FORM else ".")
         )
     decimals = (
         " To give whole seconds six decimals, write replace(timestamp, 'Z', '.000000Z')."

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from string import ascii_lowercase, ascii_uppercase
 
 from query_runtime.guard.affinity import cast_affinity
-from query_runtime.guard.checked import Bound, ListedFilter
+from query_runtime.guard.checked import ListedFilter
 from query_runtime.guard.collations import BINARY, comparing_collation
-from query_runtime.guard.instants import SERVER_TIMESTAMPS, day_before, same_moment
+from query_runtime.guard.instants import SERVER_TIMESTAMPS
 from query_runtime.guard.tree import Node, Statement
-from query_runtime.guard.values import alternatives, compared_pairs, everything_in, ordering, passed_on, reach
+from query_runtime.guard.values import alternatives, compared_pairs, passed_on, reach
 from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, LOCAL_FUNCTIONS, PATTERN_MATCHES
 
 # SQLite changes the case of ASCII letters only.
@@ -83,23 +83,6 @@ def _likely_type(statement: Statement, node: Node) -> str | None:
     parts = reach(statement, [node], passed_on)
     types = {part.facts.type or ("number" if part.op in ARITHMETIC else None) for part in parts}
     return "real" if "real" in types else next((each for each in _PRECEDENCE if each in types), None)
-
-
-def parameter_bounds(statement: Statement, names: list[str]) -> dict[str, set[Bound]]:
-    """Say which side of what each parameter limits, which its name can only suggest."""
-    bounds: dict[str, set[Bound]] = {
-        name: set() for name in names if name not in (*SERVER_TIMESTAMPS, *statement.catalog.contract.scope)
-    }
-    for comparison, left, right in compared_pairs(statement) if bounds else ():
-        for subject, limit in ((left, right), (right, left)):
-            order = "=" if comparison.op == "=" else ordering(comparison, subject, limit)
-            moments = list(reach(statement, [limit], same_moment)) if order else []
-            if order == "<" and (last_day := day_before(moments[-1])):
-                order, moments = "<=", [last_day]
-            for name in (each.name for each in moments if each.op == "parameter" and each.name in bounds):
-                if columns := {each.label for each in everything_in(statement, [subject]) if each.column}:
-                    bounds[name].add(Bound(order, frozenset(columns)))
-    return bounds
 
 
 def listed_filters(statement: Statement) -> Iterator[ListedFilter]:

@@ -23,7 +23,7 @@ class Column(Frozen):
     null_is_zero: bool = Field(False, description="Whether reading NULL as zero is right.")
     form: str | None = Field(
         None,
-        pattern=r"^YYYY-MM-DD([ T]HH:MM(:SS(\.S+)?)?Z?)?$",
+        pattern=r"^YYYY-MM(-DD([ T]HH:MM(:SS(\.S+)?)?Z?)?)?$",
         description="How text writes its times, such as YYYY-MM-DD HH:MM:SS. If they differ, the longest.",
     )
     collation: Literal["nocase", "rtrim"] | None = Field(None, description="How queries compare its text.")

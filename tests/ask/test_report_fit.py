@@ -1,8 +1,14 @@
 """A report runs for a question only as the question has it, or the answer says what it left out."""
 
+import sqlite3
+from contextlib import closing
+from functools import partial
+
 import pytest
 
-from tests.projects import edit, write
+import stillframe
+from stillframe.from_database import start_from_database
+from tests.projects import edit, refused, write
 
 COUNT = "SELECT count(*) FROM orders"
 # Of support-t1's six orders, two were placed before 4 September.
@@ -33,8 +39,8 @@ def test_a_date_parameter_stands_for_the_window_only_if_it_expresses_it(built):
         return built.ask(question, user="support-t1", accept=True, **options)
 
     assert asked("Bookings since September 4").rows == [[4]]
-    refused = asked("Bookings", window="2026-09-01..2026-09-03", params={"since": "2026-09-01"})
-    assert (refused.error.code, "bookings takes no window" in refused.error.message) == (
+    turned_down = asked("Bookings", window="2026-09-01..2026-09-03", params={"since": "2026-09-01"})
+    assert (turned_down.error.code, "bookings takes no window" in turned_down.error.message) == (
         "window_unused",
         True,
     )
@@ -130,6 +136,8 @@ def bookings(project, parameters, condition):
 
 
 DAY, A, B = "local_date(created_at)", "a: {type: date}", "b: {type: date}"
+YEAR_AND_MONTH = "year: {type: integer}, month: {type: integer, default: 1}"
+IN_A_MONTH = "local_year(created_at) = :year AND CAST(substr(local_month(created_at), 6) AS INTEGER) = :month"
 
 
 @pytest.mark.parametrize(
@@ -152,6 +160,28 @@ DAY, A, B = "local_date(created_at)", "a: {type: date}", "b: {type: date}"
         (f"{A}, {B}", f"{DAY} >= :a AND local_date(promised_at) <= :b", "in August", None),
         ("year: {type: integer, default: 2018}", "local_year(created_at) = :year", "in 2025", {"year": 2025}),
         ("year: {type: integer, default: 2018}", "local_year(created_at) = :year", "in August", None),
+        (A, f"{DAY} >= :a AND {DAY} < date(:a, '+1 month')", "in August", {"a": "2026-08-01"}),
+        (A, f"{DAY} >= :a AND {DAY} < date(:a, '+1 month')", "since March", None),
+        (A, f"{DAY} >= :a AND {DAY} < date(:a, '+' || '1 month')", "since March", None),
+        (A, "local_month(created_at) = strftime('%Y-%m', :a)", "in August", {"a": "2026-08-01"}),
+        (A, "local_month(created_at) = strftime('%Y-%m', :a)", "on August 5", None),
+        (A, "local_week(created_at) = :a", "last week", {"a": "2026-08-31"}),
+        (A, "local_week(created_at) = :a", "on August 31", None),
+        ("month: {type: text}", "local_month(created_at) = :month", "in August", {"month": "2026-08"}),
+        (YEAR_AND_MONTH, IN_A_MONTH, "in August", {"year": 2026, "month": 8}),
+        (YEAR_AND_MONTH, IN_A_MONTH, "in 2025", None),
+        (
+            "a: {type: timestamp}, b: {type: timestamp}",
+            "created_at >= :a AND created_at < :b",
+            "in August",
+            {"a": "2026-07-31T16:00:00Z", "b": "2026-08-31T16:00:00Z"},
+        ),
+        (
+            "a: {type: date, default: 2000-01-01}, b: {type: date}",
+            f"{DAY} BETWEEN :a AND :b",
+            "before 2025",
+            {"a": "2000-01-01", "b": "2024-12-31"},
+        ),
         ("n: {type: integer, default: 1}", "total_amount_cents >= :n", "at least 60", {"n": 60}),
         ("n: {type: integer, default: 1}", "total_amount_cents >= :n", "at most 60", None),
         ("n: {type: integer, default: 1}", "total_amount_cents > :n", "at least 60", None),
@@ -198,3 +228,49 @@ def test_the_longer_of_two_listed_values_is_meant(built):
     assert built.ask("Bookings for pro plus", user="support-t1", accept=True).parameters == {
         "plan": "pro plus"
     }
+
+
+def test_a_default_number_does_not_run_in_place_of_the_questions(built, ask):
+    bookings(built, "n: {type: integer, default: 5}", "true LIMIT :n")
+    answer, _ = ask("Top 10 bookings", "REPORT bookings {}", 'REPORT bookings {"n": 10}')
+    assert (answer.parameters, len(answer.attempts)) == ({"n": 10}, 2)
+
+
+@pytest.fixture
+def invoices(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "shop.db")) as database:
+        database.executescript("""
+            CREATE TABLE invoices (id INTEGER PRIMARY KEY, issued TEXT, period TEXT, season TEXT);
+            INSERT INTO invoices VALUES (1, '2025-08-01 09:00:00', '2025-08', '2011-12'),
+                (2, '2025-08-31 17:00:00', '2025-08', '2012-13'), (3, '2025-09-01 00:00:00', '2025-09', '2012-13');
+        """)
+    start_from_database(tmp_path / "shop", path)
+    with stillframe.open(tmp_path / "shop") as project:
+        yield project
+
+
+def test_text_with_a_time_of_day_keeps_its_last_day(invoices):
+    report = "title: Billed\ndefinition: A count.\nparameters: {a: {type: date}, b: {type: date}}\n"
+    write(
+        invoices,
+        "reports/billed.yaml",
+        f"{report}sql: SELECT count(*) FROM invoices WHERE issued BETWEEN :a AND :b",
+    )
+    assert invoices.ask("Billed in August 2025", user="owner", accept=True).rows == [[2]]
+    typed = invoices.report("billed", user="owner", params={"a": "2025-08-01", "b": "2025-08-31"})
+    assert (typed.rows, [notice.code for notice in typed.notices]) == ([[1]], ["mixed_forms"])
+
+
+def test_text_of_months_is_not_cut_by_days(invoices):
+    columns = invoices.contract().tables["invoices"].columns
+    assert (columns["period"].form, columns["season"].form) == ("YYYY-MM", None)
+    sql = "SELECT count(*) FROM invoices WHERE period >= local_date(:start_utc) AND period < local_date(:end_utc)"
+    asked = partial(invoices.query, user="owner", window="2025-08-01..2025-08-31")
+    assert "local_month" in asked(sql).error.message
+    assert asked(sql.replace("local_date", "local_month")).rows == [[2]]
+
+
+def test_a_form_that_is_not_known_is_told_how_to_be_written(invoices):
+    edit(invoices, "dataset.yaml", "YYYY-MM-DD HH:MM:SS", "DD/MM/YYYY")
+    with refused("bad_contract", "Write one like YYYY-MM-DD"):
+        invoices.contract()

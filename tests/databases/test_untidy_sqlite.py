@@ -301,7 +301,7 @@ def test_a_time_that_stays_text_has_its_form_declared(start, sqlite):
         )
     )
     forms = [column.form for column in project.contract().tables["t"].columns.values()]
-    assert forms == ["YYYY-MM-DD HH:MM:SS.SSS", "YYYY-MM-DD", None, None]
+    assert forms == ["YYYY-MM-DD HH:MM:SS.SSS", "YYYY-MM-DD", None, "YYYY-MM-DD"]
     assert "as YYYY-MM-DD HH:MM:SS.SSS" in project.context("t", user="owner").text
     short = project.query("SELECT count(*) FROM t WHERE at <= '2021-01-31'", user="owner")
     assert (short.rows, "mixed_forms" in [notice.code for notice in short.notices]) == ([[1]], True)
