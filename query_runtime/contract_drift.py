@@ -3,6 +3,7 @@
 import re
 
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.tables import Table
 
 
 def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Contract) -> bool:
@@ -11,9 +12,12 @@ def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Con
     if now.public or before.restricted:
         return False
     if before.column and now.column:
-        # Only if one column is gone and the other is new was it renamed.
+        old, new = built_with.tables[table], today.tables[table]
+        # It was only renamed if one column is gone, the other is new, and both come from the same place.
         return before.column != now.column and (
-            before.column in today.tables[table].columns or now.column in built_with.tables[table].columns
+            before.column in new.columns
+            or now.column in old.columns
+            or _origin(old, before.column) != _origin(new, now.column)
         )
     link = built_with.link(table, dimension)
     return (
@@ -21,6 +25,11 @@ def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Con
         or link != today.link(table, dimension)
         or scope_has_moved(link.table, dimension, today, built_with)
     )
+
+
+def _origin(table: Table, column: str) -> str:
+    aliased = re.search(rf'(\w+)"?\s+AS\s+"?{re.escape(column)}(?!\w)', table.sql, re.IGNORECASE)
+    return (aliased[1] if aliased else table.columns[column].original or column).lower()
 
 
 def unmasked_columns(today: Contract, built_with: Contract) -> set[tuple[str, str]]:

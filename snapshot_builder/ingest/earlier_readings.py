@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import FILE, EventLog, all_rows, counted_rows, retracted_row
-from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.store.records import Arrival, Delivery, Retraction, Span
 
@@ -35,18 +35,11 @@ class EarlierReadings:
         """Yield the deliveries that a file shares a row with, if it is read as they were."""
         log, time = self._log, str(self._log.source.time)
         for then, changed, deliveries in self._misread:
-            instant = _as_read_then(quote(time), log.source.fields[time], then.source.fields[time])
-            same = [
-                n
-                for n in log.source.entity or log.source.fields
-                if n in then.source.fields and n not in changed
-            ]
-            values = [quote(name) for name in same if name != time]
-            rows = f"SELECT {', '.join([*values, instant])} AS {quote(time)} FROM ({log.select([all_rows(new)])})"
-            first, last = one_row(
-                self._database, f"SELECT min({quote(time)}), max({quote(time)}) FROM ({rows})"
-            )
-            span = Span.of_utc(first, last) if first else None
+            identity = log.source.entity or log.source.fields
+            values = [quote(n) for n in identity if n in then.source.fields and n not in {*changed, time}]
+            selected = ", ".join([*values, f"{_time_as_read(log, then)} AS {quote(time)}"])
+            rows = f"SELECT {selected} FROM ({log.select([all_rows(new)])})"
+            span = span_as_read(self._database, log, then, new)
             if near := [each for each in deliveries if span and each.span and each.span.overlaps(span)]:
                 stored = log.select(list(map(all_rows, near)))
                 equal = " AND ".join(f"old.{n} IS NOT DISTINCT FROM new.{n}" for n in (*values, quote(time)))
@@ -57,6 +50,8 @@ class EarlierReadings:
         """List the retracted events that a file has in a form that may differ only by how it is read."""
         log, id, found = self._log, quote(str(self._log.source.id)), list[object]()
         for then, changed, retractions in self._retracted:
+            if not any(_within(each.event_id, new) for each in retractions):
+                continue
             same = [n for n in then.source.fields if n in log.source.fields and n not in changed]
             rows, gone = log.select([all_rows(new)]), log.select(list(map(retracted_row, retractions)))
             shared = column_list(n for n in then.source.fields if n in log.source.fields)
@@ -100,9 +95,21 @@ class EarlierReadings:
                 yield digest, then, changed
 
 
-def _as_read_then(instant: str, now: SourceField, then: SourceField) -> str:
+def span_as_read(database: Database, today: EventLog, earlier: EventLog, new: Arrival) -> Span | None:
+    """Return the span that a file would have had under an earlier contract."""
+    times = f"SELECT {_time_as_read(today, earlier)} AS time FROM ({today.select([all_rows(new)])})"
+    first, last = one_row(database, f"SELECT min(time), max(time) FROM ({times})")
+    return Span.of_utc(first, last) if first else None
+
+
+def _time_as_read(today: EventLog, earlier: EventLog) -> str:
     """Write a time as its file had it, and read that text as before. It is NULL if it could not be read."""
-    wall = f"timezone({literal(now.zone or 'UTC')}, timezone('UTC', {instant}))"
+    now, then = (log.source.fields[str(log.source.time)] for log in (today, earlier))
+    wall = f"timezone({literal(now.zone or 'UTC')}, timezone('UTC', {quote(str(today.source.time))}))"
     if now.has_local_times and then.has_local_times and now.format != then.format:
         wall = f"try_strptime(strftime({wall}, {literal(str(now.format))}), {literal(str(then.format))})"
     return f"timezone('UTC', timezone({literal(then.zone or 'UTC')}, {wall}))"
+
+
+def _within(event_id: Any, file: Arrival) -> bool:
+    return bool(file.id_range and file.id_range[0] <= event_id <= file.id_range[1])

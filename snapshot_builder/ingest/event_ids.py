@@ -147,13 +147,21 @@ class IdLedger:
         if not found:
             return None
         file, fields, first = found[0]
-        name = next(name for name in fields if fields[name] != first["fields"][name])
+        differing = [name for name in fields if fields[name] != first["fields"][name]]
+        stored = self._log.fields_of(files[first["file"]])
+        name = next((name for name in differing if name in stored), differing[0])
         place = "this file" if first["file"] == file else files[first["file"]].label
         mend = (
             f"One id stands for two events: {first['id']} has {name} {shown(fields[name])!r} here, but "
             f"{shown(first['fields'][name])!r} on line {first['line']} of {place}. Correct this file"
         )
-        if first["file"] < first_new:
+        if name not in stored:
+            # A retraction would know the event by its other fields, and so hit this form too.
+            mend += (
+                f" by leaving {name} empty for events that came before the contract had it. Or fill it in there: "
+                f"ingest {place} again with --reread, or a full form of it with --replaces"
+            )
+        elif first["file"] < first_new:
             mend += f" or, if the earlier event is wrong, first run: {command('retract', first['id'])}"
         rows = self._database.sql(f"SELECT line AS {LINE}, unnest(fields) FROM conflicts ORDER BY line")
         table = rows.to_arrow_table()

@@ -6,7 +6,7 @@ from itertools import count
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, all_rows
-from snapshot_builder.ingest.earlier_readings import read_otherwise
+from snapshot_builder.ingest.earlier_readings import read_otherwise, span_as_read
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.records import Arrival, Span
 
@@ -68,10 +68,17 @@ class Resemblance:
         if not (fields and new.span and gone.span):
             return False
         span = Span(first=gone.span.first - margin, last=gone.span.last + margin)
-        if not new.span.overlaps(span) or not (changed or self._readable(gone)):
+        # Days and months that were read the wrong way round move a file far.
+        moved = span_as_read(self._database, self._log, own, new) if own.source.time in changed else None
+        is_near = new.span.overlaps(span) or (moved and moved.overlaps(span))
+        if not is_near or not (changed or self._readable(gone)):
             return False
         near = [
-            all_rows(each) for each in live if each.span and each.span.overlaps(span) and self._readable(each)
+            all_rows(each)
+            for each in live
+            if each.span
+            and (each.span.overlaps(span) or each.span.overlaps(new.span))
+            and self._readable(each)
         ]
         return self._holds(
             f"EXISTS ((SELECT {fields} FROM ({self._rows(new)}) "

@@ -377,3 +377,25 @@ def test_an_undated_dump_is_read_again_for_each_of_its_times(exchange):
     amend(exchange, SCALED)
     exchange.ingest(path, reread=True, reason="tenths")
     assert [rates(exchange, day) for day in ("2025-01-03", "2025-01-04")] == [30, 30]
+
+
+@pytest.mark.parametrize("contract", [CONTRACT, CONTRACT.replace("    id: id\n", "")], ids=["ids", "no ids"])
+def test_a_retracted_files_events_are_known_when_day_and_month_change_places(make_project, contract):
+    bank, old = make_project(contract), "a,2025-03-01 10:00,ann,1"
+    bank.ingest(file(bank, 1, old))
+    bank.retract_delivery("tx1.csv", reason="a test")
+    amend(bank, ("%m-%d", "%d-%m"))
+    with refused("file_rejected", "retracted_events"):
+        bank.ingest(file(bank, 2, old, B))
+
+
+def test_a_value_for_a_new_field_is_not_advised_to_be_retracted(make_project):
+    bank = make_project(CONTRACT)
+    amend(bank, *DROP_PAYEE)
+    bank.ingest(path := file(bank, 1, A), complete_through="2025-02-01")
+    write(bank, "dataset.yaml", CONTRACT.replace("payee: text", "payee: {type: text, optional: true}"))
+    with refused("file_rejected", "tx1.csv again with --reread"):
+        bank.ingest(both := file(bank, 2, A, B))
+    bank.ingest(path, reread=True, reason="payees")
+    bank.ingest(both)
+    assert total(bank) == 21

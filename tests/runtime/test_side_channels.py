@@ -125,3 +125,11 @@ def test_the_words_of_a_wider_user_stay_theirs_when_they_narrow(bank):
 def test_a_field_that_is_renamed_and_masked_is_hidden_in_old_snapshots(bank):
     edit(bank, "dataset.yaml", "payee: text, cents", "whom: {type: text, header: payee, mask: true}, cents")
     assert bank.query("SELECT payee FROM transfers", user="owner").outcome == "denied"
+
+
+@pytest.mark.parametrize(("field", "outcome"), [("account", "ok"), ("payee", "denied")])
+def test_a_new_scope_column_is_a_rename_only_if_it_has_the_same_origin(bank, field, outcome):
+    edit(bank, "dataset.yaml", "{account: account}\n    references", "{account: holder}\n    references")
+    edit(bank, "dataset.yaml", "SELECT id, account,", f"SELECT id, {field} AS holder,")
+    edit(bank, "dataset.yaml", "columns: {id: text, account:", "columns: {id: text, holder:")
+    assert bank.query("SELECT id FROM transfers", user="b").outcome == outcome
