@@ -1,9 +1,13 @@
 """What today's contract protects that an old snapshot, built with an earlier one, does not."""
 
 import re
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.tables import Table
 
 
 def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Contract) -> bool:
@@ -13,12 +17,13 @@ def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Con
         return False
     if before.column and now.column:
         old, new = built_with.tables[table], today.tables[table]
-        # It was only renamed if one column is gone, the other is new, and both come from the same place.
-        return before.column != now.column and (
-            before.column in new.columns
-            or now.column in old.columns
-            or _origin(old, before.column) != _origin(new, now.column)
+        if before.column != now.column and (before.column in new.columns or now.column in old.columns):
+            return True
+        was, has_become = (
+            (each.sql, (each.columns[column].original or column).lower())
+            for each, column in ((old, before.column), (new, now.column))
         )
+        return was != has_become and _origins(*was) != _origins(*has_become)
     link = built_with.link(table, dimension)
     return (
         link is None
@@ -27,9 +32,25 @@ def scope_has_moved(table: str, dimension: str, today: Contract, built_with: Con
     )
 
 
-def _origin(table: Table, column: str) -> str:
-    aliased = re.search(rf'(\w+)"?\s+AS\s+"?{re.escape(column)}(?!\w)', table.sql, re.IGNORECASE)
-    return (aliased[1] if aliased else table.columns[column].original or column).lower()
+@lru_cache(maxsize=1024)
+def _origins(sql: str, column: str) -> frozenset[str]:
+    """Name the columns that a table's SQL computes one from, through any aliases."""
+    try:
+        aliases = [
+            alias for tree in sqlglot.parse(sql, "duckdb") if tree for alias in tree.find_all(exp.Alias)
+        ]
+    except SqlglotError:
+        # What cannot be read counts as changed by any edit.
+        return frozenset({sql, column})
+    reads: dict[str, set[str]] = {}
+    for alias in aliases:
+        reads.setdefault(alias.alias.lower(), set()).update(
+            c.name.lower() for c in alias.find_all(exp.Column)
+        )
+    found = set(reads.get(column, {column}))
+    while more := {name for each in found for name in reads.get(each, ())} - found:
+        found |= more
+    return frozenset(found)
 
 
 def unmasked_columns(today: Contract, built_with: Contract) -> set[tuple[str, str]]:

@@ -133,3 +133,20 @@ def test_a_new_scope_column_is_a_rename_only_if_it_has_the_same_origin(bank, fie
     edit(bank, "dataset.yaml", "SELECT id, account,", f"SELECT id, {field} AS holder,")
     edit(bank, "dataset.yaml", "columns: {id: text, account:", "columns: {id: text, holder:")
     assert bank.query("SELECT id FROM transfers", user="b").outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("selected", "outcome"),
+    [
+        ("id, payee AS account, payee, payee AS name FROM tx", "denied"),
+        ("id, coalesce(payee, account) AS account, payee, payee AS name FROM tx", "denied"),
+        ("id, payee AS account, account AS payee, payee AS name FROM tx", "denied"),
+        ("id, a AS account, payee, payee AS name FROM (SELECT id, payee, payee AS a FROM tx)", "denied"),
+        ("id, trim(t.account) AS account, payee, payee AS name FROM tx t", "ok"),
+        ("id, account, payee, upper(payee) AS name FROM tx", "ok"),
+    ],
+)
+def test_a_scope_column_that_keeps_its_name_moves_with_its_origin(bank, selected, outcome):
+    edit(bank, "dataset.yaml", "id, account, payee, payee AS name FROM tx", selected)
+    assert bank.query("SELECT id FROM transfers", user="b").outcome == outcome
+    assert rows_of(bank, "SELECT count(*) FROM transfers", "owner") == [[2]]
