@@ -48,7 +48,7 @@ def test_a_report_that_runs_counts_the_days_asked_for(make_project):
     times = [f"{day - timedelta(1)}T16:00:00Z" for day in DAYS]
     project.ingest(write(project, "door.csv", "\n".join(["at", *times])), complete_through="2025-06-15")
     project.build("2025-06-15")
-    for number in range(20):
+    for number in range(30):
         condition = f"{draw.choice(STARTS)} AND {draw.choice(ENDS)}"
         parameters = ", ".join(f"{key}: {{type: date}}" for key in "ab" if f":{key}" in condition)
         sql = f"SELECT count(*) FROM visits WHERE {condition}"
