@@ -119,7 +119,8 @@ class Gateway:
             report = self._unchanged_report(record)
             trail.definition = report.definition if report else None
             # The same columns give the same plan, and so the same rows where SQL leaves their order open.
-            exactly, cut_for = record.extract_columns if is_own else None, None
+            exactly = record.extract_columns if is_own else None
+            cut_for = None
             if exactly and not review.holds_all(granted, exactly):
                 # A key or an index would show the order of a column that the caller lacks.
                 exactly, cut_for = None, review.carried_over(record, granted)

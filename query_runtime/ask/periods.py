@@ -71,6 +71,7 @@ _BUSINESS = frozenset(
         "numbers results"
     )
 )
+_OWNING = frozenset({"our", "my", "total", "s"})
 _VAGUE_SPANS = re.compile("morning|afternoon|evening|night|weekend|spring|summer|autumn|fall|winter")
 
 
@@ -131,21 +132,10 @@ def _before_nouns(words: Sequence[_Word], days: BusinessDays, vocabulary: Contai
     """Find the periods of "our 2025 sales", "May revenue" and "August Orders"."""
     for at, (word, following) in enumerate(pairwise(words)):
         is_year = re.fullmatch("[0-9]{4}", word.key) and -10 <= int(word.key) - days.today.year <= 1
-        is_led = not at or words[at - 1].key in (
-            "our",
-            "my",
-            "the",
-            "total",
-            "all",
-            "show",
-            "me",
-            "were",
-            "was",
-            "s",
-        )
+        is_led = not at or words[at - 1].key in _OWNING | {"the", "all", "show", "me", "were", "was"}
         if (is_year or word.key in MONTHS) and is_led and _is_a_subject(following.key, vocabulary):
             # "The 2025 orders" may also be how many there are.
-            is_unsure = is_year and at and words[at - 1].key not in ("our", "my", "total", "s")
+            is_unsure = is_year and at and words[at - 1].key not in _OWNING
             yield Phrase(word.found[0], *word.found.span(), [] if is_unsure else days.readings(word.key))
 
 

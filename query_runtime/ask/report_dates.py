@@ -54,9 +54,11 @@ def holds_the_period(question: Question, usable: UsableReport, params: Mapping[s
     today, starts, ends = question.days.today, dict[object, date](), dict[object, date]()
     runs_on = last in (LATEST, today) and first != last
     values = {key: params.get(key, each.default) for key, each in usable.report.parameters.items()}
+    times = time_parameters(usable)
     for key, parameter in usable.report.parameters.items():
-        is_time = key in time_parameters(usable)
-        if values[key] is None or not (is_time or re.fullmatch("[0-9]{4}(-[0-9]{2}){1,2}", str(values[key]))):
+        if values[key] is None or not (
+            key in times or re.fullmatch("[0-9]{4}(-[0-9]{2}){1,2}", str(values[key]))
+        ):
             continue
         for bound in _bounds(usable, key):
             if (days := _as_days(key, usable, values, bound, zone, question.days)) is None:

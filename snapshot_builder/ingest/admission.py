@@ -123,10 +123,9 @@ class Admission:
             )
             return undecided("replaces_or_adds", repeating, mend)
         if has_ids and not (intent.adds or is_read_again) and (ids := self._earlier.retracted_ids(new)):
-            stated = [word for name in intent.replaces for word in ("--replaces", name)]
             mend = (
                 f"It holds {listing(ids)}, retracted when the contract read such rows in another way. Remove those "
-                f"rows or, if they are corrected forms, run: {command('ingest', staged.path, *stated, '--adds')}"
+                f"rows or, if they are corrected forms, run: {self._as_stated(staged, '--adds')}"
             )
             return undecided("retracted_events", [], mend)
         back = [gone for gone in withdrawn if compare.brings_back(new, gone, [*live, *self._replaced])]
@@ -139,13 +138,17 @@ class Admission:
         return verdict("accepted", new)
 
     def _replace_or_add(self, staged: Staged, alike: Sequence[Arrival]) -> str:
-        stated = [word for name in self._intent.replaces for word in ("--replaces", name)]
         return (
             f"Its events have no ids, and by its name, rows or times it may be a form of "
             f"{listing(earlier.name for earlier in alike)}. If it takes the place of all that is in there, run: "
-            f"{command('ingest', staged.path, *stated, *_replacing(alike))}\n"
-            f"If its rows are further events, run: {command('ingest', staged.path, *stated, '--adds')}"
+            f"{self._as_stated(staged, *_replacing(alike))}\n"
+            f"If its rows are further events, run: {self._as_stated(staged, '--adds')}"
         )
+
+    def _as_stated(self, staged: Staged, *options: str) -> str:
+        """Spell the command with further options, keeping what it already replaces."""
+        stated = [word for name in self._intent.replaces for word in ("--replaces", name)]
+        return command("ingest", staged.path, *stated, *options)
 
     def _deliveries(self, verdicts: Sequence[Verdict]) -> list[Delivery]:
         source, history = self._log.source, self._history

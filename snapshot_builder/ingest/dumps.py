@@ -90,16 +90,12 @@ def admit_dump(
     elif live and is_repeated(live):
         return [], "duplicate", live, []
     else:
-        for gone in () if intent.replaces else history.withdrawn_dumps.values():
+        is_read_again = live and live.sha256 == draft.sha256
+        for gone in () if intent.replaces or is_read_again else history.withdrawn_dumps.values():
             # An edit of the contract can change both the rows of a file and the time that its name stands for.
             is_its_file = draft.sha256 and gone.sha256 == draft.sha256
             is_its_time = gone.as_of == draft.as_of or (dated_by_name and gone.name == draft.name)
-            is_read_again = live and live.sha256 == draft.sha256
-            if (
-                gone.source == draft.source
-                and not is_read_again
-                and ((is_its_file and is_its_time) or is_repeated(gone))
-            ):
+            if gone.source == draft.source and ((is_its_file and is_its_time) or is_repeated(gone)):
                 return [], "retracted", gone, []
         if live:
             raise _another_dump(draft, live, shown_as)

@@ -1,13 +1,15 @@
 """Knowing rows again that were stored under another `format` or `zone`, and so hold other values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from snapshot_builder.engine.database import Database, column_list, one_row
-from snapshot_builder.engine.event_log import FILE, EventLog, all_rows, counted_rows, retracted_row
+from snapshot_builder.engine.event_log import FILE, EventFile, EventLog, all_rows, counted_rows, retracted_row
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.store.records import Arrival, Delivery, Retraction, Span
+
+R = TypeVar("R", Delivery, Retraction)
 
 
 def read_otherwise(today: EventLog, then: EventLog) -> set[str]:
@@ -69,30 +71,23 @@ class EarlierReadings:
 
     @cached_property
     def _misread(self) -> list[tuple[EventLog, set[str], list[Delivery]]]:
-        return [
-            (then, changed, alike)
-            for digest, then, changed in self._changes([each.contract for each in self._deliveries])
-            if self._log.can_read(
-                all_rows((alike := [d for d in self._deliveries if d.contract == digest])[0])
-            )
-        ]
+        return list(self._by_reading(self._deliveries, all_rows))
 
     @cached_property
     def _retracted(self) -> list[tuple[EventLog, set[str], list[Retraction]]]:
-        return [
-            (then, changed, alike)
-            for digest, then, changed in self._changes([each.contract for each in self._retractions])
-            if self._log.can_read(
-                retracted_row((alike := [r for r in self._retractions if r.contract == digest])[0])
-            )
-        ]
+        return list(self._by_reading(self._retractions, retracted_row))
 
-    def _changes(self, digests: Sequence[str]) -> Iterator[tuple[str, EventLog, set[str]]]:
-        for digest in dict.fromkeys(digests):
+    def _by_reading(
+        self, records: Sequence[R], file_of: Callable[[R], EventFile]
+    ) -> Iterator[tuple[EventLog, set[str], list[R]]]:
+        """Yield each contract that read fields in another way, with those fields and its records."""
+        for digest in dict.fromkeys(each.contract for each in records):
             if digest != self._log.contract.digest and (
                 changed := read_otherwise(self._log, then := self._log.under(digest))
             ):
-                yield digest, then, changed
+                alike = [each for each in records if each.contract == digest]
+                if self._log.can_read(file_of(alike[0])):
+                    yield then, changed, alike
 
 
 def span_as_read(database: Database, today: EventLog, earlier: EventLog, new: Arrival) -> Span | None:

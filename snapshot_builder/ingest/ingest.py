@@ -63,12 +63,11 @@ def ingest(
         # A folder or the inbox may still hold a dismissed file, so only naming it tries it again.
         named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
         named_paths = set(map(Path, named))
-        receipts |= _dismissed(
-            [each for each in files if each.path not in named_paths], store.journal.history()
-        )
+        so_far = store.journal.history()
+        receipts |= _dismissed([each for each in files if each.path not in named_paths], so_far)
         files = [staged for staged in files if str(staged.path) not in receipts]
         if not intent.adds:
-            _require_same_source_name(contract, files, store.journal.history())
+            _require_same_source_name(contract, files, so_far)
         verdicts = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
         dismissed = store.journal.history().dismissed
         for verdict in verdicts:

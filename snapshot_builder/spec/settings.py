@@ -94,7 +94,10 @@ class S3Settings(Frozen):
     """For a store whose address is s3://BUCKET/PREFIX."""
 
     endpoint: str | None = Field(
-        None, pattern="^https?://", description="By default AWS_ENDPOINT_URL, or AWS."
+        None,
+        pattern="^https?://",
+        examples=["https://host:port"],
+        description="By default AWS_ENDPOINT_URL, or AWS.",
     )
     timeout_seconds: float = Field(10, gt=0, le=180, description="How long the store may stay silent.")
     cache_mib: int = Field(8192, ge=0, description="The local copies that a builder keeps between runs.")

@@ -24,6 +24,7 @@ class Column(Frozen):
     form: str | None = Field(
         None,
         pattern=r"^YYYY-MM(-DD([ T]HH:MM(:SS(\.S+)?)?Z?)?)?$",
+        examples=["YYYY-MM-DD HH:MM:SS"],
         description="How text writes its times, such as YYYY-MM-DD HH:MM:SS. If they differ, the longest.",
     )
     collation: Literal["nocase", "rtrim"] | None = Field(None, description="How queries compare its text.")

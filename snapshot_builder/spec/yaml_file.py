@@ -174,8 +174,9 @@ def _mend(detail: ErrorDetails, model: type[BaseModel]) -> str:
         return "This key has no value. Give it one, or remove it."
     if kind == "string_pattern_mismatch":
         key = str(detail["loc"][-1])
-        if example := {"form": "YYYY-MM-DD HH:MM:SS", "endpoint": "https://host:port"}.get(key):
-            return f"{found!r} is no {key}. Write one like {example}."
+        field = _model_at(model, detail["loc"][:-1]).model_fields.get(key)
+        if field and field.examples:
+            return f"{found!r} is no {key}. Write one like {field.examples[0]}."
         return (
             f"{found!r} is not allowed as a name. Start with a letter; use letters, digits and underscores."
         )
