@@ -34,12 +34,12 @@ if TYPE_CHECKING:
     from query_runtime.gateway import Gateway
     from query_runtime.results import ExtractResult, Replay, Result
     from snapshot_builder.build.publish import Built, Shards
+    from snapshot_builder.history.diff import Diff
+    from snapshot_builder.history.provenance import Provenance
+    from snapshot_builder.history.prune import Pruned
+    from snapshot_builder.history.verify import Verification
     from snapshot_builder.ingest.receipts import Receipt
     from snapshot_builder.ingest.staging import CheckedFile
-    from snapshot_builder.review.diff import Diff
-    from snapshot_builder.review.provenance import Provenance
-    from snapshot_builder.review.prune import Pruned
-    from snapshot_builder.review.verify import Verification
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -220,25 +220,25 @@ class Project:
 
     def describe(self, name: str) -> "Provenance":
         """Say what went into a snapshot."""
-        from snapshot_builder.review.provenance import describe
+        from snapshot_builder.history.provenance import describe
 
         return describe(self.store, name)
 
     def diff(self, before: str, after: str, *, tables: Collection[str] = (), limit: int = 100) -> "Diff":
         """Compare two snapshots, unscoped. All changes are counted, and `limit` rows listed per table."""
-        from snapshot_builder.review.diff import Side, diff
+        from snapshot_builder.history.diff import Side, diff
 
         old, new = (Side(self.snapshots.find(name=name)) for name in (before, after))
         return diff(self.store, old, new, tables, int(limit))
 
     def verify(self, name: str | None = None, *, rebuild: bool = False) -> "Verification":
-        from snapshot_builder.review.verify import verify
+        from snapshot_builder.history.verify import verify
 
         return verify(self.store, name, rebuild=rebuild)
 
     def prune(self, *, apply: bool = False, **keep: int | None) -> "Pruned":
         """Show or free what lies beyond the retention. `keep` takes the place of the retention setting."""
-        from snapshot_builder.review.prune import prune
+        from snapshot_builder.history.prune import prune
 
         given = {name: value for name, value in keep.items() if value is not None}
         return prune(self.store, Retention(**given) if given else self.settings.retention, apply=apply)

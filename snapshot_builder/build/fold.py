@@ -25,7 +25,7 @@ from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles, declared_rows
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected
-from snapshot_builder.spec.manifest import Manifest, StoredTable, WaivedRow
+from snapshot_builder.spec.manifest import FORMAT, Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
@@ -44,6 +44,7 @@ class Fold:
     base: Manifest | None = None
     # By a stage's index, its shards as workers have folded them.
     prefolded: Mapping[int, Sequence[Folded]] = field(default_factory=dict)
+    format: int = FORMAT
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedRow] = field(default_factory=list)
@@ -96,7 +97,7 @@ class Fold:
         return workspace(self.store, self.contract, self.cutoff, frugal=frugal)
 
     def _sources(self, database: Database) -> SourceRelations:
-        return SourceRelations(database, self.store, self.contract, self.history, self.cutoff)
+        return SourceRelations(database, self.store, self.contract, self.history, self.cutoff, self.format)
 
     def _run_stage(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> None:
         base = self.base if self.base and self._find_touched(database, stage, self.base) else None

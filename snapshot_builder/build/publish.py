@@ -24,7 +24,7 @@ from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import MissingData, NotCompleted
-from snapshot_builder.spec.manifest import Completeness, Manifest
+from snapshot_builder.spec.manifest import FORMAT, Completeness, Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
@@ -125,7 +125,7 @@ def nearest_base(store: Store, contract: Contract, history: History, cutoff: dat
         with suppress(MissingData):
             base = store.manifest(history.layout_of(nearest))
             # Another release might fold differently, and one snapshot must not mix the two.
-            return base if base.libraries == libraries() else None
+            return base if (base.format, base.libraries) == (FORMAT, libraries()) else None
     return None
 
 

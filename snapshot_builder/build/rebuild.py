@@ -17,9 +17,8 @@ from snapshot_builder.store.store import Store
 def refold(store: Store, publication: Publication, scratch: Path) -> Manifest:
     """Fold everything, under the snapshot's own contract and journal position."""
     history = store.journal.history().as_of(publication.journal_position)
-    fold = Fold(store, store.contract(publication.contract), history, publication.cutoff, scratch)
-    fold.run()
-    manifest = store.manifest(publication.manifest)
+    manifest, contract = store.manifest(publication.manifest), store.contract(publication.contract)
+    fold = Fold(store, contract, history, publication.cutoff, scratch, format=manifest.format).run()
     return manifest.model_copy(update={"tables": {name: fold.tables[name] for name in manifest.tables}})
 
 

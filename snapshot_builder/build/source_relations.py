@@ -12,6 +12,7 @@ from snapshot_builder.build.touched import holding_touched, is_touched
 from snapshot_builder.engine.database import Database, column_list
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.manifest import FORMAT
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Delivery
@@ -25,6 +26,7 @@ class SourceRelations:
     contract: Contract
     history: History
     cutoff: datetime
+    format: int = FORMAT
 
     def expose(self, name: str, *, only_touched: bool = False) -> None:
         """Create the relation of one source. Before it has delivered, that has no rows."""

@@ -1,13 +1,15 @@
 """The manifest: what a snapshot holds, and what went into it."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, utc_text
 
 ScopeValue = str | int
+# Of journal entries and manifests. A snapshot is rebuilt by the rules of the format that it was written in.
+FORMAT: Final = 2
 
 
 class StoredFile(Frozen):
@@ -56,7 +58,7 @@ class WaivedRow(Frozen):
 
 
 class Manifest(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = FORMAT
     snapshot: str
     version: int
     cutoff: Instant

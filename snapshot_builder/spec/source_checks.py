@@ -12,8 +12,8 @@ _FORMS = {
     "of events": ({"time", "calendar", "fields"}, {"id", "type", "types", "sequence", "entity", *_OF_FILES}),
     "with `times`": ({"times", "entity", "calendar", "fields"}, {"key", *_OF_FILES}),
     "of changes": ({"entity", "calendar", "fields"}, _OF_FILES),
-    "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", *_OF_FILES}),
-    "that is a database": (set(), {"carry_forward_days", "dated_by_name", "mask"}),
+    "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", "may_be_empty", *_OF_FILES}),
+    "that is a database": (set(), {"carry_forward_days", "dated_by_name", "may_be_empty", "mask"}),
 }
 
 
@@ -35,6 +35,8 @@ def source_problems(contract: Contract) -> Iterator[Problem]:
             yield from _several_times(keys, source)
         headers = [field.header or field_name for field_name, field in source.fields.items()]
         yield from name_clashes((*keys, "fields"), [*headers, *source.drop])
+        dumped = contract.dumped_tables(name) if source.is_database else [name]
+        yield from unknown_names((*keys, "may_be_empty"), source.may_be_empty, dumped, "dumped table")
         for table, columns in source.mask.items():
             yield from unknown_names(
                 (*keys, "mask"), [table], contract.dumped_tables(name), "table of this source"

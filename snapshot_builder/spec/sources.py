@@ -81,6 +81,9 @@ class Source(Frozen):
     dated_by_name: bool = Field(
         False, description="A dump is as of the cutoff of the date in its file's name."
     )
+    may_be_empty: Names = Field(
+        (), description="For dumps: the tables that may lose all their rows without a confirmation."
+    )
     mask: dict[Name, Names] = Field({}, description="For a database: by table, the columns to mask.")
 
     @field_validator("calendar", mode="before")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from snapshot_builder.spec.manifest import ScopeValue, StoredFile
+from snapshot_builder.spec.manifest import FORMAT, ScopeValue, StoredFile
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant
 
@@ -243,7 +243,7 @@ Record = Annotated[
 class Entry(Frozen):
     """One atomic change of state."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = FORMAT
     number: int
     previous: str | None
     at: Instant

@@ -10,8 +10,8 @@ from stillframe.cli.display import facts, table
 from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
-    from snapshot_builder.review.diff import TableDiff
-    from snapshot_builder.review.provenance import Step
+    from snapshot_builder.history.diff import TableDiff
+    from snapshot_builder.history.provenance import Step
 
 app = typer.Typer(help="List, inspect, compare, verify and prune snapshots.")
 Name = Annotated[str, typer.Argument(help="A snapshot's name.")]

@@ -13,7 +13,7 @@ from pydantic import Field
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.authorization import known_user
 from query_runtime.trail import Trail, printable
-from snapshot_builder.review.diff import Side, TableDiff, diff
+from snapshot_builder.history.diff import Side, TableDiff, diff
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData, NotCompleted, Outcome, Rejected

@@ -15,7 +15,7 @@ import pytest
 import stillframe
 from query_runtime.audit import sharing
 from snapshot_builder.build import layers, publish
-from snapshot_builder.review import prune
+from snapshot_builder.history import prune
 from snapshot_builder.store import sweeps
 from tests.projects import (
     CUTOFF,

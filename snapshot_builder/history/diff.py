@@ -10,7 +10,7 @@ from snapshot_builder.engine.offenders import shown
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.extracts.granted_rows import GrantedRows
 from snapshot_builder.extracts.parts import Parts
-from snapshot_builder.review.provenance import Step, causes
+from snapshot_builder.history.provenance import Step, causes
 from snapshot_builder.spec.errors import Invalid, suggestion
 from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.manifest import Snapshot
