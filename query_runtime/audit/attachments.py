@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from query_runtime.audit.disk import write_whole
-from snapshot_builder.spec.folders import make_private_folder, sync_path
+from snapshot_builder.spec.durable import sync_path, write_whole
+from snapshot_builder.spec.folders import make_private_folder
 
 
 class Attachments:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from query_runtime.audit.chain import Link, lines_from, link_at, read_link
-from query_runtime.audit.disk import open_private
+from snapshot_builder.spec.durable import open_private
 
 ENTRY = struct.Struct("!8s8sQ")
 _BLOCK_BYTES = 4096 * ENTRY.size

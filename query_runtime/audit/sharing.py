@@ -20,8 +20,8 @@ from typing import NamedTuple, Protocol
 
 from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import COPY_MARK, SUFFIX, chain_paths
-from query_runtime.audit.disk import open_private, sync, write_whole
 from query_runtime.audit.index import bring_up_to_date
+from snapshot_builder.spec.durable import open_private, sync, write_whole
 from snapshot_builder.spec.errors import NotCompleted, StillframeError
 from snapshot_builder.spec.folders import make_private_folder
 

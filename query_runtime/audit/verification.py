@@ -7,10 +7,10 @@ from pathlib import Path
 
 from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import SUFFIX, Link, lines_from, origin_digest, read_link
-from query_runtime.audit.disk import sync
 from query_runtime.audit.encoding import attached_digests
 from query_runtime.audit.head import Tip, format_head, parse_head
 from query_runtime.audit.index import entry_of, index_path, usable_index
+from snapshot_builder.spec.durable import sync
 from snapshot_builder.spec.model import Frozen
 
 _MOST_PROBLEMS_PER_CHAIN = 100

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from query_runtime.audit.chain import SUFFIX, chain_paths, lines_from, make_line, origin_digest, read_link
-from query_runtime.audit.disk import open_private, sync, write_all
 from query_runtime.audit.index import index_entry, index_path, unindexed_entries, usable_index
-from snapshot_builder.spec.folders import make_private_folder, sync_path
+from snapshot_builder.spec.durable import open_private, sync, sync_path, write_all
+from snapshot_builder.spec.folders import make_private_folder
 
 _APPEND = os.O_WRONLY | os.O_APPEND
 

@@ -9,9 +9,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from query_runtime.audit.disk import write_whole
+from snapshot_builder.spec.durable import sync_path, write_whole
 from snapshot_builder.spec.errors import Invalid
-from snapshot_builder.spec.folders import make_private_folder, sync_path
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, now
 

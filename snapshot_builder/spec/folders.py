@@ -1,7 +1,8 @@
 """Owner-only folders whose names survive a power cut. The store and the audit log both need them."""
 
-import os
 from pathlib import Path
+
+from snapshot_builder.spec.durable import sync_path
 
 
 def make_private_folder(path: Path, *, durably: bool = True) -> Path:
@@ -12,12 +13,3 @@ def make_private_folder(path: Path, *, durably: bool = True) -> Path:
         if durably:
             sync_path(path.parent)
     return path
-
-
-def sync_path(path: Path) -> None:
-    """Put a file's content, or a folder's names, on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -5,12 +5,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from snapshot_builder.spec.durable import sync_path, whole_file
 from snapshot_builder.spec.errors import Invalid, NotCompleted
-from snapshot_builder.spec.folders import make_private_folder, sync_path
+from snapshot_builder.spec.folders import make_private_folder
 
 READ_ONLY = 0o400
 
@@ -36,12 +37,6 @@ def start_writing_back(path: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def seal(path: Path) -> None:
-    """Make a finished file read-only and durable, before it gets its public name."""
-    path.chmod(READ_ONLY)
-    sync_path(path)
-
-
 @contextmanager
 def io_errors_explained() -> Iterator[None]:
     try:
@@ -55,21 +50,15 @@ def io_errors_explained() -> Iterator[None]:
 @contextmanager
 def replacing(target: Path, mode: int) -> Iterator[IO[bytes]]:
     """Write a file that the user named. It has its name, and its mode, only when it is whole."""
-    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
         if target.exists() and not target.is_file():
             raise OSError(0, "it is not a regular file")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as output:
+        with whole_file(target, mode=mode) as output:
             yield output
-        sync_path(draft)
-        draft.replace(target)
     except OSError as error:
         raise Invalid(
             "cannot_write", f"Cannot write {target}: {error.strerror}. Name another file."
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 @contextmanager
@@ -155,18 +144,17 @@ class Disk:
         target = self.path(key)
         make_private_folder(target.parent)
         with self.scratch() as scratch:
-            draft = scratch / target.name
-            draft.write_bytes(content)
-            seal(draft)
             try:
-                os.link(draft, target)
+                with whole_file(target, mode=READ_ONLY, overwrite=False, drafts=scratch) as output:
+                    output.write(content)
             except FileExistsError:
                 return False
         sync_path(target.parent)
         return True
 
     def move_in(self, key: str, draft: Path) -> None:
-        seal(draft)
+        draft.chmod(READ_ONLY)
+        sync_path(draft)
         draft.replace(make_private_folder(self.path(key).parent) / self.path(key).name)
 
     def flush(self, folder: str) -> None:

@@ -1,6 +1,7 @@
 """Every write step of every operation is interrupted, by a crash and by a full disk."""
 
 import errno
+import fcntl
 import os
 import shutil
 import threading
@@ -28,7 +29,9 @@ from tests.projects import (
 
 V1 = "orders-20260908-shanghai-v1"
 WRITES = [
-    *((os, name) for name in ("fsync", "fdatasync", "link", "replace", "unlink") if hasattr(os, name)),
+    *((os, name) for name in ("fsync", "link", "replace", "unlink")),
+    # What syncs on macOS.
+    (fcntl, "fcntl"),
     (pq.ParquetWriter, "write_table"),
     (sqlite_file, "_execute"),
 ]
