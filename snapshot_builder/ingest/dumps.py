@@ -90,7 +90,7 @@ def admit_dump(
     elif live and is_repeated(live):
         return [], "duplicate", live, []
     else:
-        is_read_again = live and live.sha256 == draft.sha256
+        is_read_again = live and draft.sha256 and live.sha256 == draft.sha256
         for gone in () if intent.replaces or is_read_again else history.withdrawn_dumps.values():
             # An edit of the contract can change both the rows of a file and the time that its name stands for.
             is_its_file = draft.sha256 and gone.sha256 == draft.sha256
