@@ -118,6 +118,7 @@ class Project:
         replaces: str | Iterable[str] | None = None,
         reread: bool = False,
         adds: bool = False,
+        allow_empty: bool = False,
         reason: str | None = None,
         progress: Callable[[int, int], None] | None = None,
         checked: Iterable["CheckedFile"] = (),
@@ -138,6 +139,7 @@ class Project:
             replaces=(replaces,) if isinstance(replaces, str) else tuple(replaces or ()),
             reread=reread,
             adds=adds,
+            allow_empty=allow_empty,
             reason=reason,
             unattended=unattended,
         )

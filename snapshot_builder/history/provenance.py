@@ -118,6 +118,8 @@ def _sentence(history: History, record: Record) -> str:
             return f"{file(record.delivery)} declared to hold further events"
         case records.Dismissal():
             return f"{file(record.rejection)} dismissed"
+        case records.EmptyTables():
+            return f"{', '.join(record.tables)} confirmed empty in {file(record.delivery)}"
         case records.EmptyDays():
             return f"{record.days[0]}..{record.days[1]} declared empty in {record.source}"
         case records.Waiver():

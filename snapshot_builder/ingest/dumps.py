@@ -8,6 +8,7 @@ from datetime import datetime
 from snapshot_builder.engine.database import Database, one_row, read_parquet
 from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.corrections import one_delivery
+from snapshot_builder.ingest.emptied_tables import confirm_emptied
 from snapshot_builder.ingest.intent import Intent, checked_reason, require_past
 from snapshot_builder.ingest.staging import Staged, Stager
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
@@ -20,14 +21,15 @@ from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Arrival, Dump, DumpedTable, Record, Settlement, Withdrawal
 
 
-def stated_time(contract: Contract, source: str, name: str, intent: Intent, history: History) -> datetime:
-    """Return the time that a dump is as of. For a database, that is by default now."""
-    if stated := intent.as_of or time_by_name(contract, source, name, intent.complete_through):
-        return stated
-    # Cutoffs are whole seconds, and two states cannot share one.
+def stated_time(contract: Contract, source: str, name: str, intent: Intent) -> datetime | None:
+    """Return the time that a dump is as of. Only a database may have none: it is as of when it is read."""
+    return intent.as_of or time_by_name(contract, source, name, intent.complete_through)
+
+
+def wait_for_a_free_second(source: str, history: History) -> None:
+    """Cutoffs are whole seconds, and two states cannot share one."""
     if (last := history.dump_at(source, time.now())) and last.as_of == time.now().replace(microsecond=0):
         clock.sleep(1 - time.now().microsecond / 1e6)
-    return time.now().replace(microsecond=0)
 
 
 def time_by_name(contract: Contract, source: str, name: str, otherwise: datetime | None) -> datetime | None:
@@ -66,6 +68,7 @@ def has_same_rows(database: Database, objects: Objects, earlier: Dump, new: Dump
 def admit_dump(
     draft: Dump,
     shown_as: object,
+    contract: Contract,
     intent: Intent,
     history: History,
     same: Callable[[Dump, Dump], bool] | None = None,
@@ -109,7 +112,8 @@ def admit_dump(
         for rejection in history.open_rejections.values()
         if (rejection.source, rejection.as_of) == (dump.source, dump.as_of)
     ]
-    return [*records, dump], "accepted", dump, replaced
+    confirmations = confirm_emptied(dump, shown_as, contract, intent, history, replaced)
+    return [*records, dump, *confirmations], "accepted", dump, replaced
 
 
 def _another_dump(draft: Dump, live: Dump, shown_as: object) -> Rejected:
@@ -135,9 +139,11 @@ def judge_dumped_files(
 ) -> tuple[list[Record], list[Verdict]]:
     entry: list[Record] = []
     verdicts = []
-    for staged in files:
+    timed = [(staged, _times_of(staged.arrival, stager.contract, intent, history)) for staged in files]
+    # Oldest first, so that each is compared with the dump before it however the files were named.
+    for staged, times in sorted(timed, key=lambda pair: min(pair[1])):
         arrival = staged.arrival
-        for as_of in _times_of(arrival, stager.contract, intent, history):
+        for as_of in times:
             so_far = history.supposing(entry)
             verdict = Verdict(staged, "rejected", arrival, staged.faults, as_of=as_of)
             if not staged.faults.counts:
@@ -151,7 +157,7 @@ def judge_dumped_files(
                 is_dated = not intent.as_of and bool(_date_in(stager.contract, arrival.source, arrival.name))
                 try:
                     records, verdict.status, verdict.record, verdict.replaces = admit_dump(
-                        draft, staged.path, intent, so_far, same, is_dated
+                        draft, staged.path, stager.contract, intent, so_far, same, is_dated
                     )
                     entry += records
                 except Rejected as error:
@@ -170,4 +176,6 @@ def _times_of(arrival: Arrival, contract: Contract, intent: Intent, history: His
             each.as_of for each in dumps if (each.source, each.sha256) == (arrival.source, arrival.sha256)
         ]:
             return own
-    return [stated_time(contract, arrival.source, arrival.name, intent, history)]
+    stated = stated_time(contract, arrival.source, arrival.name, intent)
+    assert stated, "Only a database may lack a time."
+    return [stated]

@@ -11,7 +11,13 @@ from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.ingest import corrections
 from snapshot_builder.ingest.admission import Admission
 from snapshot_builder.ingest.databases.addresses import is_url, shown_address
-from snapshot_builder.ingest.dumps import admit_dump, has_same_rows, judge_dumped_files, stated_time
+from snapshot_builder.ingest.dumps import (
+    admit_dump,
+    has_same_rows,
+    judge_dumped_files,
+    stated_time,
+    wait_for_a_free_second,
+)
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.masking import load_masker
 from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt
@@ -92,20 +98,23 @@ class _Ingest:
         contract, masker = self.stager.contract, self.stager.masker
         shown = shown_address(address).encode(errors="replace").decode()
         name = shown if is_url(address) else Path(shown).name
-        as_of = stated_time(contract, source, name, self.intent, self.store.journal.history())
+        stated = stated_time(contract, source, name, self.intent)
+        if not stated:
+            wait_for_a_free_second(source, self.store.journal.history())
         mask = masker.apply if masker else None
+        dumped = dump_tables(address, contract, source, self.store.objects, self.stager.scratch, mask)
         draft = Dump(
             id="",
             source=source,
             name=name,
             contract=contract.digest,
-            as_of=as_of,
-            tables=dump_tables(address, contract, source, self.store.objects, self.stager.scratch, mask),
+            as_of=stated or dumped.at.replace(microsecond=0),
+            tables=dumped.tables,
             mask_key=masker.fingerprint if masker and contract.sources[source].masks else None,
         )
 
         def decide(history: History) -> tuple[list[Record], Receipt]:
-            records, status, dump, replaced = admit_dump(draft, shown, self.intent, history)
+            records, status, dump, replaced = admit_dump(draft, shown, contract, self.intent, history)
             return records, dump_receipt(shown, status, dump, replaced)
 
         return self.store.commit(decide)
@@ -243,6 +252,8 @@ def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_f
     dumps = [name for name in sources if contract.sources[name].kind == "dumps"]
     if intent.as_of and dumps != sources:
         raise Invalid("bad_request", "--as-of is the time of a dump. For events, use --complete-through.")
+    if intent.allow_empty and not dumps:
+        raise Invalid("bad_request", "--allow-empty is for dumps. A file of events may always be empty.")
     if dumps and not has_files:
         raise Invalid("bad_request", f"{dumps[0]} is complete only at the times of its dumps. Deliver one.")
 

@@ -30,12 +30,14 @@ class Intent:
     # Each file takes the place of its own earlier delivery, under today's contract.
     reread: bool = False
     adds: bool = False
+    # A dump may leave a table without rows.
+    allow_empty: bool = False
     reason: str | None = None
     # The files were found in the inbox, and no one named them.
     unattended: bool = False
 
     def __post_init__(self) -> None:
-        if self.replacing or self.adds:
+        if self.replacing or self.adds or self.allow_empty:
             checked_reason(self.reason)
         for stated in filter(None, (self.complete_through, self.as_of)):
             require_past(stated)

@@ -128,6 +128,14 @@ class EmptyDays(Correction):
     days: tuple[date, date]
 
 
+class EmptyTables(Correction):
+    """The operator confirms that tables which had rows have none in a dump."""
+
+    kind: Literal["empty_tables"] = "empty_tables"
+    delivery: str
+    tables: tuple[str, ...]
+
+
 class Addition(Correction):
     """The operator vouches for a file that resembles an earlier or a withdrawn one."""
 
@@ -230,6 +238,7 @@ Record = Annotated[
     | Statement
     | Dismissal
     | EmptyDays
+    | EmptyTables
     | Addition
     | Withdrawal
     | Retraction

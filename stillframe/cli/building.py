@@ -57,7 +57,12 @@ def ingest(
         bool, typer.Option("--reread", help="Read delivered files again under today's contract.")
     ] = False,
     adds: Annotated[bool, typer.Option("--adds", help="The files only look like earlier ones.")] = False,
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it replaces or adds.")] = None,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="Confirm a dump in which a table has lost all its rows.")
+    ] = False,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why it replaces, adds or is empty.")
+    ] = None,
     then_build: Annotated[
         str | None, typer.Option("--build", metavar="TIME", help="Then build this cutoff, or `latest`.")
     ] = None,
@@ -78,6 +83,7 @@ def ingest(
                 replaces=replaces,
                 reread=reread,
                 adds=adds,
+                allow_empty=allow_empty,
                 reason=reason,
                 progress=progress,
             )

@@ -39,7 +39,7 @@ def publish(project, path, time=JANUARY):
 
 def dump(project, path):
     with project.store.writing() as (store, scratch):
-        return dumping.dump_tables(str(path), project.contract(), "db", store.objects, scratch, None)
+        return dumping.dump_tables(str(path), project.contract(), "db", store.objects, scratch, None).tables
 
 
 def test_a_later_dump_is_a_new_cutoff_and_the_time_between_is_unknown(shop, sqlite):
@@ -171,3 +171,18 @@ def test_scope_finds_its_column_behind_a_mixed_one(shop, sqlite):
         sqlite("DROP TABLE items; CREATE TABLE items AS SELECT 7.5 AS name, 1 AS amount UNION SELECT 8.5, 2"),
     )
     assert rows_of(shop, "SELECT * FROM items") == [[8.5, 2]]
+
+
+def test_a_failing_disk_stops_a_draft_and_leaves_no_table_out(sqlite, start, monkeypatch):
+    survey = sqlite_reader.SqliteReader.survey
+
+    def fail(*_):
+        raise apsw.IOError("disk I/O error")
+
+    def on_a_failing_disk(reader, *arguments):
+        reader._connection.create_scalar_function("text_class", fail, 1)
+        return survey(reader, *arguments)
+
+    monkeypatch.setattr(sqlite_reader.SqliteReader, "survey", on_a_failing_disk)
+    with refused("database_interrupted", "the table words"):
+        start(sqlite("CREATE TABLE numbers AS SELECT 1 AS n; CREATE TABLE words AS SELECT 'a' AS word"))

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from snapshot_builder.ingest.databases.drafted_table import DraftedTable
-from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadable, open_database
+from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadable, naming, read_database
 from snapshot_builder.ingest.databases.relationships import declare_key, declare_references
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing
@@ -30,23 +30,28 @@ class Draft(NamedTuple):
 
 def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
     """Look at a database in one read-only transaction. No value leaves it."""
-    with open_database(address) as reader:
-        found = reader.tables()
-        columns, reasons = select(found, exclude)
-        tables = {}
-        for (original, taken), name in zip(columns.items(), _table_names(list(columns)), strict=True):
+    return read_database(address, lambda reader: _draft(reader, address, exclude))
+
+
+def _draft(reader: Reader, address: str, exclude: Sequence[str]) -> Draft:
+    reader.lock(select(reader.tables(), exclude).columns)
+    # Listed again, since the state is only now fixed.
+    found = reader.tables()
+    columns, reasons = select(found, exclude)
+    tables = {}
+    for (original, taken), name in zip(columns.items(), _table_names(list(columns)), strict=True):
+        with naming(address, name):
             try:
                 readings = reader.survey(found[original], dict.fromkeys(taken))
             except Unreadable as error:
-                _require_connection(reader)
                 reasons[original][None] = f"It cannot be read: {error.reason}."
                 continue
             table = DraftedTable(name, found[original], dict(zip(taken, readings, strict=True)))
             table.remarks += _column_remarks(table, reasons[original])
             _note_forms(reader, table)
             declare_key(reader, table)
-            tables[original] = table
-        declare_references(reader, tables)
+        tables[original] = table
+    declare_references(reader, tables)
     omissions = [
         Remark(kind="left_out", table=".".join(original), message=why[None])
         for original, why in reasons.items()
@@ -60,11 +65,6 @@ def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
             "Check the address, your rights and --exclude.",
         )
     return Draft(reader.name, list(tables.values()), omissions)
-
-
-def _require_connection(reader: Reader) -> None:
-    """Raise if it is the database that failed, and not one table."""
-    reader.row("SELECT 1")
 
 
 def _note_forms(reader: Reader, table: DraftedTable) -> None:

@@ -1,8 +1,10 @@
 """Storing the tables and columns that a contract takes from a database."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,45 +16,52 @@ from snapshot_builder.ingest.databases.reader import (
     Original,
     Reader,
     Unreadable,
-    open_database,
+    naming,
+    read_database,
 )
 from snapshot_builder.ingest.databases.sorting import store_sorted
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, suggestion
 from snapshot_builder.spec.tables import Table
+from snapshot_builder.spec.time import now
 from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import DumpedTable
 
 Mask = Callable[[pa.Array], pa.Array]
 
 
+class Dumped(NamedTuple):
+    # When the state was fixed, which can be long after the start if a table was locked.
+    at: datetime
+    tables: dict[str, DumpedTable]
+
+
 def dump_tables(
     address: str, contract: Contract, source: str, objects: Objects, scratch: Path, mask: Mask | None
-) -> dict[str, DumpedTable]:
+) -> Dumped:
     """Read a source's tables in one transaction. Equal rows give equal files, whatever their order."""
-    with open_database(address) as reader, connect(scratch) as sorter:
-        present, found, dumped = reader.tables(), {}, {}
-        for name in contract.dumped_tables(source):
-            found[name] = _counterpart(address, name, contract.tables[name], present)
-            # This takes PostgreSQL's lock early: a table truncated meanwhile would look empty.
-            with _naming(address, name):
-                reader.row(f"SELECT count(*) FROM {found[name].relation} WHERE 1 = 0")
-        for name in found:
-            masked = contract.sources[source].mask.get(name, ())
-            with _naming(address, name):
-                types, batches = _read(reader, name, contract.tables[name], found[name], masked, mask)
-                with closing(batches):
-                    rows = store_sorted(sorter, objects, scratch, types, batches)
-            dumped[name] = DumpedTable(rows=rows, columns=types)
-    return dumped
+    tables = {name: contract.tables[name] for name in contract.dumped_tables(source)}
+
+    def dump(reader: Reader) -> Dumped:
+        reader.lock({_original_of(name, table) for name, table in tables.items()})
+        dumped, present = Dumped(now(), {}), reader.tables()
+        found = {name: _counterpart(address, name, table, present) for name, table in tables.items()}
+        with connect(scratch) as sorter:
+            for name, table in tables.items():
+                masked = contract.sources[source].mask.get(name, ())
+                with naming(address, name):
+                    types, batches = _read(reader, name, table, found[name], masked, mask)
+                    with closing(batches):
+                        rows = store_sorted(sorter, objects, scratch, types, batches)
+                dumped.tables[name] = DumpedTable(rows=rows, columns=types)
+        return dumped
+
+    return read_database(address, dump)
 
 
-@contextmanager
-def _naming(address: str, table: str) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable as error:
-        raise Unreadable(address, f"for the table {table}, {error.reason}") from None
+def _original_of(name: str, table: Table) -> Original:
+    original = table.original or (name,)
+    return original[1:] if original[:-1] == ("public",) else original
 
 
 def _originals(table: Table) -> list[str]:
@@ -60,10 +69,9 @@ def _originals(table: Table) -> list[str]:
 
 
 def _counterpart(address: str, name: str, table: Table, present: dict[Original, FoundTable]) -> FoundTable:
-    original = table.original or (name,)
-    found = present.get(original[1:] if original[:-1] == ("public",) else original)
+    found = present.get(_original_of(name, table))
     if found is None:
-        spelt = ".".join(original)
+        spelt = ".".join(table.original or (name,))
         lack = f"no table {spelt!r}.{suggestion(spelt, map('.'.join, present))}"
     elif found.obstacle and not found.columns:
         raise Unreadable(address, f"for the table {name}: {found.obstacle}")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -10,12 +10,24 @@ from typing import Any
 import adbc_driver_manager as adbc
 import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
+from adbc_driver_manager._reader import AdbcRecordBatchReader
 
 from snapshot_builder.engine.mixed import mixed_array
 from snapshot_builder.ingest.databases.addresses import malformed_url
+from snapshot_builder.ingest.databases.postgres_changes import regrouped_tables, replaced_tables
 from snapshot_builder.ingest.databases.postgres_schema import list_tables
 from snapshot_builder.ingest.databases.postgres_types import options_for
-from snapshot_builder.ingest.databases.reader import FoundTable, Original, Reading, Unreadable
+from snapshot_builder.ingest.databases.reader import (
+    FoundTable,
+    Interrupted,
+    Original,
+    Overtaken,
+    Reading,
+    Unreadable,
+    naming,
+)
+from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.model import quote
 
 # The settings fix how values are printed. Without row security, a table whose policy would hide rows
 # raises an error and does not come back short.
@@ -29,6 +41,18 @@ _START = (
     "SET LOCAL extra_float_digits = 3",
     "SET LOCAL row_security = off",
 )
+# A role's limits are meant for its short queries. A dump reads whole tables, idles while it sorts them, and
+# waits for a reload to end.
+_TIMEOUTS = {
+    "statement_timeout": "0",
+    "transaction_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "lock_timeout": "10min",
+}
+# The SQLSTATEs that the same statement would meet again: a missing right or object, a view that fails on its
+# data, raises or writes, an unfilled materialized view, a fixed limit. Any other failure may pass.
+_LASTING_STATES = ("0A", "21", "22", "25006", "2F", "38", "39", "3F", "42", "54", "55000", "P0")
+_DEADLOCK = "40P01"
 _CONNECT_SECONDS = 15
 
 
@@ -47,7 +71,9 @@ def open_postgres(url: str) -> Iterator["PostgresReader"]:
         with _explained(url):
             connection = adbc.AdbcConnection(database)
         with closing(connection):
-            yield PostgresReader(connection, url)
+            reader = PostgresReader(connection, url)
+            yield reader
+            reader.finish()
 
 
 @contextmanager
@@ -55,31 +81,51 @@ def _explained(url: str) -> Iterator[None]:
     try:
         yield
     except (adbc.Error, pa.ArrowException, OSError) as error:
-        reason = re.search(r"(?:ERROR|FATAL): +(.*)", str(error))
-        raise Unreadable(url, reason[1] if reason else str(error).partition("\n")[0]) from None
+        found = re.search(r"(?:ERROR|FATAL): +(.*)", str(error))
+        reason = found[1] if found else str(error).partition("\n")[0]
+        state = getattr(error, "sqlstate", None) or ""
+        if state.startswith(_LASTING_STATES):
+            raise Unreadable(url, reason) from None
+        raise (Overtaken if state == _DEADLOCK else Interrupted)(url, reason) from None
 
 
 class PostgresReader:
     def __init__(self, connection: adbc.AdbcConnection, url: str) -> None:
         self._connection = connection
         self._url = url
-        for statement in _START:
-            self._execute(statement)
+        # Older servers lack some of the timeouts, and one that the URL sets is the user's wish.
+        names = ", ".join(f"'{name}'" for name in _TIMEOUTS)
+        unset = self._rows(
+            f"SELECT name FROM pg_catalog.pg_settings WHERE name IN ({names}) AND source <> 'client'"
+        )
+        self._timeouts = [f"SET LOCAL {name} = '{_TIMEOUTS[name]}'" for (name,) in unset]
+        self._begin()
         (self.name,) = self.row("SELECT current_database()::text")
+
+    def lock(self, tables: Collection[Original]) -> None:
+        relations = {
+            ".".join(original): ".".join(map(quote, ("public", *original)[-2:]))
+            for original in sorted(tables)
+        }
+        self._begin_again()
+        # LOCK comes before any query, because the first query takes the snapshot. It refuses materialized views
+        # and tables of which only some columns are granted, so a query locks those afterwards.
+        for statement in ("LOCK TABLE {} IN ACCESS SHARE MODE", "SELECT FROM {} LIMIT 0"):
+            for name, relation in relations.items():
+                with naming(self._url, name), suppress(Unreadable), self._savepoint():
+                    self._execute(statement.format(relation))
+        self._require_none(replaced_tables(self._rows))
+
+    def finish(self) -> None:
+        """Raise unless all that was read belongs to the snapshot. No lock covers what a view's function reads."""
+        self._require_none(replaced_tables(self._rows) | regrouped_tables(self._rows, self._begin_again))
 
     def tables(self) -> dict[Original, FoundTable]:
         return list_tables(self._rows)
 
     def row(self, sql: str) -> tuple[Any, ...]:
-        # A failure would otherwise end the transaction, and a draft goes on to the next table.
-        self._execute("SAVEPOINT attempt")
-        try:
+        with self._savepoint():
             (row,) = self._rows(sql)
-        except Unreadable:
-            with suppress(Unreadable):
-                self._execute("ROLLBACK TO attempt")
-            raise
-        self._execute("RELEASE attempt")
         return row
 
     def as_compared(self, reading: Reading) -> str:
@@ -108,6 +154,30 @@ class PostgresReader:
                 for reading, array in zip(readings, batch.columns, strict=True)
             ]
 
+    def _begin(self) -> None:
+        for statement in (*_START, *self._timeouts):
+            self._execute(statement)
+
+    def _begin_again(self) -> None:
+        self._execute("ROLLBACK")
+        self._begin()
+
+    def _require_none(self, changed: set[str]) -> None:
+        if changed:
+            raise Overtaken(self._url, f"{listing(sorted(changed))} kept being reloaded or altered meanwhile")
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        """A refusal would otherwise end the transaction, and a draft goes on to the next table."""
+        self._execute("SAVEPOINT attempt")
+        try:
+            yield
+        except Unreadable:
+            self._execute("ROLLBACK TO attempt")
+            self._execute("RELEASE attempt")
+            raise
+        self._execute("RELEASE attempt")
+
     def _execute(self, sql: str) -> None:
         with _explained(self._url), adbc.AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
@@ -116,7 +186,9 @@ class PostgresReader:
     def _stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         with _explained(self._url), adbc.AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
-            with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as batches:
+            stream, _ = statement.execute_query()
+            # Arrow's own reader would drop an error's SQLSTATE.
+            with closing(AdbcRecordBatchReader._import_from_c(stream.address)) as batches:
                 yield from batches
 
     def _rows(self, sql: str) -> list[tuple[Any, ...]]:

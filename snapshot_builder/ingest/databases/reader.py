@@ -1,19 +1,22 @@
 """What drafting and dumping need of any database, and opening one by its address."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
 from snapshot_builder.ingest.databases.addresses import is_url, postgres_url, shown_address
-from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.errors import Invalid, NotCompleted
 
 # A table's name, after its schema's unless that is the default one.
 Original = tuple[str, ...]
 BATCH_BYTES = 16 * 2**20
+ATTEMPTS = 3
+
+T = TypeVar("T")
 
 
 class FoundColumn(NamedTuple):
@@ -61,7 +64,7 @@ class Reading(NamedTuple):
 
 
 class Unreadable(Invalid):
-    """The database refused a statement. `reason` is its own explanation."""
+    """The database refused a statement, and would do so again. `reason` is its own explanation."""
 
     def __init__(self, address: str, reason: str) -> None:
         super().__init__(
@@ -71,10 +74,37 @@ class Unreadable(Invalid):
         self.reason = reason.rstrip(".")
 
 
+class Interrupted(NotCompleted):
+    """A statement failed for a reason that may pass, and so says nothing about its table."""
+
+    def __init__(self, address: str, reason: str) -> None:
+        super().__init__(
+            "database_interrupted",
+            f"Reading {shown_address(address)} was interrupted: {reason.rstrip('.')}. Nothing was stored. "
+            "Run this again.",
+        )
+        self.reason = reason.rstrip(".")
+
+
+class Overtaken(Interrupted):
+    """A writer changed a table under the transaction. A new transaction is likely to succeed."""
+
+
+@contextmanager
+def naming(address: str, table: str) -> Iterator[None]:
+    try:
+        yield
+    except (Unreadable, Interrupted) as error:
+        raise type(error)(address, f"for the table {table}, {error.reason}") from None
+
+
 class Reader(Protocol):
     """A database inside one read-only transaction."""
 
     name: str
+
+    def lock(self, tables: Collection[Original]) -> None:
+        """Fix the state that is read from here on, and keep these tables in it. Some may not exist."""
 
     def tables(self) -> dict[Original, FoundTable]: ...
 
@@ -89,7 +119,20 @@ class Reader(Protocol):
         """Return SQL under which values are equal if they are so in an extract."""
 
 
-def open_database(address: str) -> AbstractContextManager[Reader]:
+def read_database(address: str, read: Callable[[Reader], T]) -> T:
+    """Return what `read` makes of one state of the database. It is called again if a writer overtook it."""
+    for _ in range(ATTEMPTS - 1):
+        with suppress(Overtaken):
+            return _read_once(address, read)
+    return _read_once(address, read)
+
+
+def _read_once(address: str, read: Callable[[Reader], T]) -> T:
+    with _open_database(address) as reader:
+        return read(reader)
+
+
+def _open_database(address: str) -> AbstractContextManager[Reader]:
     if not is_url(address):
         from snapshot_builder.ingest.databases.sqlite_reader import open_sqlite
 

@@ -1,7 +1,7 @@
 """Reading a SQLite file with apsw, which gives each value the type that it is stored in."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from snapshot_builder.ingest.databases.reader import (
     BATCH_BYTES,
     FoundColumn,
     FoundTable,
+    Interrupted,
     Original,
     Reading,
     Unreadable,
@@ -27,6 +28,15 @@ _WAIT_FOR_WRITERS_MS = 30_000
 # Roughly what Python needs for a value, beside its content.
 _BYTES_PER_VALUE = 64
 _BROKEN_TEXT = "broken"
+_PASSING_ERRORS = (
+    apsw.BusyError,
+    apsw.LockedError,
+    apsw.IOError,
+    apsw.FullError,
+    apsw.NoMemError,
+    apsw.InterruptError,
+    apsw.ProtocolError,
+)
 # SQLite's rules, in its order.
 _AFFINITIES = (
     ("INT", "integer"),
@@ -57,6 +67,8 @@ def _explained(path: Path) -> Iterator[None]:
         raise Invalid(
             "not_a_database", f"{path} is not a whole SQLite database ({error}). Give one, or restore it."
         ) from None
+    except _PASSING_ERRORS as error:
+        raise Interrupted(str(path), str(error)) from None
     except apsw.Error as error:
         raise Unreadable(str(path), str(error)) from None
     except UnicodeDecodeError:
@@ -80,6 +92,9 @@ class SqliteReader:
             return "text"
 
         connection.create_scalar_function("text_class", text_class, 1, deterministic=True)
+
+    def lock(self, tables: Collection[Original]) -> None:
+        """A transaction of SQLite hides every later change, also of the schema."""
 
     def tables(self) -> dict[Original, FoundTable]:
         with _explained(self._path):
