@@ -10,9 +10,10 @@ _THOUGHT = re.compile(
     r"^.*</(?:think|thinking|reasoning)>|<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE
 )
 _FENCE = re.compile(
-    r"(?:```|~~~)[ \t]*(?:(?!select\b|with\b)[a-z]+\b)?(.*?)(?:```|~~~|\Z)", re.DOTALL | re.IGNORECASE
+    r"(?:```|~~~)[ \t]*(?:(?!select\b|with\b)[a-z]+\b)?(.*?)(```|~~~|\Z)", re.DOTALL | re.IGNORECASE
 )
 _TAG = re.compile(r"<sql>(.*?)</sql>|(?<!`)`(select\b[^`]*\bfrom\b[^`]*)`", re.DOTALL | re.IGNORECASE)
+_OPEN_TAG = re.compile(r"<sql>(?!.*</sql>)", re.DOTALL | re.IGNORECASE)
 _LABEL = r"^[ \t*#`]*{}\b[ \t*`]*"
 _WITH = r"with\s+(?:recursive\s+)?\S+\s*(?:\([^()]*\)\s*)?as\s*(?:(?:not\s+)?materialized\s*)?\("
 _STATEMENT = r"(?:select|insert|update|delete|drop|create|alter|attach|pragma|replace|values|with)\b"
@@ -53,7 +54,10 @@ def without_thoughts(reply: str) -> str:
 
 def read_proposal(reply: str) -> Proposal:
     reply = without_thoughts(reply)
-    fenced = [body.strip() for body in _FENCE.findall(reply)]
+    fences = _FENCE.findall(reply)
+    if any(body.strip() and not end for body, end in fences) or _OPEN_TAG.search(reply):
+        return Proposal("nothing", "The reply ends inside a block, so it may be cut short. Write all of it.")
+    fenced = [body.strip() for body, _ in fences]
     for text in (reply, *fenced):
         if proposal := _from_json(text):
             return proposal

@@ -5,10 +5,11 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from query_runtime.ask.language_model import Completion, estimated_tokens
+from query_runtime.ask.retention import without_storing
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.settings import ModelSettings
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
     from pydantic_ai.models import Model
     from pydantic_ai.profiles import ModelProfile
+    from pydantic_ai.settings import ModelSettings as RequestSettings
 
 _VARIED_TEMPERATURE = 0.8
+# What some OpenAI-compatible servers call a normal ending. pydantic-ai knows only "stop".
+_OTHER_WORDS_FOR_STOP = ("eos", "eos_token", "end", "end_turn")
 # pydantic-ai would drop the tag of a think block that never ends, and pass its drafts on as the answer.
 _RAW_TEXT: "ModelProfile" = {"thinking_tags": ("\0", "\0")}
 
@@ -46,7 +50,7 @@ class ProvidedModel:
             response = thread.submit(
                 asyncio.run, self._respond(instructions, turns, deadline, varied)
             ).result()
-        if response.finish_reason == "length":
+        if not _is_whole(response, self._settings.max_reply_tokens):
             # SQL that is cut short may still run, and would then answer another question.
             return Completion("", response.usage.total_tokens or self._settings.max_reply_tokens)
         text = response.text or ""
@@ -68,17 +72,16 @@ class ProvidedModel:
         history[0] = messages.ModelRequest(
             [messages.SystemPromptPart(instructions), messages.UserPromptPart(turns[0])]
         )
-        model = self._model()
+        model, further_settings = without_storing(self._model(), self._settings.url)
+        settings = {
+            "max_tokens": self._settings.max_reply_tokens,
+            "temperature": _VARIED_TEMPERATURE if varied else 0,
+            **further_settings,
+        }
         try:
             async with asyncio.timeout(deadline.seconds_left), model:
                 return await model_request(
-                    model,
-                    history,
-                    model_settings={
-                        "max_tokens": self._settings.max_reply_tokens,
-                        "temperature": _VARIED_TEMPERATURE if varied else 0,
-                    },
-                    instrument=False,
+                    model, history, model_settings=cast("RequestSettings", settings), instrument=False
                 )
         except TimeoutError:
             raise self._failure(
@@ -124,6 +127,18 @@ class ProvidedModel:
 
     def _failure(self, code: str, problem: str) -> NotCompleted:
         return NotCompleted(code, f"The model {self.name[:100]} {problem}.")
+
+
+def _is_whole(response: "ModelResponse", max_reply_tokens: int) -> bool:
+    """Whether the model itself ended its reply. An ending that is not known to be normal is not."""
+    # Some servers say "stop" even at the limit.
+    if response.state != "complete" or response.usage.output_tokens == max_reply_tokens:
+        return False
+    stated = (response.provider_details or {}).get("finish_reason")
+    if stated is None:
+        # pydantic-ai fills in "stop" if the server gave no reason. Then only a closing fence shows the end.
+        return response.finish_reason in ("stop", None) and (response.text or "").rstrip().endswith("```")
+    return response.finish_reason == "stop" or stated in _OTHER_WORDS_FOR_STOP
 
 
 def _is_web_address(url: str) -> bool:

@@ -1,4 +1,4 @@
-"""Models behind an OpenAI-compatible address: a mock, for its failures, and a real one."""
+"""Models behind an address: a mock, for each provider's endings and failures, and a real one."""
 
 import asyncio
 import json
@@ -13,9 +13,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import stillframe
+from query_runtime.ask import retention
+from query_runtime.ask.providers import ProvidedModel
+from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.settings import ModelSettings
 from tests.places import need
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FENCED = "```sql\nSELECT count(*) FROM orders\n```"
 
 
 def completion(text, finish="stop"):
@@ -131,10 +136,104 @@ def test_a_slow_or_absent_model_is_not_completed(built, mock):
     assert (absent.outcome, absent.error.code) == ("not_completed", "model_unreachable")
 
 
-@pytest.mark.parametrize(("start", "finish"), [("", "length"), ("<think>Perhaps\n", "stop")])
-def test_sql_that_was_cut_short_or_is_a_draft_never_runs(built, mock, start, finish):
-    mock.reply = completion(f"{start}```sql\nSELECT count(*) FROM orders\n```", finish)
+@pytest.mark.parametrize(
+    ("text", "finish"),
+    [(FENCED.removesuffix("```"), "content_filter"), (f"<think>Perhaps\n{FENCED}", "stop")],
+)
+def test_sql_that_was_cut_short_or_is_a_draft_never_runs(built, mock, text, finish):
+    mock.reply = completion(text, finish)
     assert built.ask("How many orders are open?", **mock.options).error.code == "no_proposal"
+
+
+@pytest.fixture
+def text_from(mock, monkeypatch):
+    """Have the mock stand in for every provider. Return the text that is taken from one reply."""
+    address = mock.options["model_url"]
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_BASE_URL"):
+        monkeypatch.setenv(name, address)
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.setenv(name, "test")
+
+    def complete(name, reply, **settings):
+        mock.reply = reply
+        model = ProvidedModel(ModelSettings(name=name, url=None if ":" in name else address, **settings))
+        return model.complete("Write SQL.", ["How many orders?"], Deadline(30)).text
+
+    return complete
+
+
+def openai_response(text, ending):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    message = {"type": "message", "id": "1", "role": "assistant", "status": "completed", "content": [part]}
+    status, _, reason = ending.partition(":")
+    reply = {
+        "id": "1",
+        "object": "response",
+        "created_at": 1,
+        "model": "m",
+        "output": [message],
+        "status": status,
+    }
+    return reply | {"incomplete_details": {"reason": reason} if reason else None}
+
+
+def anthropic_message(text, ending):
+    reply = {"id": "1", "type": "message", "role": "assistant", "model": "m", "stop_reason": ending}
+    return reply | {
+        "content": [{"type": "text", "text": text}],
+        "usage": {"input_tokens": 7, "output_tokens": 4},
+    }
+
+
+def gemini_content(text, ending):
+    return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": ending}]}
+
+
+# Anthropic's current API takes no temperature.
+@pytest.mark.filterwarnings("ignore:Sampling parameters")
+@pytest.mark.parametrize(
+    ("name", "reply", "normal", "others", "store"),
+    [
+        (
+            "m",
+            completion,
+            ["stop", "eos"],
+            ["length", "content_filter", "refusal", "abort", "novel"],
+            "unsaid",
+        ),
+        ("ollama:m", completion, ["stop"], ["tool_calls"], "unsaid"),
+        ("openai-chat:m", completion, ["stop"], ["content_filter"], False),
+        (
+            "openai:m",
+            openai_response,
+            ["completed"],
+            ["incomplete:content_filter", "incomplete", "cancelled"],
+            False,
+        ),
+        ("anthropic:m", anthropic_message, ["end_turn"], ["refusal", "max_tokens", "novel"], "unsaid"),
+        ("google:m", gemini_content, ["STOP"], ["SAFETY", "RECITATION", "OTHER"], False),
+    ],
+)
+def test_only_a_normal_ending_counts_and_nothing_is_to_be_stored(
+    mock, text_from, name, reply, normal, others, store
+):
+    texts = {ending: text_from(name, reply(FENCED, ending)) for ending in normal + others}
+    assert texts == dict.fromkeys(normal, FENCED) | dict.fromkeys(others, "")
+    assert {body.get("store", "unsaid") for _, body in mock.requests} == {store}
+
+
+def test_a_server_that_gives_no_reason_or_a_false_one_is_not_believed(text_from):
+    assert [text_from("m", completion(text, None)) for text in (FENCED, "SELECT 1 FROM orders")] == [
+        FENCED,
+        "",
+    ]
+    assert text_from("m", completion(FENCED), max_reply_tokens=4) == ""
+
+
+def test_openai_is_asked_not_to_store_also_when_it_is_given_as_an_address(mock, text_from, monkeypatch):
+    monkeypatch.setattr(retention, "OPENAI_HOSTS", (".127.0.0.1",))
+    text_from("m", completion(FENCED))
+    assert mock.requests[0][1]["store"] is False
 
 
 def test_a_name_without_a_provider_says_how_to_mend_it(built):
