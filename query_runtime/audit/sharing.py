@@ -43,7 +43,8 @@ class SharedStore(Protocol):
 
     def read(self, key: str) -> bytes: ...
 
-    def create(self, key: str, content: bytes) -> bool: ...
+    def create(self, key: str, content: bytes) -> bool:
+        """Write a key unless it exists. Either way it is in the store when this returns."""
 
 
 class _Progress(NamedTuple):
@@ -195,7 +196,7 @@ class Sharing:
         for digest in _attached_in(lines) - self._sent_attachments:
             if content := self._attachments.read(digest):
                 self._store.create(f"audit-attachments/{digest}.json", content)
-            self._sent_attachments.add(digest)
+                self._sent_attachments.add(digest)
         piece = f"{offset:016}{SUFFIX}"
         return piece if self._store.create(f"audit/{name}/{piece}", lines) else None
 

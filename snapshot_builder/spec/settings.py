@@ -97,7 +97,7 @@ class S3Settings(Frozen):
         None,
         pattern="^https?://",
         examples=["https://host:port"],
-        description="By default AWS_ENDPOINT_URL, or AWS.",
+        description="By default AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or AWS.",
     )
     timeout_seconds: float = Field(10, gt=0, le=180, description="How long the store may stay silent.")
     cache_mib: int = Field(8192, ge=0, description="The local copies that a builder keeps between runs.")

@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import random
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -19,6 +21,7 @@ from snapshot_builder.spec.settings import MIB, S3Settings
 from snapshot_builder.store.disk import Disk, locked
 
 _RETRIES = 5
+_FIRST_PAUSE_SECONDS = 0.1
 # Several files go up at once, and on a slow line each part must still finish within the timeout.
 _PARTS_AT_ONCE = 2
 
@@ -34,13 +37,13 @@ class Bucket:
         self._most_bytes = settings.cache_mib * MIB
         self._is_probed = False
         timeout = timedelta(seconds=settings.timeout_seconds)
-        endpoint = (
-            settings.endpoint or os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
-        )
+        endpoint = _endpoint(address, settings)
         try:
             self._store = S3Store.from_url(
                 address,
                 config={"endpoint": endpoint} if endpoint else {},
+                # The journal needs it, whatever AWS_CONDITIONAL_PUT says.
+                conditional_put="etag",
                 client_options={
                     "allow_http": endpoint.startswith("http://"),
                     "connect_timeout": timeout,
@@ -92,12 +95,20 @@ class Bucket:
         return True
 
     def create(self, key: str, content: bytes) -> bool:
-        if self._put_if_absent(key, content):
-            return True
-        # A retry meets its own first try, if only the reply to that was lost.
-        with suppress(FileNotFoundError):
-            return self.read(key) == content
-        return False
+        for attempt in range(_RETRIES + 1):
+            if attempt:
+                time.sleep(random.uniform(0.5, 1) * _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
+            if self._put_if_absent(key, content):
+                return True
+            # obstore also reports a 409 as "exists", though it only means that another write was under way.
+            with suppress(FileNotFoundError):
+                # A retry meets its own first try, if only the reply to that was lost.
+                return self.read(key) == content
+        raise NotCompleted(
+            "store_unavailable",
+            f"{self.address} keeps reporting a conflict for {key}, which it does not have. The store is whole. "
+            "Run this again.",
+        )
 
     def move_in(self, key: str, draft: Path) -> None:
         with self._explained():
@@ -122,7 +133,7 @@ class Bucket:
             return
         key = f"probes/{os.urandom(8).hex()}"
         try:
-            created = [self._put_if_absent(key, content) for content in (b"first", b"second")]
+            created = [self.create(key, content) for content in (b"first", b"second")]
         except FileNotFoundError:
             raise Invalid(
                 "no_such_bucket", f"The bucket of {self.address} does not exist. Create it."
@@ -188,6 +199,30 @@ class Bucket:
                 f"{self.address} failed, also when tried again: {_gist(error)} The store is whole. Check its "
                 "address and credentials, and run this again.",
             ) from None
+
+
+def _endpoint(address: str, settings: S3Settings) -> str:
+    """Return the service's address, or "" for AWS. Raise if obstore would send requests elsewhere."""
+    variables = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+    endpoint = settings.endpoint or next(filter(None, map(os.environ.get, variables)), "")
+    # obstore puts this variable first. Either could be where the data is, so neither may win silently.
+    if os.environ.get(variables[0], endpoint).rstrip("/") != endpoint.rstrip("/"):
+        other = "`endpoint` under [s3]" if settings.endpoint else "AWS_ENDPOINT_URL"
+        raise Invalid("bad_settings", f"{variables[0]} and {other} differ. Remove the one that is wrong.")
+    is_virtual = os.environ.get("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "").lower() in (
+        "1",
+        "true",
+        "on",
+        "yes",
+        "y",
+    )
+    if endpoint and is_virtual and (bucket := address.split("/")[2]) not in endpoint:
+        raise Invalid(
+            "bad_settings",
+            f"With AWS_VIRTUAL_HOSTED_STYLE_REQUEST, requests would not name the bucket {bucket}. Unset it, or "
+            "put the bucket in the endpoint's host name.",
+        )
+    return endpoint
 
 
 def _gist(error: Exception) -> str:
