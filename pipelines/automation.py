@@ -17,6 +17,7 @@ from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.settings import Automation, Settings
 from snapshot_builder.store.readiness import due_cutoffs
+from snapshot_builder.store.snapshots import default_of
 from stillframe.inbox import Inbox, Waiting
 from stillframe.project import Project
 
@@ -148,8 +149,11 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
         for cutoff in reversed(project.snapshots.stale_cutoffs())
         if not history.rejections_blocking(cutoff)
     )
+    # An edit that closes the default snapshot would lock its users out until the next cutoff.
+    default = default_of(project.store, history)
+    closed = [default.cutoff] if default and project.snapshots.closures.of(default.snapshot, contract) else []
     requests = []
-    for cutoff in chain(due_cutoffs(contract, history), stale):
+    for cutoff in chain(closed, due_cutoffs(contract, history), stale):
         if (key := f"{time.utc_text(cutoff)} {state}") in tried:
             continue
         tried.add(key)

@@ -1,12 +1,24 @@
 """From today's policy to what one user may see in one snapshot."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from query_runtime.contract_drift import scope_has_moved, unmasked_columns
+from query_runtime.audit.clearance import Clearance
+from query_runtime.catalog import Catalog
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied, Invalid, listing
-from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant, Values, covers
-from snapshot_builder.spec.manifest import ScopeValue
+from snapshot_builder.spec.fingerprints import Closure
+from snapshot_builder.spec.grants import (
+    EVERYTHING,
+    Access,
+    Columns,
+    Grant,
+    Values,
+    Withholding,
+    covers,
+    holds,
+)
+from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.policy import Policy, Role, User, is_integer
 from snapshot_builder.spec.visibility import tables_showing
 
@@ -19,16 +31,90 @@ def known_user(policy: Policy, name: str) -> User:
     return policy.users[name]
 
 
-def resolve_access(
-    policy: Policy, name: str, today: Contract, built_with: Contract, narrow: Narrowing
-) -> Access:
-    """Apply today's policy and contract to a snapshot that may have been built with another contract."""
+def clearance_of(policy: Policy, name: str, today: Contract) -> Clearance:
+    access = access_today(policy, name, today)
+    return Clearance(name, access.grants, access.columns)
+
+
+def access_today(policy: Policy, name: str, today: Contract) -> Access:
     user = known_user(policy, name)
-    grants = resolve_grants(user, built_with)
+    grants = resolve_grants(user, today)
+    return Access(tuple(grants), granted_columns(policy.roles[user.role], grants, today, today))
+
+
+def resolve_catalog(
+    policy: Policy,
+    name: str,
+    today: Contract,
+    snapshot: Snapshot,
+    closures: Mapping[str, Closure],
+    narrow: Narrowing,
+) -> Catalog:
+    """Apply today's policy and contract to a snapshot that may have been built with another contract."""
+    user, built_with = known_user(policy, name), snapshot.contract
+    role, grants = policy.roles[user.role], resolve_grants(user, built_with)
     if not grants:
         raise Denied("no_grant", f"The user {name!r} has no grant on this snapshot.")
-    role = policy.roles[user.role]
-    access = Access(tuple(grants), granted_columns(role, grants, today, built_with))
+    whole = Access(tuple(grants), granted_columns(role, grants, today, built_with))
+    if snapshot.missed_corrections and not whole.has_every_row:
+        raise Denied(
+            "needs_rebuild",
+            f"Rows of {snapshot.manifest.snapshot} were taken back while it lay pruned, and may belong to another "
+            "scope. It opens again once an operator has run: stillframe build",
+        )
+    access = _narrowed_access(role, whole, narrow, today, built_with)
+    # Narrowed, even a user who may see everything would get rows that are not that scope's.
+    today_columns = access_today(policy, name, today).columns if closures else {}
+    closed = {
+        table: _why_closed(table, each, snapshot)
+        for table, each in closures.items()
+        if table in access.columns and is_closed_to(replace(access, columns=today_columns), each, today)
+    }
+    catalog = Catalog(
+        built_with,
+        Access(
+            access.grants,
+            {table: names for table, names in access.columns.items() if table not in closed},
+            (Withholding(snapshot.later_versions, whole.grants),)
+            if snapshot.later_versions and not whole.has_every_row
+            else (),
+        ),
+        {table: stored.integer_ranges for table, stored in snapshot.manifest.tables.items()},
+        closed,
+    )
+    if closed and not catalog.access.columns:
+        catalog.require_open(next(iter(closed)))
+    return catalog
+
+
+def is_closed_to(access: Access, closure: Closure, today: Contract) -> bool:
+    """`access` has a caller's columns under today's contract."""
+    limited = {n for grant in access.grants for n, values in grant.items() if values != EVERYTHING}
+    limited = set() if access.has_every_row else limited
+    # Old SQL may also have put the values of a column that they lack into one that they have.
+    read = {name: tuple(today.tables[name].columns) for name in closure.tables if name in today.tables}
+    return closure.is_total or any(
+        edit.subject in limited if edit.kind == "scope" else limited or not holds(access.columns, read)
+        for edit in closure.edits
+    )
+
+
+def _why_closed(table: str, closure: Closure, snapshot: Snapshot) -> str:
+    change = "masks more" if closure.is_total else "may give its rows to others"
+    return (
+        f"The table {table} of {snapshot.manifest.snapshot} is closed to you, because today's contract {change}. "
+        + (
+            f"Use this cutoff's newer version, {snapshot.newer_version}."
+            if snapshot.newer_version
+            else "An operator can bring the snapshots up to date with: stillframe build"
+        )
+    )
+
+
+def _narrowed_access(
+    role: Role, access: Access, narrow: Narrowing, today: Contract, built_with: Contract
+) -> Access:
+    grants = list(access.grants)
     if not narrow:
         return access
     narrowed = _narrowed(grants, narrow, built_with)
@@ -108,10 +194,10 @@ def _common(granted: Values, wanted: Values) -> Values:
 
 def granted_columns(role: Role, grants: Sequence[Grant], today: Contract, built_with: Contract) -> Columns:
     limited = {each for each in built_with.scope for grant in grants if grant[each] != EVERYTHING}
-    columns, unmasked = {}, unmasked_columns(today, built_with)
+    columns = {}
     for name, table in built_with.tables.items():
         named = EVERYTHING if role.tables == EVERYTHING else role.tables.get(name, ())
-        if name not in today.tables or not _reachable(name, grants, limited, today, built_with):
+        if name not in today.tables or not _reachable(name, grants, built_with):
             continue
         current = today.tables[name].columns
         # Through children a caller sees a whole order by one item, so its totals must be granted by name.
@@ -120,7 +206,6 @@ def granted_columns(role: Role, grants: Sequence[Grant], today: Contract, built_
             column
             for column in table.columns
             if column in current
-            and (name, column) not in unmasked
             and (
                 not (shared and (table.columns[column].measure or current[column].measure))
                 if named == EVERYTHING
@@ -132,11 +217,7 @@ def granted_columns(role: Role, grants: Sequence[Grant], today: Contract, built_
     return columns
 
 
-def _reachable(
-    table: str, grants: Sequence[Grant], limited: set[str], today: Contract, built_with: Contract
-) -> bool:
+def _reachable(table: str, grants: Sequence[Grant], built_with: Contract) -> bool:
     old = built_with.tables[table]
-    if any(scope_has_moved(table, each, today, built_with) for each in limited.intersection(today.scope)):
-        return False
     restricted = [dimension for dimension in built_with.scope if old.reach(dimension).restricted]
     return any(all(grant[dimension] == EVERYTHING for dimension in restricted) for grant in grants)

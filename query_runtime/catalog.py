@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import EVERYTHING, Access
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.tables import Table
@@ -19,6 +20,12 @@ class Catalog:
     access: Access
     # Table, then column, to bounds on its values.
     integer_ranges: Mapping[str, Mapping[str, tuple[int, int]]] = field(default_factory=dict)
+    # The tables that the role has but an edit of the contract has closed, each with what to tell the caller.
+    closed: Mapping[str, str] = field(default_factory=dict)
+
+    def require_open(self, table: str) -> None:
+        if table in self.closed:
+            raise Denied("table_closed", self.closed[table])
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:

@@ -1,24 +1,33 @@
 """The one way in: catalog, guard, bind, extract, sandbox, audit."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
-from query_runtime import review
-from query_runtime.audit.log import AuditLog
+from query_runtime import replay
+from query_runtime.audit.clearance import Clearance
+from query_runtime.audit.log import AuditLog, new_query_id
 from query_runtime.audit.record import AuditRecord
-from query_runtime.authorization import Narrowing, known_user, resolve_access
+from query_runtime.authorization import Narrowing, clearance_of, resolve_catalog
 from query_runtime.binding import bind, refuse_server_parameters
 from query_runtime.catalog import Catalog, View
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
-from query_runtime.notices import coverage_notices, cut_short, described_columns, waiver_notices
+from query_runtime.notices import (
+    coverage_notices,
+    cut_short,
+    described_columns,
+    waiver_notices,
+    withheld_notice,
+)
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
 from query_runtime.reports import Report, ReportColumn, UsableReport
 from query_runtime.request import Request
-from query_runtime.results import ExtractResult, Replay, Result, ResultColumn
+from query_runtime.results import ExtractResult, Notice, Replay, Result, ResultColumn
+from query_runtime.review import Reader
 from query_runtime.sandbox.pool import Job, SandboxPool
 from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
@@ -62,6 +71,7 @@ class Gateway:
         self._sandbox = sandbox
         self._limits = limits
         self._catalogs = IdentityMemo[Catalog](256)
+        self._clearances = IdentityMemo[Clearance](4096)
         self._usable = IdentityMemo[UsableReport | StillframeError](4096)
         self._checked = IdentityMemo[CheckedQuery](1024)
 
@@ -82,49 +92,13 @@ class Gateway:
         """
         record = None
         with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
-            policy, today = self.policy(), self._governance.contract()
-            record = review.replayable(self._audit.find(query_id), query_id, policy, user, today)
-            trail.is_wordless = not review.may_read_words(record, policy, user, today)
+            policy, today = self._admit(trail)
+            reader = Reader(policy, user, today, self._snapshots)
+            record = replay.replayable(self._audit.find(query_id), query_id, reader)
+            trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
             is_own = against in (None, record.snapshot)
-            trail.snapshot = snapshot = (
-                self._snapshots.restored(str(record.snapshot))
-                if is_own
-                else self._snapshots.find(name=against)
-            )
-            deadline = Deadline(self._limits.timeout_seconds)
-            granted = self._catalog(policy, today, user, snapshot, {})
-            access = (
-                review.recorded_access(record, snapshot) if is_own else review.carried_over(record, granted)
-            )
-            catalog = _catalog(snapshot, access)
-            # A wrong-answer rule that was added since must not stand between an auditor and the answer.
-            checked = check_query(
-                str(record.sql),
-                catalog,
-                allow=frozenset(ALLOWABLE_RULES),
-                has_window=bool(record.window),
-                deadline=deadline,
-            )
-            review.require_still_granted(access, checked.reads, granted)
-            trail.access, trail.sql, trail.report, trail.window = (
-                catalog.access,
-                record.sql,
-                record.report,
-                record.window,
-            )
-            trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
-            trail.parameters = dict(record.parameters)
-            if "cutoff_utc" in trail.parameters:
-                trail.parameters["cutoff_utc"] = snapshot.manifest.cutoff_utc
-            report = self._unchanged_report(record)
-            trail.definition = report.definition if report else None
-            # The same columns give the same plan, and so the same rows where SQL leaves their order open.
-            exactly = record.extract_columns if is_own else None
-            cut_for = None
-            if exactly and not review.holds_all(granted, exactly):
-                # A key or an index would show the order of a column that the caller lacks.
-                exactly, cut_for = None, review.carried_over(record, granted)
-            self._execute(trail, checked, deadline, report.columns if report else {}, exactly, cut_for)
+            trail.snapshot = self._snapshots.restored(str(record.snapshot if is_own else against))
+            self._run_again(trail, record, self._view(policy, today, user, trail.snapshot, {}), is_own=is_own)
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         model = record.model if record and not record.report else None
         return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
@@ -136,13 +110,12 @@ class Gateway:
         extract = None
         try:
             with self.audited(Trail("extract", user)) as trail:
-                catalog = self._locate(trail, Request.of(options))
-                assert trail.snapshot is not None
+                view = self._locate(trail, Request.of(options))
+                catalog = view.catalog
                 trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
                 trail.tables = list(trail.extract_columns)
-                trail.notices += coverage_notices(trail.snapshot, None)
-                trail.notices += waiver_notices(trail.snapshot, catalog.access, trail.extract_columns)
-                extract = self._extracts.open(trail.snapshot, catalog.access, trail.extract_columns, None)
+                extract = self._extracts.open(view.snapshot, catalog.access, trail.extract_columns, None)
+                _describe(trail, view, catalog.access, extract)
             if extract and trail.outcome is Outcome.OK:
                 deliver(extract)
                 return trail.result(
@@ -153,26 +126,40 @@ class Gateway:
                 os.close(extract.descriptor)
         return trail.result(ExtractResult)
 
-    def records(self, user: str, query_id: str | None = None) -> Iterator[AuditRecord]:
+    def reader(self, user: str) -> Reader:
+        return Reader(self.policy(), user, self._governance.contract(), self._snapshots)
+
+    def records(self, user: str) -> Iterator[AuditRecord]:
         """Yield the audit records that a user may see, newest first."""
-        return review.visible_records(self._audit, self.policy(), user, self._governance.contract(), query_id)
+        reader = self.reader(user)
+        return reader.visible(self._audit.records(user=None if reader.role.audit else user))
 
     def mark_wrong(self, query_id: str, user: str, comment: str = "") -> Result:
         """Put on record that a user holds one of their own answers to be wrong."""
         with self.audited(Trail("feedback", user, comment=comment[:_LONGEST_COMMENT])) as trail:
-            known_user(self.policy(), user)
+            self._admit(trail)
             record = self._audit.find(query_id)
             if record is None or record.user != user or record.kind == "feedback":
                 raise Invalid("unknown_query", f"This user has made no request {query_id[:100]!r}.")
-            trail.marks_wrong = query_id
+            assert trail.clearance is not None
+            trail.marks_wrong, trail.clearance = query_id, trail.clearance.with_that_of(record.clearance)
         return trail.result(Result)
+
+    def with_notices(self, query_id: str, notices: Sequence[Notice]) -> str:
+        """Return the id of an answer's record. If more has been noticed since, that is a new one."""
+        if (
+            not notices
+            or (record := self._audit.find(query_id)) is None
+            or list(record.notices) == list(notices)
+        ):
+            return query_id
+        renewed = {"query_id": new_query_id(), "at": time.now(), "notices": tuple(notices)}
+        self._audit.append(record := record.model_copy(update=renewed))
+        return record.query_id
 
     def view(self, user: str, options: dict[str, Any], trail: Trail | None = None) -> View:
         """Find a snapshot and what a user may see of it. This reads no rows, and raises if it is refused."""
-        trail = trail or Trail("query", user)
-        catalog = self._locate(trail, Request.of(options))
-        assert trail.snapshot is not None
-        return View(user, trail.snapshot, catalog, self._governance.contract())
+        return self._locate(trail or Trail("query", user), Request.of(options))
 
     def usable_reports(self, catalog: Catalog) -> dict[str, UsableReport]:
         """List the sound reports that read only what the catalog has."""
@@ -202,6 +189,9 @@ class Gateway:
             )
             raise
         finally:
+            if trail.clearance is None:
+                with suppress(StillframeError):
+                    self._admit(trail)
             try:
                 self._audit.append(trail.record())
             except StillframeError as error:
@@ -232,6 +222,8 @@ class Gateway:
         report = self._governance.report(name)
         # The caller did not write this SQL, so neither it nor the guard's message may show what they lack.
         if isinstance(refusal := self._usability(report, catalog), Denied):
+            if refusal.code == "table_closed":
+                raise Denied(refusal.code, refusal.message)
             raise Denied(
                 refusal.code, f"The report {name} reads a table or column that this role is not granted."
             )
@@ -252,9 +244,16 @@ class Gateway:
                 return report if report.sql == record.sql else None
         return None
 
-    def _locate(self, trail: Trail, request: Request) -> Catalog:
+    def _admit(self, trail: Trail) -> tuple[Policy, Contract]:
+        """Note all that the user can see now, since their words can quote any of it."""
         policy, today = self.policy(), self._governance.contract()
-        known_user(policy, trail.user)
+        trail.clearance = self._clearances.get(
+            (policy, today), trail.user, lambda: clearance_of(policy, trail.user, today)
+        )
+        return policy, today
+
+    def _locate(self, trail: Trail, request: Request) -> View:
+        policy, today = self._admit(trail)
         trail.snapshot = self._snapshots.find(
             name=request.snapshot,
             cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
@@ -262,26 +261,71 @@ class Gateway:
             if request.known_at is None
             else time.parse_instant(request.known_at, "known-at", fractions=True),
         )
-        catalog = self._catalog(policy, today, trail.user, trail.snapshot, request.narrow)
-        trail.access = catalog.access
-        return catalog
+        view = self._view(policy, today, trail.user, trail.snapshot, request.narrow)
+        trail.access = view.catalog.access
+        return view
 
-    def _catalog(
+    def _view(
         self, policy: Policy, today: Contract, user: str, snapshot: Snapshot, narrow: Narrowing
-    ) -> Catalog:
-        return self._catalogs.get(
-            (policy, today),
-            (snapshot.manifest_sha256, user, tuple(narrow.items())),
-            lambda: _catalog(snapshot, resolve_access(policy, user, today, snapshot.contract, narrow)),
+    ) -> View:
+        is_current = snapshot.manifest.contract == today.digest
+        closures = None if is_current else self._snapshots.closures.of(snapshot.manifest.snapshot, today)
+        state = (
+            snapshot.manifest_sha256,
+            snapshot.later_versions,
+            snapshot.newer_version,
+            snapshot.missed_corrections,
         )
+        catalog = self._catalogs.get(
+            (policy, today, closures),
+            (state, user, tuple(narrow.items())),
+            lambda: resolve_catalog(policy, user, today, snapshot, closures or {}, narrow),
+        )
+        return View(user, snapshot, catalog, today)
+
+    def _run_again(self, trail: Trail, record: AuditRecord, view: View, *, is_own: bool) -> None:
+        deadline, granted = Deadline(self._limits.timeout_seconds), view.catalog
+        access = (
+            replay.recorded_access(record, view.snapshot, granted)
+            if is_own
+            else replay.carried_over(record, granted)
+        )
+        # A wrong-answer rule that was added since must not stand between an auditor and the answer.
+        checked = check_query(
+            str(record.sql),
+            replace(granted, access=access),
+            allow=frozenset(ALLOWABLE_RULES),
+            has_window=bool(record.window),
+            deadline=deadline,
+        )
+        replay.require_still_granted(access, checked.reads, granted)
+        if trail.is_wordless:
+            replay.require_no_words_in_rows(record, checked, granted.contract)
+        trail.access, trail.sql, trail.report, trail.window = access, record.sql, record.report, record.window
+        trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
+        trail.parameters, trail.notices, trail.remarks = (
+            dict(record.parameters),
+            [*record.notices],
+            record.notices,
+        )
+        if "cutoff_utc" in trail.parameters:
+            trail.parameters["cutoff_utc"] = view.snapshot.manifest.cutoff_utc
+        report = self._unchanged_report(record)
+        trail.definition = report.definition if report else None
+        # The same columns give the same plan, and so the same rows where SQL leaves their order open.
+        exactly = record.extract_columns if is_own else None
+        if exactly and not replay.holds_all(granted, exactly):
+            # A key or an index would show the order of a column that the caller lacks.
+            exactly, access = None, replace(access, columns=replay.carried_over(record, granted).columns)
+        self._execute(trail, view, access, checked, deadline, report.columns if report else {}, exactly)
 
     def _answer(self, trail: Trail, request: Request) -> None:
         limits = self._limits
         deadline = Deadline(min(request.timeout or limits.timeout_seconds, limits.timeout_seconds))
         trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
         trail.explain = request.explain
-        catalog = self._locate(trail, request)
-        assert trail.snapshot is not None
+        view = self._locate(trail, request)
+        catalog = view.catalog
         report = None if trail.report is None else self._report(trail.report, catalog)
         if report:
             trail.sql, trail.definition = report.sql, report.definition
@@ -301,26 +345,23 @@ class Gateway:
             ),
         )
         given = report.arguments(request.params) if report else request.params
-        cutoff = trail.snapshot.manifest.cutoff_utc
+        cutoff = view.snapshot.manifest.cutoff_utc
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
-        self._execute(trail, checked, deadline, report.columns if report else {})
+        self._execute(trail, view, catalog.access, checked, deadline, report.columns if report else {})
 
     def _execute(
         self,
         trail: Trail,
+        view: View,
+        access: Access,
         checked: CheckedQuery,
         deadline: Deadline,
         declared: Mapping[str, ReportColumn],
         exactly: Columns | None = None,
-        cut_for: Access | None = None,
     ) -> None:
-        snapshot, access = trail.snapshot, cut_for or trail.access
-        assert snapshot is not None
-        assert access is not None
+        snapshot = view.snapshot
         trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
         trail.notices += [*checked.notices, *checked.check_values(trail.parameters)]
-        trail.notices += coverage_notices(snapshot, trail.window)
-        trail.notices += waiver_notices(snapshot, access, checked.reads)
         job = Job(
             sql=checked.sql,
             parameters=trail.parameters,
@@ -335,6 +376,7 @@ class Gateway:
         extract = self._extracts.open(snapshot, access, needed, deadline, exact=exactly is not None)
         try:
             trail.extract_columns = extract.columns
+            _describe(trail, view, access, extract)
             execution = self._sandbox.run(job, extract.descriptor, deadline)
         except MissingData:
             self._extracts.distrust()
@@ -355,6 +397,10 @@ class Gateway:
             trail.notices += checked.result_notices(len(execution.rows), trail.parameters)
 
 
-def _catalog(snapshot: Snapshot, access: Access) -> Catalog:
-    ranges = {name: table.integer_ranges for name, table in snapshot.manifest.tables.items()}
-    return Catalog(snapshot.contract, access, ranges)
+def _describe(trail: Trail, view: View, access: Access, extract: Extract) -> None:
+    """Say what the tables that a request reads do and do not hold."""
+    trail.withheld = tuple(name for name in extract.withheld if name in trail.tables)
+    trail.notices += coverage_notices(view, trail.window)
+    trail.notices += [withheld_notice(trail.withheld)] if trail.withheld else []
+    # A waived row may be one of those that are withheld.
+    trail.notices += waiver_notices(view.snapshot, access, set(trail.tables).difference(trail.withheld))

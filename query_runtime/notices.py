@@ -1,21 +1,26 @@
 """What a reader should know about the snapshot, the window and the rows of an answer."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from query_runtime.catalog import View
 from query_runtime.reports import ReportColumn
 from query_runtime.results import Notice, ResultColumn, Value
-from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import counted, listing
-from snapshot_builder.spec.grants import EVERYTHING, Access, holds
+from snapshot_builder.spec.grants import Access, allows, holds
 from snapshot_builder.spec.manifest import Snapshot, WaivedRow
 from snapshot_builder.spec.time import Window, utc_text
 
 _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
-def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Notice]:
-    cutoff = snapshot.manifest.cutoff_utc
+# They tell only of the snapshot, so they quote nobody's words.
+OF_THE_SNAPSHOT = ("withdrawn", "stale", "older_contract", "carried_forward", "rows_withheld")
+
+
+def coverage_notices(view: View, window: Window | None) -> Iterator[Notice]:
+    snapshot, cutoff = view.snapshot, view.snapshot.manifest.cutoff_utc
+    if snapshot.withdrawn:
+        yield Notice(code="withdrawn", message="An operator has withdrawn this snapshot as wrong.")
     if snapshot.stale or snapshot.newer_version:
         yield Notice(
             code="stale",
@@ -24,6 +29,10 @@ def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Noti
             else "Deliveries or corrections that affect this cutoff came after it was built. "
             "A new build may give other numbers.",
         )
+    if snapshot.manifest.contract != view.today.digest:
+        closed = f" Closed to you since: {listing(view.catalog.closed)}." if view.catalog.closed else ""
+        message = f"This snapshot was built with an earlier contract than today's.{closed}"
+        yield Notice(code="older_contract", message=message)
     for source, known in snapshot.manifest.completeness.items():
         if known.basis == "carried_forward":
             message = f"{source} is as it stood at {utc_text(known.through)}, carried forward to the cutoff."
@@ -35,6 +44,14 @@ def coverage_notices(snapshot: Snapshot, window: Window | None) -> Iterator[Noti
         )
 
 
+def withheld_notice(tables: Collection[str]) -> Notice:
+    return Notice(
+        code="rows_withheld",
+        message=f"Some rows of {listing(tables)} are left out: a later version of this cutoff gives them, or in a "
+        "table without a key may give them, to a scope that you lack. Whoever holds both scopes still gets them.",
+    )
+
+
 def waiver_notices(snapshot: Snapshot, access: Access, tables: Collection[str]) -> Iterator[Notice]:
     """Tell of the waived rows that a caller can see in the tables read. Reasons are for auditors."""
     seen: dict[tuple[str, str], list[WaivedRow]] = {}
@@ -42,7 +59,9 @@ def waiver_notices(snapshot: Snapshot, access: Access, tables: Collection[str]) 
         if row.table in tables and _is_granted(row, snapshot, access):
             seen.setdefault((row.rule, row.table), []).append(row)
     for (rule, table), rows in seen.items():
-        if _reads_a_hidden_column(rule, table, snapshot.contract, access):
+        # That a row breaks a rule tells something of the rule's columns. Format 1 does not say which they are.
+        every_column = {table: tuple(snapshot.contract.tables[table].columns)}
+        if not holds(access.columns, snapshot.manifest.rule_columns.get(rule, every_column)):
             continue
         keys = listing(" ".join(f"{name}={value}" for name, value in row.key.items()) for row in rows)
         which = f": {keys}" if holds(access.columns, {table: tuple(rows[0].key)}) else ""
@@ -52,31 +71,11 @@ def waiver_notices(snapshot: Snapshot, access: Access, tables: Collection[str]) 
         )
 
 
-def _reads_a_hidden_column(name: str, table: str, contract: Contract, access: Access) -> bool:
-    """That a row breaks such a rule tells something of the column. Names stand in for lineage."""
-    rule = contract.rules[name]
-    text = rule.check or rule.sql
-
-    def is_named(name: str) -> bool:
-        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
-
-    reads_a_source = any(map(is_named, contract.sources))
-    return any(
-        is_named(column) and column not in (*access.columns.get(each, ()), *access.columns.get(table, ()))
-        for each, declared in contract.tables.items()
-        if each == table or reads_a_source or is_named(each)
-        for column in declared.columns
-    )
-
-
 def _is_granted(row: WaivedRow, snapshot: Snapshot, access: Access) -> bool:
     table = snapshot.contract.tables[row.table]
     limiting = [dimension for dimension in snapshot.contract.scope if not table.reach(dimension).public]
-    return any(
-        all(grant[each] == EVERYTHING or scope.get(each) in tuple(grant[each]) for each in limiting)
-        for scope in row.scopes or ({},)
-        for grant in access.grants
-    )
+    is_allowed = allows(access.grants)
+    return any(is_allowed({each: scope.get(each) for each in limiting}) for scope in row.scopes or ({},))
 
 
 def cut_short(limit: str, row_count: int) -> Notice:

@@ -1,5 +1,6 @@
 """What the runtime is handed. It reaches snapshots, extracts and the project's files only through these."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Protocol
 
@@ -7,6 +8,7 @@ from query_runtime.context.examples import Examples
 from query_runtime.reports import Report
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.fingerprints import Closure
 from snapshot_builder.spec.grants import Access, Columns, Extract
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
@@ -26,7 +28,18 @@ class Governance(Protocol):
     def examples(self) -> Examples: ...
 
 
+class ClosureFinder(Protocol):
+    """The tables of old snapshots whose fingerprints differ from today's contract."""
+
+    def of(self, snapshot: str, today: Contract) -> Mapping[str, Closure] | None: ...
+
+    def at(self, instant: datetime, today: Contract) -> Mapping[str, Closure]: ...
+
+
 class SnapshotFinder(Protocol):
+    @property
+    def closures(self) -> ClosureFinder: ...
+
     def find(
         self, *, name: str | None = None, cutoff: datetime | None = None, known_at: datetime | None = None
     ) -> Snapshot: ...

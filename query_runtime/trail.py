@@ -1,11 +1,14 @@
 """What is known about a request so far. However it ends, this becomes its audit record and its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from query_runtime.audit.clearance import Clearance
 from query_runtime.audit.digest import result_digest
 from query_runtime.audit.log import new_query_id
 from query_runtime.audit.record import AuditRecord, Kind
+from query_runtime.notices import OF_THE_SNAPSHOT
 from query_runtime.results import Notice, Result, ResultColumn, Value
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.spec.grants import Access, Columns, as_lists
@@ -15,7 +18,10 @@ from snapshot_builder.spec.time import Window, now
 R = TypeVar("R", bound=Result)
 # Far above the guard's limit, so that only SQL refused for its length is recorded in part.
 _MOST_RECORDED_CHARACTERS = 2**21
-_WORDS_WITHHELD = "Its user sees more than this one, so its SQL, names and messages are left out."
+_WORDS_WITHHELD = (
+    "Its author could see more than this user can now, so its SQL, names and messages are left out."
+)
+_OWN_REFUSALS = ("table_closed", "needs_rebuild", "no_longer_granted", "rows_quote_words")
 
 
 class Asking(NamedTuple):
@@ -25,6 +31,8 @@ class Asking(NamedTuple):
     ask_id: str
     attempt: int | None = None
     model: str | None = None
+    # What has been said so far about how it was read.
+    notices: Sequence[Notice] = ()
 
 
 @dataclass
@@ -37,10 +45,15 @@ class Trail:
     definition: str | None = None
     replay_of: str | None = None
     asking: Asking | None = None
+    # In a replay, the notices of the question that it repeats.
+    remarks: tuple[Notice, ...] = ()
     marks_wrong: str | None = None
     comment: str | None = None
     snapshot: Snapshot | None = None
     access: Access | None = None
+    # What the author of its words could see, and the tables from which moved rows were withheld.
+    clearance: Clearance | None = None
+    withheld: tuple[str, ...] = ()
     window: Window | None = None
     allow: tuple[str, ...] = ()
     max_rows: int | None = None
@@ -84,13 +97,18 @@ class Trail:
             max_rows=self.max_rows,
             explain=self.explain,
             replay_of=self.replay_of,
-            **(self.asking._asdict() if self.asking else {}),
+            **(self.asking._asdict() if self.asking else {"notices": self.remarks}),
             marks_wrong=self.marks_wrong,
             comment=self.comment,
             grants=self.access.grants if self.access else (),
             columns=self.access.columns if self.access else {},
             extract_columns=self.extract_columns,
             manifest_sha256=self.snapshot.manifest_sha256 if self.snapshot else None,
+            withheld=[each._asdict() for each in self.access.withholding]
+            if self.access and self.withheld
+            else (),
+            **self._clearance(),
+            journal_head=self.snapshot.journal_head if self.snapshot else None,
             sqlite_version=self.sqlite_version,
             row_count=None if self.rows is None else len(self.rows),
             ordered=self.ordered,
@@ -113,15 +131,28 @@ class Trail:
             **further,
         )
 
+    def _clearance(self) -> dict[str, Any]:
+        """Mostly it is the request's own, and costs the record nothing."""
+        author, grants, columns, snapshot = self.clearance or Clearance(self.user, (), {})
+        own = self.access or Access((), {})
+        return {
+            "author": None if author == self.user else author or "",
+            "author_grants": None if grants == own.grants else grants,
+            "author_columns": None if columns == own.columns else columns,
+            "author_snapshot": snapshot,
+        }
+
     def _drop_words(self) -> None:
         """Names of result columns, notices and errors can all quote the SQL."""
         self.sql, self.report, self.definition, self.parameters = None, None, None, {}
+        self.remarks = ()
         self.columns = [
             each.model_copy(update={"name": f"column_{number}"})
             for number, each in enumerate(self.columns, 1)
         ]
-        self.notices = [Notice(code="words_withheld", message=_WORDS_WITHHELD)]
-        if self.error and self.outcome is not Outcome.MISSING_DATA:
+        kept = [notice for notice in self.notices if notice.code in OF_THE_SNAPSHOT]
+        self.notices = [Notice(code="words_withheld", message=_WORDS_WITHHELD), *kept]
+        if self.error and self.outcome is not Outcome.MISSING_DATA and self.error.code not in _OWN_REFUSALS:
             self.error = Notice(code=self.error.code, message=_WORDS_WITHHELD)
 
     def _identity(self) -> dict[str, Any]:

@@ -21,9 +21,10 @@ from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
 from snapshot_builder.spec.time import utc_text
-from snapshot_builder.store.snapshots import Snapshots
-from snapshot_builder.store.store import open_store
+from snapshot_builder.store.snapshots import Snapshots, by_name
+from snapshot_builder.store.store import Store, open_storage
 from stillframe.project_files import ProjectFiles
+from stillframe.witness import AuditWitness
 
 if TYPE_CHECKING:
     from query_runtime.ask.answer import Answer
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from snapshot_builder.history.verify import Verification
     from snapshot_builder.ingest.receipts import Receipt
     from snapshot_builder.ingest.staging import CheckedFile
+    from snapshot_builder.spec.fingerprints import Closure
+    from snapshot_builder.spec.manifest import Fingerprint
+    from snapshot_builder.store.records import Loss
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -82,11 +86,11 @@ class Project:
         self.settings = load_settings(self.folder)
         self.state = make_private_folder(self.folder / ".stillframe")
         self.files = ProjectFiles(self.folder)
-        self.store = open_store(self.folder, self.state, self.settings)
-        self.snapshots = Snapshots(self.store, self.restore)
-        self.audit = AuditLog(
-            self.state / "audit", self.store.storage if self.store.storage.is_shared else None
-        )
+        disk, storage = open_storage(self.folder, self.state, self.settings)
+        self.audit = AuditLog(self.state / "audit", storage if storage.is_shared else None)
+        self._witness = self.audit.counterpart = AuditWitness(self.audit, disk, storage)
+        self.store = Store(disk, storage, self._witness)
+        self.snapshots = Snapshots(self.store, self.restore, self._fingerprints)
         limits = self.settings.limits
         self._sandbox = SandboxPool(
             workers=limits.workers, queue=limits.queue, memory_bytes=limits.memory_mib * MIB
@@ -183,13 +187,12 @@ class Project:
 
         corrections.declare_empty(self.store, self.contract(), source, str(days), reason)
 
-    def waive(self, rule: str, key: Mapping[str, str | int], *, reason: str) -> None:
-        """Let the row with this key break a business rule."""
-        from snapshot_builder.ingest import corrections
+    def waive(self, rule: str, key: Mapping[str, str | int], *, reason: str) -> list[dict[str, Any]]:
+        """Let the row with this key break a business rule as it does now. Return the offending values."""
+        from snapshot_builder.build.waiving import waive
 
-        corrections.waive(
-            self.store, self.contract(), rule, {name: str(v) for name, v in key.items()}, reason
-        )
+        texts = {name: str(value) for name, value in key.items()}
+        return waive(self.store, self.contract(), rule, texts, reason, self.state / "offending")
 
     def build(self, cutoff: Time, shards: "Shards | None" = None) -> "Built":
         """Publish a cutoff, or return its snapshot that is up to date. "latest" is the last complete one."""
@@ -228,15 +231,43 @@ class Project:
 
     def diff(self, before: str, after: str, *, tables: Collection[str] = (), limit: int = 100) -> "Diff":
         """Compare two snapshots, unscoped. All changes are counted, and `limit` rows listed per table."""
-        from snapshot_builder.history.diff import Side, diff
+        from snapshot_builder.history.diff import diff
+        from snapshot_builder.history.sides import Side
 
-        old, new = (Side(self.snapshots.find(name=name)) for name in (before, after))
-        return diff(self.store, old, new, tables, int(limit))
+        old, new = (Side(self.snapshots, self.snapshots.recorded(name)) for name in (before, after))
+        return diff(old, new, tables, int(limit))
 
     def verify(self, name: str | None = None, *, rebuild: bool = False) -> "Verification":
-        from snapshot_builder.history.verify import verify
+        from snapshot_builder.history.verify import Damage, verify
 
-        return verify(self.store, name, rebuild=rebuild)
+        found, loss = verify(self.store, name, rebuild=rebuild), self._witness.loss()
+        found.problems.extend([Damage(message=loss)] if loss else [])
+        return found
+
+    def recover(self, *, reason: str) -> "Loss":
+        """Go on after the journal or the audit log has lost its end for good."""
+        from snapshot_builder.ingest.intent import checked_reason
+
+        loss = self._witness.recover(checked_reason(reason))
+        self.store.journal.require_whole()
+        return loss
+
+    def withdraw(self, name: str, *, reason: str) -> bool:
+        """Take a wrong snapshot out of use. Return False if it was withdrawn already."""
+        from snapshot_builder.history.withdraw import withdraw
+
+        return withdraw(self.store, name, reason)
+
+    def closed_tables(self) -> dict[str, Mapping[str, "Closure"]]:
+        """By snapshot, the tables that edits of the contract have closed."""
+        return self.snapshots.closures.everywhere(self.contract())
+
+    def reopen(self, name: str, *, reason: str, tables: Collection[str] = ()) -> Mapping[str, "Closure"]:
+        """Record that the edits which closed a snapshot's tables are harmless. Return what was closed."""
+        from snapshot_builder.ingest.intent import checked_reason
+
+        publication = by_name(self.store.journal.history(), name)
+        return self.snapshots.closures.reopen(publication, self.contract(), tables, checked_reason(reason))
 
     def prune(self, *, apply: bool = False, **keep: int | None) -> "Pruned":
         """Show or free what lies beyond the retention. `keep` takes the place of the retention setting."""
@@ -316,7 +347,7 @@ class Project:
 
                 limits = self.settings.limits
                 extracts = ExtractCache(
-                    self.store.objects, self.state / "extracts", limits.extract_cache_mib * MIB
+                    self.snapshots, self.state / "extracts", limits.extract_cache_mib * MIB
                 )
                 self._gateway = Gateway(
                     self.files, self.snapshots, extracts, self.audit, self._sandbox, limits
@@ -333,6 +364,11 @@ class Project:
                     gateway, self.files, self.settings.context, self.folder, self.state / "embeddings"
                 )
             return self._context_builder
+
+    def _fingerprints(self, contract: Contract) -> Mapping[str, "Fingerprint"]:
+        from snapshot_builder.build.lineage import fingerprints_for
+
+        return fingerprints_for(self.store, contract)
 
 
 def _require_replaceable(path: Path) -> None:

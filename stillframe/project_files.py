@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -42,19 +43,35 @@ class _Watched(Generic[T]):
         self._last = (current if settled else None, content, basis, value)
         return value
 
+    def content(self) -> bytes:
+        with suppress(OSError):
+            return self._path.read_bytes()
+        return b""
+
+    def sql_files(self) -> list["_Watched[bytes]"]:
+        return list(map(_Watched, sorted(self._path.glob("*.sql")))) if self._path.is_dir() else []
+
 
 class ProjectFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._contract = _Watched[Contract](folder / CONTRACT_FILE)
+        self._sql_folders = [
+            _Watched[list[_Watched[bytes]]](folder / each, os.listdir) for each in ("tables", "rules")
+        ]
+        self._sql: list[bytes] = []
         self._policy = _Watched[Policy](folder / POLICY_FILE)
         self._listing = _Watched[dict[str, Path]](folder / "reports", os.listdir)
         self._reports: dict[Path, _Watched[Report]] = {}
         self._examples: _Watched[Examples] | None = None
 
     def contract(self) -> Contract:
-        """The contract for answering requests. An edit to its SQL files alone does not show here."""
-        return self._contract.get(lambda: load_contract(self._folder))
+        sql = [
+            each.get(each.content) for folder in self._sql_folders for each in folder.get(folder.sql_files)
+        ]
+        if sql != self._sql:
+            self._sql = sql
+        return self._contract.get(lambda: load_contract(self._folder), self._sql)
 
     def policy(self) -> Policy:
         contract = self.contract()

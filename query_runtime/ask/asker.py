@@ -50,10 +50,15 @@ class Asker:
         self, text: str, user: str, options: dict[str, Any], get_model: Callable[[], LanguageModel | None]
     ) -> Answer:
         text = printable(text[: LONGEST_QUESTION + 1])
-        trail = Trail("ask", user, asking=Asking(text, new_query_id()))
+        trail = Trail("ask", user)
+        # Each attempt's record takes the notices as they stand then.
+        trail.asking = Asking(text, new_query_id(), notices=trail.notices)
         further: dict[str, Any] = {"question": text}
         try:
             result = self._answer(text, options, get_model, trail, further)
+            result = result.model_copy(
+                update={"query_id": self._gateway.with_notices(result.query_id, trail.notices)}
+            )
         except BaseException as error:
             # Each attempt has its record. This is for a question that ends in none of them.
             further["clarification"] = error.clarification if isinstance(error, Unsettled) else None

@@ -22,6 +22,9 @@ _Pairs = tuple[tuple[str, Any], ...]
 def encode_record(record: AuditRecord, attachments: Attachments) -> bytes:
     """Return one line of JSON, once the attachments that it names are durable."""
     fields = {name: value for name, value in vars(record).items() if value is not None}
+    for name in ("notices", "withheld"):
+        if listed := fields.pop(name):
+            fields[name] = list(map(dict, listed))
     if any(isinstance(value, dict) for value in record.parameters.values()):
         raise TypeError("a parameter is a mapping, which would be read back as a tagged value")
     fields["at"] = record.at.isoformat(timespec="microseconds").replace("+00:00", "Z")
@@ -33,8 +36,10 @@ def encode_record(record: AuditRecord, attachments: Attachments) -> bytes:
         ("grants", tuple(map(_pairs, record.grants))),
         ("columns", (_pairs(record.columns),)),
         ("extract_columns", (_pairs(record.extract_columns),)),
+        ("author_grants", tuple(map(_pairs, record.author_grants or ()))),
+        ("author_columns", (_pairs(record.author_columns or {}),)),
     ):
-        if attachment := _as_attachment(hashable, is_list=name == "grants"):
+        if attachment := _as_attachment(hashable, is_list=name.endswith("grants")):
             attachments.store(*attachment)
             attached[name] = attachment[0]
             del fields[name]
@@ -49,11 +54,11 @@ def attached_digests(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def decode_record(fields: Mapping[str, Any], read_attachment: Callable[[str], Any]) -> AuditRecord:
-    if fields.get("format") != FORMAT:
+    if fields.get("format") not in range(1, FORMAT + 1):
         raise Invalid(
             "audit_format",
             f"Audit record {fields['query_id']} has format {fields.get('format')}, "
-            f"but this version reads format {FORMAT}. Upgrade Stillframe.",
+            f"but this version reads formats up to {FORMAT}. Upgrade Stillframe.",
         )
     whole = {name: value for name, value in fields.items() if name != "attached"}
     whole |= {name: read_attachment(digest) for name, digest in attached_digests(fields).items()}

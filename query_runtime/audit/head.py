@@ -1,7 +1,7 @@
 """The head: one word that says how far each chain had come, to be kept where the log's owner cannot reach."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -15,16 +15,22 @@ class Tip(NamedTuple):
     digest: str
 
 
+def tip_text(chain: str, tip: Tip) -> str:
+    return f"{quote(chain)}:{tip.number}:{tip.digest}"
+
+
+def parse_tips(texts: Iterable[str]) -> list[tuple[str, Tip]]:
+    return [(unquote(tip[1]), Tip(int(tip[2]), tip[3])) for tip in filter(None, map(_TIP.fullmatch, texts))]
+
+
 def format_head(tips: Mapping[str, Tip]) -> str:
     """Write `v1:CHAINS,NAME:NUMBER:DIGEST,...`. The count shows a head that was copied only in part."""
-    parts = [f"{quote(name)}:{tip.number}:{tip.digest}" for name, tip in sorted(tips.items())]
-    return ",".join([f"v1:{len(parts)}", *parts])
+    return ",".join([f"v1:{len(tips)}", *(tip_text(*each) for each in sorted(tips.items()))])
 
 
 def parse_head(head: str) -> dict[str, Tip]:
     start, *parts = head.strip().split(",")
-    found = filter(None, map(_TIP.fullmatch, parts))
-    tips = {unquote(tip[1]): Tip(int(tip[2]), tip[3]) for tip in found}
+    tips = dict(parse_tips(parts))
     if start != f"v1:{len(parts)}" or len(tips) != len(parts):
         raise Invalid("bad_head", f"{head[:60]!r} is not a head. Give the whole of one that verify printed.")
     return tips

@@ -7,7 +7,7 @@ offset. It is only a cache. It is never synced, it may lag, and one that does no
 import hashlib
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -25,11 +25,15 @@ def index_path(chain: Path) -> Path:
 
 
 def index_entry(query_id: str, user: str, offset: int) -> bytes:
-    return ENTRY.pack(_tag("query_id", query_id), _tag("user", user), offset)
+    return ENTRY.pack(query_tag(query_id), _tag("user", user), offset)
 
 
 def entry_of(link: Link, offset: int) -> bytes:
     return index_entry(link.record["query_id"], link.record["user"], offset)
+
+
+def query_tag(query_id: str) -> bytes:
+    return _tag("query_id", query_id)
 
 
 def _tag(field: str, value: str) -> bytes:
@@ -71,11 +75,15 @@ def bring_up_to_date(chain: Path) -> None:
         index.write(entries)
 
 
-def newest_links(chain: Path, wanted: Filter | None) -> Iterator[Link]:
-    """Yield the sound links that pass the filter, from the last one written."""
+def newest_links(chain: Path, wanted: Filter | None, start: bytes | None = None) -> Generator[Link]:
+    """Yield the sound links that pass the filter, from the last one written or from one with a query's tag."""
     tag = _tag(*wanted) if wanted else None
     with chain.open("rb") as file:
         for block in _blocks_from_end(chain, file):
+            if start:
+                if (found := block.rfind(start)) < 0:
+                    continue
+                block, start = block[: found + ENTRY.size], None
             for offset in _offsets_from_end(block, tag):
                 link = link_at(file, offset) if offset < os.fstat(file.fileno()).st_size else None
                 if link and (wanted is None or link.record[wanted[0]] == wanted[1]):

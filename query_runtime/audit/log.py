@@ -1,22 +1,25 @@
 """The audit log: a folder of hash chains, one for each process that is writing."""
 
-import heapq
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from functools import lru_cache
-from itertools import groupby
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from query_runtime.audit.attachments import Attachments
-from query_runtime.audit.chain import chain_paths
+from query_runtime.audit.chain import Link, chain_paths
 from query_runtime.audit.encoding import decode_record, encode_record
+from query_runtime.audit.head import Tip, tip_text
 from query_runtime.audit.index import Filter, newest_links
+from query_runtime.audit.listing import Listing
 from query_runtime.audit.record import AuditRecord
-from query_runtime.audit.verification import Verification, verify_log
+from query_runtime.audit.verification import Problem, Verification, verify_log
 from query_runtime.audit.writer import ChainWriter, take_chain
+from snapshot_builder.spec.durable import sync
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 
 if TYPE_CHECKING:
@@ -27,6 +30,15 @@ def new_query_id() -> str:
     return os.urandom(16).hex()
 
 
+class Counterpart(Protocol):
+    """The store's journal. It and the log vouch for each other's heads."""
+
+    def vouched_tips(self) -> Iterable[str]: ...
+
+    def loss(self) -> str | None:
+        """Say what the journal has lost, if anything."""
+
+
 class AuditLog:
     """Thread-safe, and any number of processes may share the folder.
 
@@ -34,15 +46,16 @@ class AuditLog:
     """
 
     def __init__(self, folder: Path, shared: "SharedStore | None" = None) -> None:
-        self._folder = folder.absolute()
-        self._attachments = Attachments(self._folder / "attachments")
+        self.folder = folder.absolute()
+        self._attachments = Attachments(self.folder / "attachments")
         self._lock = threading.Lock()
         self._writer: ChainWriter | None = None
+        self.counterpart: Counterpart | None = None
         self._sharing = None
         if shared:
             from query_runtime.audit.sharing import Sharing
 
-            self._sharing = Sharing(shared, self._folder, self._attachments)
+            self._sharing = Sharing(shared, self.folder, self._attachments)
 
     def append(self, record: AuditRecord) -> None:
         """Return once the record is on disk, or raise NotCompleted."""
@@ -69,16 +82,32 @@ class AuditLog:
             return found
         return next(self._newest(("query_id", query_id), self._chains()), None)
 
-    def records(self, *, user: str | None = None) -> Iterator[AuditRecord]:
+    def records(self, *, user: str | None = None, cursor: str | None = None, fetch: bool = True) -> Listing:
         """Yield records lazily, newest first. Damaged ones are left out; `verify` names them."""
-        return self._newest(None if user is None else ("user", user), self._chains())
+        return self._newest(None if user is None else ("user", user), self._chains(fetch=fetch), cursor)
+
+    def tips(self) -> tuple[str, ...]:
+        """Say how far this folder's chains have come, once that much is on disk."""
+        tips = []
+        for path in chain_paths(self.folder):
+            with suppress(OSError), path.open("rb") as file, closing(newest_links(path, None)) as links:
+                for link in islice(links, 1):
+                    sync(file.fileno())
+                    tips.append(tip_text(path.stem, Tip(link.number, link.digest)))
+        return tuple(tips)
 
     def verify(self, head: str | None = None) -> Verification:
-        """Check the whole log and, given an earlier head, that all it covered is still there."""
+        """Check the whole log, also against the journal, and that all which an earlier head covered is there."""
+        vouched = self.counterpart.vouched_tips() if self.counterpart else ()
         chains = self._chains()
-        return verify_log(
-            chains, self._attachments, head, self._sharing.lost_or_changed() if self._sharing else ()
+        found = verify_log(
+            chains, self._attachments, head, vouched, self._sharing.lost_or_changed() if self._sharing else ()
         )
+        if self.counterpart and (loss := self.counterpart.loss()):
+            found.problems.append(
+                Problem(code="journal_truncated", file="journal", record=None, message=loss)
+            )
+        return found
 
     def send(self) -> int:
         """Send the shared store every record here that it lacks, whoever wrote it. Return the bytes."""
@@ -98,7 +127,7 @@ class AuditLog:
 
     def _chains(self, *, fetch: bool = True) -> dict[str, Path]:
         if self._sharing is None:
-            return {path.stem: path for path in chain_paths(self._folder)}
+            return {path.stem: path for path in chain_paths(self.folder)}
         if fetch:
             self._sharing.fetch()
         return self._sharing.chains()
@@ -107,10 +136,10 @@ class AuditLog:
         if self._writer is None or not self._writer.is_usable:
             if self._writer is not None:
                 self._writer.close()
-            self._writer = take_chain(self._folder)
+            self._writer = take_chain(self.folder)
         return self._writer
 
-    def _newest(self, wanted: Filter | None, paths: dict[str, Path]) -> Iterator[AuditRecord]:
+    def _newest(self, wanted: Filter | None, paths: dict[str, Path], cursor: str | None = None) -> Listing:
         @lru_cache(maxsize=32)
         def read_attachment(digest: str) -> Any:
             content = self._attachments.read(digest)
@@ -118,15 +147,12 @@ class AuditLog:
                 raise FileNotFoundError(digest)
             return json.loads(content)
 
-        chains = [newest_links(path, wanted) for path in paths.values()]
-        links = heapq.merge(*chains, key=lambda link: str(link.record.get("at")), reverse=True)
-        # Two continuations of one chain both have its start.
-        for _, (link, *_) in groupby(links, lambda link: link.digest):
-            try:
-                record = decode_record(link.record, read_attachment)
-            except FileNotFoundError:
-                continue
-            yield record
+        def decode(link: Link) -> AuditRecord | None:
+            with suppress(FileNotFoundError):
+                return decode_record(link.record, read_attachment)
+            return None
+
+        return Listing(paths, wanted, cursor, decode)
 
 
 def _not_written(error: OSError) -> NotCompleted:

@@ -1,16 +1,17 @@
 """What is recorded about one request."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field, SkipValidation, field_serializer
 
-from query_runtime.results import json_value
+from query_runtime.audit.clearance import Clearance
+from query_runtime.results import Notice, json_value
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
 
-FORMAT = 1
+FORMAT = 2
 Kind = Literal["query", "report", "ask", "replay", "extract", "feedback", "diff", "build"]
 
 
@@ -42,22 +43,46 @@ class AuditRecord(Frozen):
     # For feedback: the request whose answer its user holds to be wrong, and why.
     marks_wrong: str | None = None
     comment: str | None = None
+    # What was said about how the question was read.
+    notices: tuple[Notice, ...] = ()
 
     # As resolved and narrowed. Each grant gives every dimension a list of values, or "*".
     grants: SkipValidation[list[dict[str, Any]]] = Field(default_factory=list)
     # Column names by table: those granted, and those in the extract that the SQL ran on.
     columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
     extract_columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
+    # The later versions that kept moved rows from it, each with the grants that were held against them.
+    withheld: SkipValidation[Sequence[Mapping[str, Any]]] = ()
+
+    # The clearance of its words, as far as it differs from the user, grants, columns and snapshot here.
+    author: str | None = None
+    author_grants: SkipValidation[list[dict[str, Any]] | None] = None
+    author_columns: SkipValidation[Mapping[str, Any] | None] = None
+    author_snapshot: str | None = None
+    # Never stored: set on the copy that a reader gets who may not read its words.
+    words_withheld: bool | None = None
 
     snapshot: str | None = None
     cutoff: str | None = None
     manifest_sha256: str | None = None
+    journal_head: str | None = None
     schema_version: str | None = None
     sqlite_version: str | None = None
 
     row_count: int | None = None
     ordered: bool = False
     result_digest: str | None = None
+
+    @property
+    def clearance(self) -> Clearance:
+        if self.format == 1:
+            return Clearance(None if self.replay_of else self.user, (), self.columns, self.snapshot)
+        return Clearance(
+            self.user if self.author is None else self.author or None,
+            self.grants if self.author_grants is None else self.author_grants,
+            self.columns if self.author_columns is None else self.author_columns,
+            self.author_snapshot or self.snapshot,
+        )
 
     @field_serializer("parameters", when_used="json")
     def parameters_as_json(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,5 +93,6 @@ class AuditRecord(Frozen):
         return dict(self) | {
             "at": self.at.isoformat().replace("+00:00", "Z"),
             "parameters": self.parameters_as_json(self.parameters),
+            "notices": [dict(notice) for notice in self.notices],
             "window": self.window and dict(self.window),
         }

@@ -1,6 +1,6 @@
 """Checks every line, link, attachment and index of an audit log."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import SUFFIX, Link, lines_from, origin_digest, read_link
 from query_runtime.audit.encoding import attached_digests
-from query_runtime.audit.head import Tip, format_head, parse_head
+from query_runtime.audit.head import Tip, format_head, parse_head, parse_tips, tip_text
 from query_runtime.audit.index import entry_of, index_path, usable_index
 from snapshot_builder.spec.durable import sync
 from snapshot_builder.spec.model import Frozen
@@ -32,19 +32,37 @@ class Verification(Frozen):
     chains: int
     head: str
     problems: list[Problem]
+    # Those of the journal's tips that the log no longer has.
+    lost_tips: list[str] = []
 
 
 def verify_log(
-    chains: Mapping[str, Path], attachments: Attachments, head: str | None, damaged_in_store: Iterable[str]
+    chains: Mapping[str, Path],
+    attachments: Attachments,
+    head: str | None,
+    vouched: Iterable[str],
+    damaged_in_store: Iterable[str],
 ) -> Verification:
-    known_tips = {} if head is None else parse_head(head)
+    """`vouched` are the tips that the journal's entries name."""
     is_intact = cache(lambda digest: attachments.read(digest) is not None)
-    checks = [_ChainCheck(path, known_tips.pop(name, None), is_intact) for name, path in chains.items()]
+    given, in_journal = list(parse_head(head).items()) if head is not None else [], parse_tips(vouched)
+    wanted = {tip for _, tip in (*given, *in_journal)}
+    checks = [_ChainCheck(path, wanted, is_intact) for path in chains.values()]
     problems = [problem for check in checks for problem in check.problems]
-    problems += [
-        _problem("chain_removed", name + SUFFIX, tip.number, "the head reaches it, but the chain is gone.")
-        for name, tip in known_tips.items()
-    ]
+    # A chain's digests start from its name, so a tip can be in no other chain, except a copy of its own.
+    found = {tip for check in checks for tip in check.found}
+    lost = [(name, tip) for name, tip in sorted(in_journal) if tip not in found]
+    for witness, tips in (
+        ("the head", [each for each in given if each[1] not in found]),
+        ("the journal", lost),
+    ):
+        for name, tip in dict(tips).items():
+            code, what = (
+                ("tail_removed", "names this record, but it has been removed or rewritten.")
+                if name in chains
+                else ("chain_removed", "reaches it, but the chain is gone.")
+            )
+            problems.append(_problem(code, name + SUFFIX, tip.number, f"{witness} {what}"))
     for name in damaged_in_store:
         message = (
             f"The store has lost or changed some of audit/{name}. Keep {chains[name]}. "
@@ -58,6 +76,7 @@ def verify_log(
             {name: check.tip for name, check in zip(chains, checks, strict=True) if check.tip.number}
         ),
         problems=problems,
+        lost_tips=[tip_text(*each) for each in lost],
     )
 
 
@@ -67,27 +86,25 @@ def _problem(code: str, file: str, record: int, what: str) -> Problem:
 
 
 class _ChainCheck:
-    def __init__(self, path: Path, known_tip: Tip | None, is_intact: Callable[[str], bool]) -> None:
+    def __init__(self, path: Path, wanted: Collection[Tip], is_intact: Callable[[str], bool]) -> None:
         self.path = path
         self.records = 0
         self.tip = Tip(0, origin_digest(path))
         self.problems: list[Problem] = []
         self._is_intact = is_intact
         entries = bytearray()
-        has_known_tip = False
+        self.found: list[Tip] = []
         with path.open("rb") as file:
             index_bytes, _ = usable_index(path, file)
             for offset, link in self._sound_links(lines_from(file, 0)):
                 entries += entry_of(link, offset)
-                has_known_tip = has_known_tip or self.tip == known_tip
+                if self.tip in wanted:
+                    self.found.append(self.tip)
             # The head must not name a record that a power cut could still take. A backup may be read-only.
             with suppress(OSError):
                 sync(file.fileno())
         if index_bytes and not self.problems:
             self._check_index(entries[:index_bytes], index_bytes)
-        if known_tip and not has_known_tip:
-            what = "the head names this record, but it has been removed or rewritten."
-            self.problems.append(_problem("tail_removed", path.name, known_tip.number, what))
 
     def _sound_links(self, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, Link]]:
         follows_damage = False

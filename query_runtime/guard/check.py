@@ -25,6 +25,7 @@ from query_runtime.guard.parameters import listed_filters, parameter_types
 from query_runtime.guard.parsing import parse
 from query_runtime.guard.precision import widen_timestamps
 from query_runtime.guard.queries import resolve
+from query_runtime.guard.quoting import echoed
 from query_runtime.guard.safety import chance, clock, function_not_allowed, single_select
 from query_runtime.guard.scope_rules import scope_gap
 from query_runtime.guard.tree import Query, Statement
@@ -101,6 +102,7 @@ def check_query(
         value_checks=value_checks,
         listed_filters=tuple(dict.fromkeys(listed_filters(statement))),
         limit=_limit(statement.query),
+        echoed=echoed(statement),
     )
 
 

@@ -74,6 +74,8 @@ class CheckedQuery:
     listed_filters: tuple[ListedFilter, ...] = ()
     # The outermost LIMIT: a number, or a parameter's name.
     limit: int | str | None = None
+    # The parameters that can come back in its rows, and None if a literal can.
+    echoed: frozenset[str | None] = frozenset()
 
     def check_values(self, values: Mapping[str, Value]) -> list[Notice]:
         """Apply the rules that need the bound values. Raises Rejected unless the rule was allowed."""

@@ -65,6 +65,7 @@ def find_table(statement: Statement, index: int, cte_names: Iterable[str]) -> st
     granted = f"Your tables are: {listing(catalog.tables)}."
     known = (*catalog.contract.tables, *map(authorized_relation, catalog.contract.scope))
     if hidden := next((each for each in known if fold(each) == folded), None):
+        catalog.require_open(hidden)
         table = catalog.contract.tables.get(hidden)
         if table and any(table.reach(each).restricted for each in catalog.granted_values):
             granted = (

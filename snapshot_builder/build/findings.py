@@ -11,7 +11,7 @@ import pyarrow as pa
 from snapshot_builder.build.checks import Check
 from snapshot_builder.build.column_types import explanation
 from snapshot_builder.build.syntax import bad_sql
-from snapshot_builder.build.waivers import Key, has_key, key_as_text
+from snapshot_builder.build.waivers import Key, Waivable, key_as_text
 from snapshot_builder.engine.database import Database, one_row
 from snapshot_builder.engine.offenders import shown, write_csv
 from snapshot_builder.spec.errors import Rejected, command, counted
@@ -40,25 +40,19 @@ def run_check(
     check: Check,
     sql: str,
     folder: Path,
-    key: Sequence[str] = (),
-    waived: Sequence[Key] = (),
+    waivable: Waivable | None = None,
 ) -> Finding:
-    """Run one check. If rows offend and are not waived by `key`, all of them go into a file in `folder`."""
+    """Run one check. If rows offend and are not waived, all of them go into a file in `folder`."""
     count = count_offenders(database, check, sql)
     finding = Finding(rule=check.name, description=check.description)
     if not count:
         return finding
     run_contract_sql(database, f"CREATE OR REPLACE TABLE {_OFFENDERS} AS {sql}", f"the rule {check.name}")
     returned = {name.lower() for name in database.table(_OFFENDERS).columns}
-    key = key if returned >= {name.lower() for name in key} else ()
-    if key and waived:
-        gone = database.execute(
-            f"DELETE FROM {_OFFENDERS} WHERE {has_key(database, waived)} RETURNING {key_as_text(key)}"
-        ).fetchall()
-        finding = finding.model_copy(
-            update={"waived": [dict(zip(key, row, strict=True)) for row in sorted(set(gone))]}
-        )
-        if not (count := count - len(gone)):
+    key = waivable.key if waivable and returned >= {name.lower() for name in waivable.key} else ()
+    if waivable and key:
+        finding = finding.model_copy(update={"waived": waivable.set_aside(database, _OFFENDERS)})
+        if not (count := one_row(database, f"SELECT count(*) FROM {_OFFENDERS}")[0]):
             return finding
     path = folder / f"{re.sub(r'[^A-Za-z0-9_.-]', '_', check.name)[:200]}.csv"
     reader = database.sql(
@@ -69,7 +63,8 @@ def run_check(
     names = [column[0] for column in first.description]
     sample = [dict(zip(names, map(shown, row), strict=True)) for row in first.fetchall()]
     found = {"offending": count, "sample": sample, "offending_rows": str(path)}
-    if key:
+    if waivable and key:
+        waivable.keep_breaches(database, folder)
         values = one_row(database, f"SELECT {key_as_text(key)} FROM (FROM {_OFFENDERS} ORDER BY ALL LIMIT 1)")
         found["waive_first"] = command("waive", check.name, *map("{}={}".format, key, values))
     return finding.model_copy(update=found)

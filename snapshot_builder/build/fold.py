@@ -1,9 +1,10 @@
 """Folding the events before a cutoff into checked, stored tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
+from snapshot_builder.build.lineage import named_columns, rule_columns, table_fingerprints
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.sharded_stage import Folded, fold_shards, gathered_offenders, gathered_rows
@@ -18,14 +20,15 @@ from snapshot_builder.build.shards import shard_count
 from snapshot_builder.build.source_relations import SourceRelations
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
-from snapshot_builder.build.waivers import waived_keys, with_scopes
+from snapshot_builder.build.waivers import Waivable, with_scopes
 from snapshot_builder.build.workspace import create_table, workspace
 from snapshot_builder.engine.database import Database, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles, declared_rows
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected
-from snapshot_builder.spec.manifest import FORMAT, Manifest, StoredTable, WaivedRow
+from snapshot_builder.spec.grants import Columns
+from snapshot_builder.spec.manifest import FORMAT, Fingerprint, Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
@@ -48,6 +51,8 @@ class Fold:
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedRow] = field(default_factory=list)
+    rule_columns: dict[str, Columns] = field(default_factory=dict)
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
 
     def run(self) -> Self:
         """Fill `tables` and `findings`, or raise if any check fails."""
@@ -67,7 +72,10 @@ class Fold:
         self.tables, self.findings, self.waived = {}, [], []
         with self._workspace() as (database, _):
             recipe = compile_recipe(self.contract, database)
+        self.fingerprints = table_fingerprints(self.contract, recipe)
+        rules: dict[str, Select] = {}
         for number, stage in enumerate([*recipe.per_entity, recipe.whole]):
+            rules |= {check.name: select for check, select in stage.checks}
             if stage.tables or stage.checks:
                 with self._workspace(frugal) as (database, scratch):
                     if number in self.prefolded:
@@ -76,6 +84,9 @@ class Fold:
                         self._run_stage(stage, database, scratch, frugal)
         for finding in self.findings:
             if finding.waived:
+                self.rule_columns[finding.rule] = rule_columns(
+                    self.contract, finding.rule, rules[finding.rule], self.fingerprints
+                )
                 with self._workspace() as (database, _):
                     files = self._files_of(str(self.contract.rules[finding.rule].table))
                     self.waived += with_scopes(database, self.contract, finding.rule, finding.waived, files)
@@ -106,11 +117,10 @@ class Fold:
             return
         for name in stage.sources_read(self.contract):
             self._sources(database).expose(name, only_touched=base is not None)
-        for name in stage.reads.intersection(self.tables):
-            database.execute(f"CREATE VIEW {quote(name)} AS {self._files_of(name).rows()}")
+        self._expose_earlier_tables(stage, database)
         for name, select in stage.tables.items():
             self._create_table(database, name, select)
-        self._judge(database, ((check, select.sql) for check, select in stage.checks))
+        self._judge(stage, database, {check.name: select.sql for check, select in stage.checks}.get)
         for name in stage.tables:
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             if base is None:
@@ -134,25 +144,41 @@ class Fold:
         return []
 
     def _gather(self, stage: Stage, folded: Sequence[Folded], database: Database, scratch: Path) -> None:
-        self._judge(database, ((c, gathered_offenders(database, folded, c.name)) for c, _ in stage.checks))
-        for name in stage.tables:
-            rows = gathered_rows(folded, name)
+        gathered = {name: gathered_rows(folded, name) for name in stage.tables}
+        self._expose_earlier_tables(stage, database)
+        for name, rows in gathered.items():
             database.execute(f"CREATE VIEW {quote(name)} AS {declared_rows(self.contract, name, rows)}")
+        self._judge(stage, database, partial(gathered_offenders, database, folded))
+        for name, rows in gathered.items():
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             self.tables[name] = writer.write_whole(rows)
 
-    def _judge(self, database: Database, checks: Iterable[tuple[Check, str | None]]) -> None:
+    def _expose_earlier_tables(self, stage: Stage, database: Database) -> None:
+        for name in self.tables.keys() & {*stage.reads, *(check.waivable_on for check, _ in stage.checks)}:
+            database.execute(f"CREATE VIEW {quote(name)} AS {self._files_of(name).rows()}")
+
+    def _judge(self, stage: Stage, database: Database, offenders_of: Callable[[str], str | None]) -> None:
         """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""
-        for check, sql in checks:
-            key = self.contract.tables[check.waivable_on].key if check.waivable_on else ()
-            waived = waived_keys(self.contract, self.history, check.name)
+        for check, select in stage.checks:
             self.findings.append(
-                run_check(database, check, sql, self.offenders_folder, key, waived)
-                if sql
+                run_check(database, check, sql, self.offenders_folder, self._waivable(stage, check, select))
+                if (sql := offenders_of(check.name))
                 else Finding(rule=check.name, description=check.description)
             )
         if any(finding.offending for finding in self.findings):
             raise refusal(self.findings)
+
+    def _waivable(self, stage: Stage, check: Check, select: Select) -> Waivable | None:
+        if not (table := check.waivable_on) or not (key := self.contract.tables[table].key):
+            return None
+        is_check = self.contract.rules[check.name].check is not None
+        is_built = table in stage.tables or table in self.tables
+        columns = (*key, *named_columns(self.contract, table, select, is_check=is_check)) if is_built else ()
+        # A waiver of format 1 covers any values, so it holds only where such a snapshot is folded again.
+        waivers = [each for each in self.history.waivers if each.values is not None or self.format == 1]
+        return Waivable(
+            check.name, table, key, columns, is_check, replace(self.history, waivers=waivers), self.cutoff
+        )
 
     def _find_touched(self, database: Database, stage: Stage, base: Manifest) -> bool:
         logs = [EventLog(self.store, self.contract, name) for name in stage.sources]

@@ -20,6 +20,7 @@ from snapshot_builder.build.plan import (
 )
 from snapshot_builder.build.rebuild import restore
 from snapshot_builder.build.sharded_stage import Folded
+from snapshot_builder.build.waiving import pin_earlier_waivers
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -55,6 +56,7 @@ def build(
 ) -> Built:
     """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
     with store.writing() as (store, _):
+        pin_earlier_waivers(store, contract)
         built = _build(store, contract, cutoff, offenders_folder / name_stem(contract, cutoff), shards)
         if shards:
             WorkArea(store.storage, shards.plan.work).clear()
@@ -96,7 +98,9 @@ def name_stem(contract: Contract, cutoff: datetime) -> str:
 
 def up_to_date(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
     latest = history.newest.get(cutoff)
-    return latest if latest and latest.contract == contract.digest and not history.is_stale(latest) else None
+    if latest is None or latest.snapshot in history.withdrawn_snapshots:
+        return None
+    return latest if latest.contract == contract.digest and not history.is_stale(latest) else None
 
 
 def _existing(store: Store, contract: Contract, publication: Publication) -> Built:
@@ -117,7 +121,9 @@ def nearest_base(store: Store, contract: Contract, history: History, cutoff: dat
     alike = [
         p
         for p in history.publications.values()
-        if p.contract == contract.digest and p.snapshot not in history.pruned
+        if p.contract == contract.digest
+        and p.snapshot not in history.pruned
+        and p.snapshot not in history.withdrawn_snapshots
     ]
     if nearest := min(
         reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None
@@ -180,6 +186,8 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             for publication in history.publications.values()
             if publication.cutoff == cutoff or publication.snapshot.rpartition("-v")[0] == stem
         ]
+        lost = (name.rpartition("-v") for loss in history.losses for name in loss.names)
+        earlier += [int(version) for own_stem, _, version in lost if own_stem == stem]
         number = max(earlier, default=0) + 1
         manifest = Manifest(
             snapshot=f"{stem}-v{number}",
@@ -198,6 +206,8 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             completeness=completeness,
             rules=tuple(finding.rule for finding in fold.findings),
             waived=tuple(fold.waived),
+            rule_columns=fold.rule_columns,
+            fingerprints=fold.fingerprints,
             libraries=libraries(),
             tables={name: fold.tables[name] for name in contract.tables},
         )

@@ -6,7 +6,7 @@ from snapshot_builder.build.fold import Fold
 from snapshot_builder.engine.database import connect
 from snapshot_builder.engine.row_digest import row_digest
 from snapshot_builder.engine.table_files import TableFiles
-from snapshot_builder.spec.errors import MissingData, listing
+from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Publication, Record, Restoration
@@ -29,6 +29,29 @@ def row_digests(store: Store, manifest: Manifest, scratch: Path) -> dict[str, st
             name: row_digest(database, TableFiles(store.objects, contract, name, stored))
             for name, stored in manifest.tables.items()
         }
+
+
+def prove_rebuildable(
+    store: Store, history: History, publication: Publication
+) -> tuple[dict[str, str], str | None]:
+    """Return the digests of a snapshot's rows and, unless folding it again gives the same, what went wrong."""
+    name = publication.snapshot
+    try:
+        with store.writing() as (drafting, scratch):
+            expected = (
+                history.pruned[name].row_digests
+                if name in history.pruned
+                else row_digests(store, store.manifest(history.layout_of(publication)), scratch)
+            )
+            found = row_digests(drafting, refold(drafting, publication, scratch), scratch)
+    except (Invalid, MissingData, Rejected) as error:
+        return {}, f"{name} cannot be folded again: {error.message}"
+    if differing := [table for table in expected if found[table] != expected[table]]:
+        return (
+            {},
+            f"Folding {name} again gives other rows in {listing(differing)}. Look for ties or chance in the SQL.",
+        )
+    return expected, None
 
 
 def restore(store: Store, name: str) -> bool:

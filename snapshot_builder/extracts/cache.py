@@ -31,7 +31,8 @@ from snapshot_builder.store.disk import (
     scratch_folder,
     signature,
 )
-from snapshot_builder.store.objects import Objects, file_sha256
+from snapshot_builder.store.objects import file_sha256
+from snapshot_builder.store.snapshots import Snapshots
 
 if TYPE_CHECKING:
     from snapshot_builder.extracts.parts import Parts
@@ -50,6 +51,7 @@ class _Entry:
 
     path: Path
     columns: Columns
+    withheld: tuple[str, ...]
     checked_as: tuple[int, ...] = ()
     touched_at: float = 0
 
@@ -72,12 +74,12 @@ class _Entry:
             self.touched_at = time.monotonic()
             with suppress(OSError):
                 os.utime(self.path.with_suffix(".json"))
-        return Extract(descriptor, self.path.stem, self.columns)
+        return Extract(descriptor, self.path.stem, self.columns, self.withheld)
 
 
 class ExtractCache:
-    def __init__(self, objects: Objects, folder: Path, max_bytes: int) -> None:
-        self._objects = objects
+    def __init__(self, snapshots: Snapshots, folder: Path, max_bytes: int) -> None:
+        self._snapshots = snapshots
         self._folder = folder
         self._max_bytes = max_bytes
         self._remembered: dict[tuple[str, str], list[_Entry]] = {}
@@ -116,7 +118,7 @@ class ExtractCache:
     def _parts(self) -> "Parts":
         from snapshot_builder.extracts.parts import Parts
 
-        return Parts(self._objects)
+        return Parts(self._snapshots.store.objects)
 
     def distrust(self) -> None:
         """Check every extract against its digest again before it is next used."""
@@ -159,10 +161,10 @@ class ExtractCache:
 
         with scratch_folder(self._folder / "scratch") as scratch:
             draft = scratch / "extract"
-            cut(self._parts, snapshot, access, columns, draft, deadline)
+            withheld = cut(self._snapshots, self._parts, snapshot, access, columns, draft, deadline)
             draft.chmod(READ_ONLY)
             path = make_private_folder(folder, durably=False) / f"{file_sha256(draft)}.sqlite"
-            (scratch / "note").write_text(_note(folder.name, path.stem, columns))
+            (scratch / "note").write_text(_note(folder.name, path.stem, columns, withheld))
             (scratch / "note").replace(path.with_suffix(".json"))
             descriptor = os.open(draft, os.O_RDONLY)
             try:
@@ -170,7 +172,7 @@ class ExtractCache:
             except OSError:
                 os.close(descriptor)
                 raise
-        return Extract(descriptor, path.stem, columns)
+        return Extract(descriptor, path.stem, columns, withheld)
 
     def _keep_within_limit(self, added_bytes: int) -> None:
         # A running total spares a walk over the whole cache for every cut.
@@ -235,18 +237,19 @@ def _columns_to_cut(snapshot: Snapshot, access: Access, needed: Columns, entries
     return columns
 
 
-def _note(folder_name: str, sha256: str, columns: Columns) -> str:
+def _note(folder_name: str, sha256: str, columns: Columns, withheld: tuple[str, ...]) -> str:
     # The seal ties the file to its folder, so one that strays into another grant's folder is not served.
-    seal = hashlib.sha256(json.dumps([folder_name, sha256, columns]).encode()).hexdigest()
-    return json.dumps({"columns": columns, "seal": seal})
+    seal = hashlib.sha256(json.dumps([folder_name, sha256, columns, withheld]).encode()).hexdigest()
+    return json.dumps({"columns": columns, "withheld": withheld, "seal": seal})
 
 
 def _read_note(note: Path, folder_name: str) -> _Entry | None:
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         text = note.read_text()
         columns = {table: tuple(names) for table, names in json.loads(text)["columns"].items()}
-        if text == _note(folder_name, note.stem, columns):
-            return _Entry(note.with_suffix(".sqlite"), columns)
+        withheld = tuple(json.loads(text)["withheld"])
+        if text == _note(folder_name, note.stem, columns, withheld):
+            return _Entry(note.with_suffix(".sqlite"), columns, withheld)
     return None
 
 

@@ -1,8 +1,9 @@
 """Cutting an extract: the granted rows and the wanted columns of one snapshot, as a SQLite file."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from snapshot_builder.engine.table_files import scope_columns
 from snapshot_builder.engine.threads import map_ahead, read_ahead
 from snapshot_builder.extracts.cache import FORMAT
 from snapshot_builder.extracts.granted_rows import GrantedRows
+from snapshot_builder.extracts.moved_rows import withheld_positions
 from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.extracts.sqlite_file import Statement, table_statements, write_file
 from snapshot_builder.spec.deadline import Deadline
@@ -22,23 +24,31 @@ from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.tables import Column, Table
 from snapshot_builder.spec.visibility import tables_showing, visible_tables
+from snapshot_builder.store.snapshots import Snapshots
 
 _STATEMENTS_AHEAD = 8
+RowsOf = Callable[[str, Sequence[Grant]], GrantedRows]
 
 
 def cut(
+    snapshots: Snapshots,
     parts: Parts,
     snapshot: Snapshot,
     access: Access,
     columns: Columns,
     path: Path,
     deadline: Deadline | None,
-) -> None:
+) -> tuple[str, ...]:
+    """Write the file, and return the tables from which rows were withheld."""
     # Whatever is asked for, only what the caller may see can be looked up here.
     visible = visible_tables(snapshot.contract, access)
+    withheld = cache(partial(withheld_positions, snapshots, snapshot, access))
+
+    def rows_of(name: str, grants: Sequence[Grant]) -> GrantedRows:
+        return GrantedRows(parts, snapshot, name, grants, withheld(name))
 
     stored = snapshot.manifest.tables
-    granted = {name: GrantedRows(parts, snapshot, name, access.grants) for name in columns if name in stored}
+    granted = {name: rows_of(name, access.grants) for name in columns if name in stored}
 
     def prepare(name: str) -> Iterator[Statement]:
         table = visible[name]
@@ -47,7 +57,7 @@ def cut(
             constants = _constants(snapshot, access, name, names)
             rows = granted[name].read_once([n for n in names if n not in constants], deadline)
         else:
-            constants, rows = {}, _granted_values(parts, snapshot, access, names, deadline)
+            constants, rows = {}, _granted_values(rows_of, snapshot, access, names, deadline)
         # Without a key the visible values give the order, which must not reveal hidden ones.
         order = [(pc.field(column), "ascending") for column in table.key or names if column not in constants]
         rows = rows.combine_chunks()
@@ -59,11 +69,15 @@ def cut(
     smallest_first = sorted(columns, key=lambda name: stored[name].rows if name in stored else 0)
     if all(rows.is_few for rows in granted.values()):
         write(chain.from_iterable(map(prepare, smallest_first)))
-        return
-    # SQLite loads on one core, while the others read, sort and lay out what comes next.
-    tables = map_ahead(prepare, smallest_first, threads=1, ahead=2)
-    with closing(tables), closing(read_ahead(chain.from_iterable(tables), _STATEMENTS_AHEAD)) as statements:
-        write(statements)
+    else:
+        # SQLite loads on one core, while the others read, sort and lay out what comes next.
+        tables = map_ahead(prepare, smallest_first, threads=1, ahead=2)
+        with (
+            closing(tables),
+            closing(read_ahead(chain.from_iterable(tables), _STATEMENTS_AHEAD)) as statements,
+        ):
+            write(statements)
+    return tuple(name for name in granted if withheld(name))
 
 
 def _constants(snapshot: Snapshot, access: Access, table: str, names: Sequence[str]) -> dict[str, ScopeValue]:
@@ -93,7 +107,7 @@ def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
 
 
 def _granted_values(
-    parts: Parts, snapshot: Snapshot, access: Access, dimensions: list[str], deadline: Deadline | None
+    rows_of: RowsOf, snapshot: Snapshot, access: Access, dimensions: list[str], deadline: Deadline | None
 ) -> pa.Table:
     """List the combinations that the grants name. Where one says "*", the snapshot supplies the values."""
     types = {each: ARROW_TYPES[snapshot.contract.dimension_types[each]] for each in dimensions}
@@ -101,7 +115,7 @@ def _granted_values(
     for grant in access.grants:
         unlisted = [each for each in dimensions if grant[each] == EVERYTHING]
         rows = (
-            _values_in_data(parts, snapshot, access, grant, dimensions, unlisted, deadline)
+            _values_in_data(rows_of, snapshot, access, grant, dimensions, unlisted, deadline)
             if unlisted
             else None
         )
@@ -114,7 +128,7 @@ def _granted_values(
 
 
 def _values_in_data(
-    parts: Parts,
+    rows_of: RowsOf,
     snapshot: Snapshot,
     access: Access,
     grant: Grant,
@@ -129,7 +143,7 @@ def _values_in_data(
     tables = []
     for name in showing or tables_showing(snapshot.contract, access, unlisted):
         stored = [scope_columns(snapshot.contract, name)[each] for each in from_data]
-        rows = GrantedRows(parts, snapshot, name, [grant]).read(list(dict.fromkeys(stored)), deadline)
+        rows = rows_of(name, [grant]).read(list(dict.fromkeys(stored)), deadline)
         tables.append(_distinct(pa.table([rows[column] for column in stored], from_data).drop_null()))
     return _distinct(pa.concat_tables(tables))
 

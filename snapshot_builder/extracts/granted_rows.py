@@ -1,7 +1,7 @@
 """Reading from a snapshot the rows that some grants allow. This is where scope is enforced."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 import pyarrow as pa
@@ -22,9 +22,17 @@ _FEW_PARTS = 3
 class GrantedRows:
     """The rows of one table that at least one grant covers in every dimension."""
 
-    def __init__(self, parts: Parts, snapshot: Snapshot, table: str, grants: Sequence[Grant]) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        snapshot: Snapshot,
+        table: str,
+        grants: Sequence[Grant],
+        withheld: Mapping[int, pa.Array],
+    ) -> None:
         contract = snapshot.contract
         self._parts = parts
+        self._withheld = withheld
         self._stored = snapshot.manifest.tables[table]
         self._types = {
             name: parquet.ARROW_TYPES[type] for name, type in stored_columns(contract, table).items()
@@ -60,7 +68,8 @@ class GrantedRows:
             if deadline:
                 deadline.check("cutting the extract")
             index, part, grants = work
-            return self._read_part(part, grants, removed.get(index), columns)
+            gone = [each[index] for each in (removed, self._withheld) if index in each]
+            return self._read_part(part, grants, gone, columns)
 
         found = map(read_part, self._candidates) if self.is_few else in_parallel(read_part, self._candidates)
         if tables := [rows for rows in found if rows is not None]:
@@ -79,7 +88,7 @@ class GrantedRows:
         return copies.select(columns).take(firsts["row_min"])
 
     def _read_part(
-        self, part: Part, grants: list[list[Values]], gone: pa.Array | None, columns: Sequence[str]
+        self, part: Part, grants: list[list[Values]], gone: Sequence[pa.Array], columns: Sequence[str]
     ) -> pa.Table | None:
         opened = self._parts.open(part, self._scope_positions)
         needed = [
@@ -100,9 +109,9 @@ class GrantedRows:
             ]
             match = reduce(pc.and_, matches) if matches else pa.repeat(True, rows.num_rows)
             wanted = match if wanted is None else pc.or_(wanted, match)
-        if gone is not None:
+        for positions in gone:
             # The result has a value at each position that is gone.
-            marked = pc.inverse_permutation(gone, max_index=part.rows - 1)
+            marked = pc.inverse_permutation(positions, max_index=part.rows - 1)
             wanted = pc.and_(wanted, pc.is_null(marked.slice(opened.starts[needed[0]], rows.num_rows)))
         return rows.select(columns).filter(wanted)
 

@@ -61,10 +61,7 @@ class Parts:
 
         def load() -> tuple[dict[int, pa.Array], int]:
             removed = parquet.read_table(self._objects, file)
-            runs = pc.run_end_encode(removed[PART].combine_chunks())
-            positions = removed[POSITION].combine_chunks()
-            slices = (positions[start:end] for start, end in pairwise([0, *runs.run_ends.to_pylist()]))
-            return dict(zip(runs.values.to_pylist(), slices, strict=True)), positions.nbytes
+            return positions_by_part(removed), removed[POSITION].nbytes
 
         return self._get(file.sha256, load)
 
@@ -81,6 +78,13 @@ class Parts:
             while self._kept_bytes > _KEPT_BYTES:
                 self._kept_bytes -= self._kept.popitem(last=False)[1][1]
         return value
+
+
+def positions_by_part(places: pa.Table) -> dict[int, pa.Array]:
+    """Split rows of PART and POSITION that are sorted by part."""
+    runs, positions = pc.run_end_encode(places[PART].combine_chunks()), places[POSITION].combine_chunks()
+    slices = (positions[start:end] for start, end in pairwise([0, *runs.run_ends.to_pylist()]))
+    return dict(zip(runs.values.to_pylist(), slices, strict=True))
 
 
 def _scope_bounds(group: pq.RowGroupMetaData, positions: Sequence[int]) -> tuple[Bound, Bound]:

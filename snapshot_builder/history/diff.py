@@ -1,23 +1,15 @@
 """The rows that differ between two snapshots, by key and column."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection
 from typing import Any, Literal
 
 from snapshot_builder.engine.database import Database, column_list, connect, one_row
 from snapshot_builder.engine.offenders import shown
-from snapshot_builder.engine.table_files import TableFiles
-from snapshot_builder.extracts.granted_rows import GrantedRows
-from snapshot_builder.extracts.parts import Parts
-from snapshot_builder.history.provenance import Step, causes
+from snapshot_builder.history.causes import causes
+from snapshot_builder.history.provenance import Step
+from snapshot_builder.history.sides import Side
 from snapshot_builder.spec.errors import Invalid, suggestion
-from snapshot_builder.spec.grants import Access
-from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.model import Frozen, quote
-from snapshot_builder.spec.tables import Table
-from snapshot_builder.spec.visibility import visible_tables
-from snapshot_builder.store.store import Store
 
 
 class RowChange(Frozen):
@@ -47,49 +39,31 @@ class Diff(Frozen):
     causes: list[Step]
 
 
-@dataclass
-class Side:
-    """A snapshot: all of it or, with `access`, what one caller may see of it."""
-
-    snapshot: Snapshot
-    access: Access | None = None
-
-    @cached_property
-    def tables(self) -> Mapping[str, Table]:
-        contract = self.snapshot.contract
-        visible = visible_tables(contract, self.access) if self.access else contract.tables
-        return {name: table for name, table in visible.items() if name in contract.tables}
-
-    def rows(self, store: Store, database: Database, name: str, alias: str) -> str:
-        """Select a table's rows. Only its columns in `tables` may be taken from them."""
-        snapshot = self.snapshot
-        if self.access is None or self.access.has_every_row:
-            return TableFiles(store.objects, snapshot.contract, name, snapshot.manifest.tables[name]).rows()
-        granted = GrantedRows(Parts(store.objects), snapshot, name, self.access.grants)
-        database.register(alias, granted.read_once(list(self.tables[name].columns), None))
-        return f"FROM {alias}"
-
-
-def diff(store: Store, before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
-    """The causes name files and events of every scope, so they are only for a diff of everything."""
+def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
     names = list({**before.tables, **after.tables})
     for name in only:
         if name not in names:
             raise Invalid("unknown_table", f"Neither snapshot has a table {name!r}.{suggestion(name, names)}")
-    with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
-        tables = {
-            name: _compare(store, database, name, before, after, limit)
-            for name in names
-            if not only or name in only
-        }
-    old, new = before.snapshot.manifest, after.snapshot.manifest
-    steps = [] if before.access or after.access else causes(store, old, new)
-    return Diff(before=old.snapshot, after=new.snapshot, tables=tables, causes=steps)
+    tables, differing = {}, {}
+    with after.store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
+        for number, name in enumerate(each for each in names if not only or each in only):
+            relation = f"differences_{number}"
+            tables[name], has_rows = _compare(database, name, before, after, limit, relation)
+            if has_rows:
+                both = f"SELECT old AS cells FROM {relation} UNION ALL SELECT new FROM {relation}"
+                differing[name] = f"(SELECT unnest(cells) FROM ({both}) WHERE cells IS NOT NULL)"
+        steps = causes(database, before, after, differing)
+    old, new = (side.snapshot.manifest.snapshot for side in (before, after))
+    return Diff(before=old, after=new, tables=tables, causes=steps)
 
 
-def _compare(store: Store, database: Database, name: str, before: Side, after: Side, limit: int) -> TableDiff:
+def _compare(
+    database: Database, name: str, before: Side, after: Side, limit: int, differences: str
+) -> tuple[TableDiff, bool]:
+    """Also say whether rows differ, which then stay in the table `differences`."""
+
     def count(side: Side) -> int:
-        rows = side.rows(store, database, name, "counted") if name in side.tables else "SELECT 1 LIMIT 0"
+        rows = side.rows(database, name, "counted") if name in side.tables else "SELECT 1 LIMIT 0"
         return int(one_row(database, f"SELECT count(*) FROM ({rows})")[0])
 
     old, new = before.tables.get(name), after.tables.get(name)
@@ -100,23 +74,23 @@ def _compare(store: Store, database: Database, name: str, before: Side, after: S
         "columns_removed": [column for column in old_columns if column not in shared],
     }
     if not (old and new and shared):
-        return TableDiff(removed=count(before), added=count(after), **counts)
+        return TableDiff(removed=count(before), added=count(after), **counts), False
     if before.snapshot.manifest.tables[name] == after.snapshot.manifest.tables[name]:
-        return TableDiff(**counts)
+        return TableDiff(**counts), False
     key = old.key if old.key == new.key else ()
     # A column whose type changed is compared as text.
     casts = {c: "" if old_columns[c].type == new_columns[c].type else "::VARCHAR" for c in shared}
     values = ", ".join(f"{quote(column)}{cast} AS {quote(column)}" for column, cast in casts.items())
     sides = []
     for alias, side in (("earlier", before), ("later", after)):
-        rows = side.rows(store, database, name, alias)
+        rows = side.rows(database, name, alias)
         copy = "0" if key else f"row_number() OVER (PARTITION BY {column_list(shared)})"
         sides.append(
             f"SELECT row({column_list(key or shared)}, {copy}) AS identity, "
             f"struct_pack({column_list(shared)}) AS cells FROM (SELECT {values} FROM ({rows}))"
         )
     database.execute(f"""
-        CREATE OR REPLACE TABLE differences AS
+        CREATE TABLE {differences} AS
         SELECT coalesce(old.identity, new.identity) AS identity, old.cells AS old, new.cells AS new
         FROM ({sides[0]}) AS old FULL JOIN ({sides[1]}) AS new ON old.identity IS NOT DISTINCT FROM new.identity
         WHERE old.cells IS DISTINCT FROM new.cells""")
@@ -127,9 +101,9 @@ def _compare(store: Store, database: Database, name: str, before: Side, after: S
     added, removed, changed, *cells = one_row(
         database,
         f"SELECT count(*) FILTER (old IS NULL), count(*) FILTER (new IS NULL), count(*) FILTER ({both}), {by_column} "
-        "FROM differences",
+        f"FROM {differences}",
     )
-    first = database.execute(f"SELECT old, new FROM differences ORDER BY identity LIMIT {limit}").fetchall()
+    first = database.execute(f"SELECT old, new FROM {differences} ORDER BY identity LIMIT {limit}").fetchall()
     return TableDiff(
         added=added,
         removed=removed,
@@ -137,7 +111,7 @@ def _compare(store: Store, database: Database, name: str, before: Side, after: S
         columns={column: count for column, count in zip(shared, cells, strict=True) if count},
         rows=[_row_change(key, *pair) for pair in first],
         **counts,
-    )
+    ), bool(added + removed + changed)
 
 
 def _row_change(key: tuple[str, ...], old: dict[str, Any] | None, new: dict[str, Any] | None) -> RowChange:

@@ -1,17 +1,16 @@
-"""What went into a snapshot, and what came between two versions."""
+"""What went into a snapshot."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import exact_utc_text, utc_text
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Entry, Record
-from snapshot_builder.store.snapshots import by_name
+from snapshot_builder.store.snapshots import by_name, state_of
 from snapshot_builder.store.store import Store
+
+_OF_A_SNAPSHOT = (records.SnapshotWithdrawal, records.Reopening)
 
 
 class Step(Frozen):
@@ -56,30 +55,25 @@ def describe(store: Store, name: str) -> Provenance:
         cutoff=manifest.cutoff_utc,
         published_at=exact_utc_text(manifest.published_at),
         published_by=next(entry.operator for entry, record in everything if record is publication),
-        state=history.state_of(publication),
+        state=state_of(store, history, publication),
         manifest_sha256=publication.manifest,
         schema_version=manifest.schema_version,
         rows=manifest.row_counts,
-        deliveries=[_step(history, e, r) for e, r in seen if r.kind in ("delivery", "dump") and r.id in used],
-        corrections=[_step(history, e, r) for e, r in seen if isinstance(r, records.Correction)],
+        deliveries=[
+            step_of(history, e, r) for e, r in seen if r.kind in ("delivery", "dump") and r.id in used
+        ],
+        corrections=[step_of(history, e, r) for e, r in seen if isinstance(r, records.Correction)]
+        + [
+            step_of(history, e, r)
+            for e, r in everything
+            if isinstance(r, _OF_A_SNAPSHOT) and r.snapshot == name
+        ],
         rules=list(manifest.rules),
         manifest=manifest,
     )
 
 
-def causes(store: Store, one: Manifest, other: Manifest) -> list[Step]:
-    """List what came between two builds and bears on the cutoffs of both."""
-    history = store.journal.history()
-    first, second = sorted((one, other), key=lambda manifest: manifest.journal_position)
-    changes = history.as_of(second.journal_position).changes_affecting(
-        min(one.cutoff, other.cutoff), since=first.journal_position
-    )
-    steps = [_step(history, history.entries[change.position - 1], change.record) for change in changes]
-    contracts = (_as_data(store.contract(manifest.contract)) for manifest in (one, other))
-    return steps + [Step(kind="contract", what=change) for change in _changed_keys((), *contracts)]
-
-
-def _step(history: History, entry: Entry, record: Record) -> Step:
+def step_of(history: History, entry: Entry, record: Record) -> Step:
     return Step(
         kind=record.kind,
         what=_sentence(history, record),
@@ -124,16 +118,10 @@ def _sentence(history: History, record: Record) -> str:
             return f"{record.days[0]}..{record.days[1]} declared empty in {record.source}"
         case records.Waiver():
             return f"{record.rule} waived for {' '.join(f'{name}={value}' for name, value in record.key.items())}"
+        case records.SnapshotWithdrawal():
+            return f"{record.snapshot} withdrawn"
+        case records.Reopening():
+            return f"{record.table} of {record.snapshot} reopened, although {listing(record.edits)}"
+        case records.Loss():
+            return f"the end of the {'journal' if record.journal_marks else 'audit log'} given up as lost"
     return record.kind
-
-
-def _as_data(contract: Contract) -> dict[str, Any]:
-    return contract.model_dump(mode="json", exclude_defaults=True)
-
-
-def _changed_keys(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from _changed_keys((*path, key), old.get(key), new.get(key))
-    elif old != new:
-        yield f"{'.'.join(path)} {'added' if old is None else 'removed' if new is None else 'changed'}"

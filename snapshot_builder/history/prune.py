@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from snapshot_builder.build.rebuild import row_digests
+from snapshot_builder.build.rebuild import prove_rebuildable
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.settings import Retention
@@ -11,6 +11,7 @@ from snapshot_builder.spec.time import now
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Pruning, Record, Sweep
 from snapshot_builder.store.references import journal_objects, names_in
+from snapshot_builder.store.snapshots import is_sound
 from snapshot_builder.store.store import Store
 from snapshot_builder.store.sweeps import DELETES_FOR, swept_since
 from snapshot_builder.store.work import clear_abandoned
@@ -22,27 +23,37 @@ class Pruned(Frozen):
     kept: int
     files: int
     bytes: int
+    # Those beyond the retention that stay, because they could not be restored, each with the reason.
+    not_rebuildable: dict[str, str] = {}
 
 
 def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
-    with store.writing() as (store, scratch):
+    """Only a snapshot that has just been folded again to the same rows is pruned."""
+    with store.writing() as (store, _):
         history = store.journal.history()
-        names = _beyond_retention(history, retention)
+        names = _beyond_retention(store, history, retention)
         if not apply:
             return _summary(history, names, _unreferenced(store, history, names), applied=False)
-        prunings = []
+        prunings, unproved = [], {}
         for name in names:
-            layout = store.manifest(history.layout_of(history.publications[name]))
-            prunings.append(Pruning(snapshot=name, row_digests=row_digests(store, layout, scratch)))
+            digests, problem = prove_rebuildable(store, history, history.publications[name])
+            if problem:
+                unproved[name] = problem
+            else:
+                prunings.append(Pruning(snapshot=name, row_digests=digests))
 
-        def decide(history: History) -> tuple[list[Record], None]:
-            return [pruning for pruning in prunings if pruning.snapshot not in history.pruned], None
+        def decide(history: History) -> tuple[list[Record], list[str]]:
+            # A correction may have changed meanwhile which snapshots stay.
+            still = set(_beyond_retention(store, history, retention))
+            chosen = [pruning for pruning in prunings if pruning.snapshot in still]
+            return [*chosen], [pruning.snapshot for pruning in chosen]
 
-        store.commit(decide)
+        names = store.commit(decide)
     with store.writing(alone=True):
         unreferenced = _sweep(store) if store.storage.is_shared else _delete_under_the_lock(store)
         clear_abandoned(store.storage)
-    return _summary(store.journal.history(), names, unreferenced, applied=True)
+    summary = _summary(store.journal.history(), names, unreferenced, applied=True)
+    return summary.model_copy(update={"not_rebuildable": unproved})
 
 
 def _delete_under_the_lock(store: Store) -> dict[str, int]:
@@ -70,16 +81,23 @@ def _sweep(store: Store) -> dict[str, int]:
     return deleted
 
 
-def _beyond_retention(history: History, retention: Retention) -> list[str]:
-    cutoffs = sorted({publication.cutoff for publication in history.publications.values()}, reverse=True)
-    names = []
-    for rank, cutoff in enumerate(cutoffs):
+def _beyond_retention(store: Store, history: History, retention: Retention) -> list[str]:
+    """Snapshots that are withdrawn or have lost their deliveries take up none of the places that are kept."""
+    names, rank = [], 0
+    for cutoff in sorted(history.newest, reverse=True):
         too_old = retention.keep_days is not None and now() - cutoff > timedelta(days=retention.keep_days)
         too_many = retention.keep_cutoffs is not None and rank >= retention.keep_cutoffs
         versions = [publication.snapshot for publication in history.versions_of(cutoff)]
-        # The newest cutoff is what requests use by default, so it stays however old it is.
-        keep = 0 if rank and (too_old or too_many) else retention.keep_versions or len(versions)
-        names += [name for name in versions[: max(0, len(versions) - keep)] if name not in history.pruned]
+        kept = versions
+        # The newest sound cutoff is what requests use by default, so it stays however old it is.
+        if rank and (too_old or too_many):
+            kept = []
+        elif retention.keep_versions:
+            kept = [name for name in versions if name not in history.withdrawn_snapshots][
+                -retention.keep_versions :
+            ]
+        names += [name for name in versions if name not in kept and name not in history.pruned]
+        rank += is_sound(store, history, history.in_use(cutoff) or history.newest[cutoff])
     return sorted(names)
 
 

@@ -1,8 +1,8 @@
 """Checking a store against its digests and, on request, its snapshots against their events."""
 
-from snapshot_builder.build.rebuild import refold, row_digests
+from snapshot_builder.build.rebuild import prove_rebuildable
 from snapshot_builder.engine.threads import in_parallel
-from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
+from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Publication
@@ -44,7 +44,9 @@ def verify(opened: Store, name: str | None, *, rebuild: bool) -> Verification:
         faults = zip(names, in_parallel(store.objects.fault_of, names), strict=True)
         problems = [Damage(message=fault, snapshots=users.get(each, [])) for each, fault in faults if fault]
         rebuilt = chosen if rebuild and not problems else []
-        problems += filter(None, (_compare_with_events(store, history, each) for each in rebuilt))
+        for each in rebuilt:
+            if problem := prove_rebuildable(store, history, each)[1]:
+                problems.append(Damage(message=problem, snapshots=[each.snapshot]))
     return Verification(
         journal_entries=history.position,
         files=len(names),
@@ -63,21 +65,3 @@ def _objects_of(store: Store, history: History, publication: Publication) -> set
     except MissingData:
         # The manifest is among the names, and is reported with the rest.
         return names
-
-
-def _compare_with_events(store: Store, history: History, publication: Publication) -> Damage | None:
-    name = publication.snapshot
-    if name in history.pruned:
-        expected = history.pruned[name].row_digests
-    else:
-        with store.disk.scratch() as scratch:
-            expected = row_digests(store, store.manifest(history.layout_of(publication)), scratch)
-    try:
-        with store.writing() as (drafting, scratch):
-            found = row_digests(drafting, refold(drafting, publication, scratch), scratch)
-    except (Invalid, MissingData, Rejected) as error:
-        return Damage(message=f"{name} cannot be folded again: {error.message}", snapshots=[name])
-    if differing := [table for table in expected if found[table] != expected[table]]:
-        message = f"Folding {name} again gives other rows in {listing(differing)}. Look for ties or chance in the SQL."
-        return Damage(message=message, snapshots=[name])
-    return None

@@ -1,11 +1,10 @@
 """Corrections. Each is a journal entry with an operator and a reason; nothing stored is edited."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from snapshot_builder.engine.database import SQL_TYPES, Database, connect
+from snapshot_builder.engine.database import Database, connect
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.ingest.intent import checked_reason
 from snapshot_builder.ingest.retracted_forms import RetractedForms
@@ -13,7 +12,6 @@ from snapshot_builder.ingest.retractions import recount
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
-from snapshot_builder.spec.policy import is_integer
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Record
@@ -63,45 +61,6 @@ def declare_empty(store: Store, contract: Contract, source: str | None, days: st
         raise Invalid("in_the_future", f"{last} is not over yet, so it cannot be known to be empty.")
     record = records.EmptyDays(source=name, days=(first, last), reason=checked_reason(reason))
     store.commit(lambda history: ([record], None))
-
-
-def waive(store: Store, contract: Contract, rule_name: str, key: Mapping[str, str], reason: str) -> None:
-    """Let one true row break a business rule."""
-    if rule_name not in contract.rules:
-        raise Invalid(
-            "not_waivable",
-            f"Only the contract's `rules` can be waived, never a type, key or reference; {rule_name!r} is not one."
-            f"{suggestion(rule_name, contract.rules)}",
-        )
-    table = contract.rules[rule_name].table
-    if table is None or not (columns := contract.tables[table].key):
-        raise Invalid(
-            "not_waivable", f"Rows are waived by key, so give the rule {rule_name} a `table` that has one."
-        )
-    if key.keys() != set(columns):
-        raise Invalid(
-            "bad_key", f"Give the whole key of {table}: {' '.join(f'{name}=VALUE' for name in columns)}"
-        )
-    with store.writing() as (_, scratch), connect(scratch) as database:
-        types = {name: column.type for name, column in contract.tables[table].columns.items()}
-        values = {name: _as_builds_spell_it(database, name, types[name], key[name]) for name in columns}
-    record = records.Waiver(rule=rule_name, table=table, key=values, reason=checked_reason(reason))
-    store.commit(lambda history: ([] if record in history.waivers else [record], None))
-
-
-def _as_builds_spell_it(database: Database, name: str, type: str, value: str) -> str:
-    value = value.encode(errors="replace").decode()
-    if type in ("text", "any", "blob"):
-        return value
-    if type.startswith("timestamp"):
-        with suppress(Invalid):
-            value = str(time.parse_instant(value, name, fractions=True).replace(tzinfo=None))
-    found = database.execute(f"SELECT TRY_CAST(? AS {SQL_TYPES[type]})::VARCHAR", [value]).fetchall()[0][0]
-    if found is None or (type == "integer" and not is_integer(value)):
-        raise Invalid(
-            "bad_key", f"{name} has the type {type}, and {value[:60]!r} does not. Copy it from the refusal."
-        )
-    return str(found)
 
 
 def retract_delivery(store: Store, file: str, reason: str) -> None:

@@ -31,7 +31,7 @@ class Verdict:
 
 def record_rejections(verdicts: Sequence[Verdict], history: History) -> Iterator[Rejection]:
     """Give each refused file its record. One that is already waiting, or was dismissed, is recorded once."""
-    numbers = count(len(history.rejections) + 1)
+    numbers = count(history.last_ids["r"] + 1)
     known = {
         (rejection.source, rejection.sha256, rejection.as_of): rejection
         for rejection in history.rejections.values()

@@ -99,6 +99,15 @@ class Contract(Frozen):
         """Name a source in SQL. If a table has taken its name, only that table reads the source."""
         return f"{RESERVED_PREFIX}_{source}" if source in self.tables else source
 
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """Map the relations that SQL can read, besides tables, to their names: SOURCE, or SOURCE.TABLE."""
+        return {
+            f"{self.relation_of(name)}{table}": f"{name}{table}"
+            for name, source in self.sources.items()
+            for table in ([f".{each}" for each in self.dumped_tables(name)] if source.is_database else [""])
+        }
+
     def dumped_tables(self, source: str) -> list[str]:
         """List the tables that are taken from a database. SQL reads each, as dumped, as SOURCE.TABLE."""
         return [name for name, table in self.tables.items() if table.source == source]

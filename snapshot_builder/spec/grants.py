@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final, Literal, NamedTuple
@@ -18,16 +18,25 @@ Grant = Mapping[str, Values]
 Columns = Mapping[str, tuple[str, ...]]
 
 
+class Withholding(NamedTuple):
+    """Rows are left out if one of these later versions has moved them beyond these grants."""
+
+    versions: tuple[str, ...]
+    grants: tuple[Grant, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Access:
     """The rows and columns that a caller may see in the snapshots of one contract."""
 
     grants: tuple[Grant, ...]
     columns: Columns
+    withholding: tuple[Withholding, ...] = ()
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.grants, self.columns], sort_keys=True).encode()).hexdigest()
+        whole = [self.grants, self.columns, *self.withholding]
+        return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
     @property
     def has_every_row(self) -> bool:
@@ -46,11 +55,22 @@ class Extract(NamedTuple):
     descriptor: int
     sha256: str
     columns: Columns
+    # The tables from which rows were withheld.
+    withheld: tuple[str, ...] = ()
 
 
 def as_lists(grants: Sequence[Grant]) -> list[dict[str, Any]]:
     """Write grants as results show them."""
     return [{name: each if each == EVERYTHING else list(each) for name, each in g.items()} for g in grants]
+
+
+def allows(grants: Sequence[Grant]) -> Callable[[Mapping[str, ScopeValue | None]], bool]:
+    """Return a test of a row's scope values, in the dimensions that limit its table. They are compared as text."""
+    limits = [{n: set(map(str, values)) for n, values in g.items() if values != EVERYTHING} for g in grants]
+    return lambda scope: any(
+        all(value is not None and str(value) in each[name] for name, value in scope.items() if name in each)
+        for each in limits
+    )
 
 
 def covers(grants: Sequence[Grant], wanted: Grant) -> bool:

@@ -57,6 +57,18 @@ class WaivedRow(Frozen):
     scopes: tuple[dict[str, ScopeValue | None], ...] = ()
 
 
+class Fingerprint(Frozen):
+    """Digests of all that decides whose a table's rows are, and what they hold in the clear."""
+
+    # The SQL of the table, and of every table that it reads or takes its scope from.
+    tables: dict[str, str]
+    # How their sources are read.
+    inputs: dict[str, str]
+    # How each dimension reaches it.
+    scopes: dict[str, str]
+    masked: tuple[str, ...] = ()
+
+
 class Manifest(Frozen):
     format: Literal[1, 2] = FORMAT
     snapshot: str
@@ -71,6 +83,9 @@ class Manifest(Frozen):
     completeness: dict[str, Completeness]
     rules: tuple[str, ...]
     waived: tuple[WaivedRow, ...] = ()
+    # For each waived rule, the columns of which a breach tells something.
+    rule_columns: dict[str, dict[str, tuple[str, ...]]] = {}
+    fingerprints: dict[str, Fingerprint] = {}
     libraries: dict[str, str]
     tables: dict[str, StoredTable]
 
@@ -96,3 +111,9 @@ class Snapshot(NamedTuple):
     newer_version: str | None
     # Whether later deliveries, corrections or rejected files affect its cutoff.
     stale: bool
+    withdrawn: bool = False
+    # Every later version of its cutoff, oldest first. One may have given a row another scope.
+    later_versions: tuple[str, ...] = ()
+    # Whether rows were taken back while its cutoff lay pruned, so that no later version could show that.
+    missed_corrections: bool = False
+    journal_head: str | None = None

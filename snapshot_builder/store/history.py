@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store import records
@@ -13,6 +13,7 @@ from snapshot_builder.store.records import Delivery, Dump, Entry, Publication, R
 
 # A dump as of a time holds what happened before it, and so affects a cutoff at that very time.
 TICK = timedelta(microseconds=1)
+_TAKE_BACKS = (records.Withdrawal, Retraction)
 
 
 class Change(NamedTuple):
@@ -32,6 +33,7 @@ class History:
     """The store as of one journal position. Treat it as read-only; `after` gives the next one."""
 
     entries: list[Entry] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     withdrawn: dict[str, Delivery] = field(default_factory=dict)
     dumps: dict[str, Dump] = field(default_factory=dict)
@@ -49,6 +51,13 @@ class History:
     publications: dict[str, Publication] = field(default_factory=dict)
     # The newest version of each cutoff.
     newest: dict[datetime, Publication] = field(default_factory=dict)
+    withdrawn_snapshots: set[str] = field(default_factory=set)
+    reopenings: list[records.Reopening] = field(default_factory=list)
+    losses: list[records.Loss] = field(default_factory=list)
+    # The highest numbers that the ids of deliveries, "d", and of rejections, "r", have had.
+    last_ids: dict[str, int] = field(default_factory=lambda: {"d": 0, "r": 0})
+    # The position of the last entry that took rows away.
+    last_take_back: int = 0
     changes: list[Change] = field(default_factory=list)
     corrections: list[int] = field(default_factory=list)
     # Deliveries and rejections by id, to their order of arrival.
@@ -59,14 +68,24 @@ class History:
         return len(self.entries)
 
     @property
+    def head(self) -> str | None:
+        """ORIGIN:POSITION:DIGEST. The origin, from the first entry, tells this journal from any other."""
+        return self.head_at(self.position)
+
+    def head_at(self, position: int) -> str | None:
+        is_here = 0 < position <= len(self.digests)
+        return f"{self.digests[0][:16]}:{position}:{self.digests[position - 1]}" if is_here else None
+
+    @property
     def last_input(self) -> int:
         """The position of the last entry that changed what a build starts from."""
         outputs = (Publication, records.Pruning, records.Restoration, records.Sweep)
         inputs = (e.number for e in reversed(self.entries) if not isinstance(e.records[0], outputs))
         return next(inputs, 0)
 
-    def after(self, entries: Iterable[Entry]) -> "History":
+    def after(self, entries: Iterable[Entry], digests: Iterable[str] = ()) -> "History":
         later = History(**{name: copy.copy(value) for name, value in vars(self).items()})
+        later.digests += digests
         for entry in entries:
             later.entries.append(entry)
             for record in entry.records:
@@ -83,7 +102,7 @@ class History:
         return supposed
 
     def as_of(self, position: int) -> "History":
-        return History().after(self.entries[:position])
+        return History().after(self.entries[:position], self.digests[:position])
 
     def deliveries_of(self, source: str) -> list[Delivery]:
         return [delivery for delivery in self.deliveries.values() if delivery.source == source]
@@ -116,7 +135,7 @@ class History:
 
     @property
     def next_delivery_number(self) -> int:
-        return len(self.deliveries) + len(self.withdrawn) + len(self.dumps) + len(self.withdrawn_dumps) + 1
+        return self.last_ids["d"] + 1
 
     def layout_of(self, publication: Publication) -> str:
         return self.layouts.get(publication.snapshot, publication.manifest)
@@ -125,12 +144,19 @@ class History:
         """Whether later deliveries or corrections affect a snapshot's cutoff."""
         return bool(self.changes_affecting(publication.cutoff, since=publication.journal_position))
 
-    def state_of(self, publication: Publication) -> Literal["pruned", "superseded", "stale", "current"]:
-        if publication.snapshot in self.pruned:
-            return "pruned"
-        if self.newest[publication.cutoff] is not publication:
-            return "superseded"
-        return "stale" if self.is_stale(publication) else "current"
+    def has_lost_rows(self, publication: Publication) -> bool:
+        """Whether rows that a snapshot was built from have been retracted or replaced."""
+        later = self.changes_affecting(publication.cutoff, since=publication.journal_position)
+        return any(isinstance(change.record, _TAKE_BACKS) for change in later)
+
+    def in_use(self, cutoff: datetime) -> Publication | None:
+        """Return a cutoff's newest version that was not withdrawn."""
+        if (newest := self.newest.get(cutoff)) is None or newest.snapshot not in self.withdrawn_snapshots:
+            return newest
+        kept = (
+            each for each in self.versions_of(cutoff)[::-1] if each.snapshot not in self.withdrawn_snapshots
+        )
+        return next(kept, None)
 
     def rejections_blocking(self, cutoff: datetime) -> list[Rejection]:
         return [
@@ -147,6 +173,10 @@ class History:
     def _apply(self, record: Record) -> None:
         if isinstance(record, records.Arrival):
             self.arrival_order[record.id] = len(self.arrival_order)
+        if isinstance(record, records.Arrival | Dump):
+            self._note_id(record.id)
+        if isinstance(record, _TAKE_BACKS):
+            self.last_take_back = self.position
         match record:
             case Delivery():
                 self.deliveries[record.id] = record
@@ -170,6 +200,14 @@ class History:
                 self._note_dump(self.withdrawn_dumps[record.delivery], record)
             case records.Waiver():
                 self.waivers.append(record)
+            case records.SnapshotWithdrawal():
+                self.withdrawn_snapshots.add(record.snapshot)
+            case records.Reopening():
+                self.reopenings.append(record)
+            case records.Loss():
+                self.losses.append(record)
+                for name in record.names:
+                    self._note_id(name)
             case records.Pruning():
                 self.pruned[record.snapshot] = record
             case records.Restoration():
@@ -192,6 +230,10 @@ class History:
                 )
             case Publication():
                 self.publications[record.snapshot] = self.newest[record.cutoff] = record
+
+    def _note_id(self, name: str) -> None:
+        if name[1:].isdecimal():
+            self.last_ids[name[0]] = max(self.last_ids[name[0]], int(name[1:]))
 
     def _note_change(self, delivery: Delivery, record: Record) -> None:
         if span := delivery.counted_span:

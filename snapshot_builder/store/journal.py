@@ -6,16 +6,18 @@ import json
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Protocol
 
 from pydantic import ValidationError
 
-from snapshot_builder.spec.errors import MissingData
+from snapshot_builder.spec.errors import MissingData, StillframeError
 from snapshot_builder.spec.time import now
 from snapshot_builder.store.history import History
 from snapshot_builder.store.objects import damaged
-from snapshot_builder.store.records import Entry, Record
+from snapshot_builder.store.records import AuditHead, Entry, Record
 from snapshot_builder.store.storage import Storage
 
 FOLDER = "journal"
@@ -24,12 +26,21 @@ _FETCHES_AT_ONCE = 32
 _SEALED = re.compile(rb'\{"sha256":"([0-9a-f]{64})","entry":(.*)\}\n', re.DOTALL)
 
 
+class Witness(Protocol):
+    """A second record of how far the journal has come, which shows the loss of its last entries."""
+
+    def audit_head(self) -> AuditHead | None: ...
+
+    def confirm(self, read_history: Callable[[], History]) -> None:
+        """Raise if the journal lacks an entry that was seen before. Otherwise take note of its head."""
+
+
 class Journal:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, witness: Witness | None = None) -> None:
         self._storage = storage
+        self._witness = witness
         self._lock = threading.Lock()
         self._history = History()
-        self._digests: list[str] = []
 
     def history(self) -> History:
         """Return the current state. When nothing is new this costs one look at the storage."""
@@ -40,18 +51,40 @@ class Journal:
             self._catch_up()
             return self._history
 
+    def require_whole(self) -> None:
+        """Raise if the journal has lost its end, as when the store was restored from an older backup."""
+        if self._witness:
+            self._witness.confirm(self._as_stored)
+
     def append(self, history: History, records: Sequence[Record]) -> bool:
         """Write the entry that follows `history`, unless another writer has."""
         entry = Entry(
             number=history.position + 1,
-            previous=self._digests[history.position - 1] if history.position else None,
+            previous=history.digests[-1] if history.position else None,
             at=now(),
             operator=_operator(),
             records=tuple(records),
+            audit=self._witness.audit_head() if self._witness else None,
         )
         text = entry.model_dump_json().encode()
         sealed = b'{"sha256":"%s","entry":%s}\n' % (hashlib.sha256(text).hexdigest().encode(), text)
-        return self._storage.create(_key(entry.number), sealed)
+        if not self._storage.create(_key(entry.number), sealed):
+            return False
+        # The entry stands whatever happens now, and the next reader takes note of it.
+        with suppress(StillframeError, OSError):
+            if self._witness:
+                self._witness.confirm(self.history)
+        return True
+
+    def _as_stored(self) -> History:
+        """Forget what this process remembers, if the storage no longer has it."""
+        with self._lock:
+            last = self._history.position
+            if last and not (
+                self._storage.exists(_key(last)) and self._read(last)[1] == self._history.digests[-1]
+            ):
+                self._history = History()
+        return self.history()
 
     def _catch_up(self) -> None:
         # The listing finds entries beyond a lost one, which would otherwise look like the journal's end.
@@ -61,15 +94,12 @@ class Journal:
         numbers = range(position + 1, int(names[-1].removesuffix(".json")) + 1 if names else 0)
         if not numbers:
             return
-        entries, digests = [], self._digests.copy()
-        for number, (entry, digest) in zip(numbers, self._read_all(numbers), strict=True):
-            if (entry.number, entry.previous) != (number, digests[-1] if digests else None):
+        entries, digests = zip(*self._read_all(numbers), strict=True)
+        previous = [self._history.digests[-1] if position else None, *digests]
+        for number, entry, digest in zip(numbers, entries, previous, strict=False):
+            if (entry.number, entry.previous) != (number, digest):
                 raise damaged(f"The store's file {_key(number)}", "does not follow the entry before it")
-            entries.append(entry)
-            digests.append(digest)
-        # In this order, since `history` takes no lock.
-        self._digests = digests
-        self._history = self._history.after(entries)
+        self._history = self._history.after(entries, digests)
 
     def _read_all(self, numbers: range) -> list[tuple[Entry, str]]:
         if not self._storage.is_shared:

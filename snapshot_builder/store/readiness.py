@@ -16,6 +16,19 @@ from snapshot_builder.store.records import Dump
 def require_ready(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
     """Return how far each source is complete, or raise with what is missing and how to supply it."""
     _require_no_rejections(contract, history, cutoff)
+    return _require_delivered(contract, history, cutoff)
+
+
+def is_supported(contract: Contract, history: History, cutoff: datetime) -> bool:
+    """Whether the deliveries that count reach a cutoff. A refused file only delays it."""
+    try:
+        _require_delivered(contract, history, cutoff)
+    except MissingData:
+        return False
+    return True
+
+
+def _require_delivered(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
     completeness = {
         name: (_require_dump if source.kind == "dumps" else _require_complete)(
             contract, history, name, cutoff
@@ -29,9 +42,15 @@ def require_ready(contract: Contract, history: History, cutoff: datetime) -> dic
 
 def first_day(contract: Contract, history: History) -> date:
     """Return the first daily cutoff to build: as stated, else the day of the first event, else today."""
-    starts = [d.counted_span.first for d in history.deliveries.values() if d.counted_span]
-    starts += [dump.as_of for dump in history.dumps.values()]
-    return contract.first_cutoff or time.to_local(min(starts, default=time.now()), contract.time_zone).date()
+    return (
+        contract.first_cutoff or time.to_local(first_data(history) or time.now(), contract.time_zone).date()
+    )
+
+
+def first_data(history: History) -> datetime | None:
+    """Return the earliest cutoff that holds an event or a dump."""
+    starts = [d.counted_span.first + TICK for d in history.deliveries.values() if d.counted_span]
+    return min([*starts, *(dump.as_of for dump in history.dumps.values())], default=None)
 
 
 def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
@@ -77,14 +96,6 @@ def _nothing_delivered(contract: Contract, history: History, name: str) -> Missi
     return MissingData(
         "source_incomplete",
         f"The source {name} has delivered nothing, so it is not complete. Ingest its files first.{renamed}",
-    )
-
-
-def lacks_a_dump(contract: Contract, history: History, cutoff: datetime) -> bool:
-    return any(
-        _dump_for(contract, history, n, cutoff) is None
-        for n, s in contract.sources.items()
-        if s.kind == "dumps"
     )
 
 

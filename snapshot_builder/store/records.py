@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from snapshot_builder.spec.fingerprints import Edit
 from snapshot_builder.spec.manifest import FORMAT, ScopeValue, StoredFile
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant
@@ -180,6 +181,35 @@ class Waiver(Correction):
     rule: str
     table: str
     key: dict[str, str]
+    # A digest of the offending values. Format 1 has none.
+    values: str | None = None
+
+
+class SnapshotWithdrawal(Correction):
+    """A snapshot is wrong. Only replays and comparisons still read it."""
+
+    kind: Literal["snapshot_withdrawal"] = "snapshot_withdrawal"
+    snapshot: str
+
+
+class Reopening(Correction):
+    """Some edits of the contract are harmless for a table with this fingerprint."""
+
+    kind: Literal["reopening"] = "reopening"
+    snapshot: str
+    table: str
+    fingerprint: str
+    edits: tuple[Edit, ...]
+
+
+class Loss(Correction):
+    """The end of the journal or of the audit log is gone for good."""
+
+    kind: Literal["loss"] = "loss"
+    # How the audit log knew the lost entries, and the snapshots and files that they had named.
+    journal_marks: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    audit_tips: tuple[str, ...] = ()
 
 
 class Recount(Frozen):
@@ -230,6 +260,9 @@ Record = Annotated[
     Delivery
     | Dump
     | Waiver
+    | SnapshotWithdrawal
+    | Reopening
+    | Loss
     | Pruning
     | Restoration
     | Sweep
@@ -249,6 +282,14 @@ Record = Annotated[
 ]
 
 
+class AuditHead(Frozen):
+    """How far the writer's audit log had come."""
+
+    # Tells it from the logs of other project folders that use the same store.
+    log: str
+    tips: tuple[str, ...]
+
+
 class Entry(Frozen):
     """One atomic change of state."""
 
@@ -258,3 +299,9 @@ class Entry(Frozen):
     at: Instant
     operator: str
     records: tuple[Record, ...]
+    audit: AuditHead | None = None
+
+    @property
+    def took_effect(self) -> datetime:
+        """A snapshot counts from the time of publication that it is listed with."""
+        return self.records[0].published_at if isinstance(self.records[0], Publication) else self.at

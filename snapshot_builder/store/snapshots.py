@@ -1,5 +1,6 @@
 """Finding published snapshots. This reads only the journal and manifests, so it imports no data library."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -7,81 +8,126 @@ from functools import lru_cache
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.closures import Closures, FingerprintMaker
 from snapshot_builder.store.history import History
-from snapshot_builder.store.readiness import lacks_a_dump
+from snapshot_builder.store.readiness import is_supported
 from snapshot_builder.store.records import Publication
 from snapshot_builder.store.store import Store
 
 
 class Snapshots:
-    def __init__(self, store: Store, restore: Callable[[str], object]) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, restore: Callable[[str], object], fingerprints: FingerprintMaker
+    ) -> None:
+        self.store = store
+        self.closures = Closures(store, fingerprints)
         self._restore = restore
-        self._find_in = lru_cache(maxsize=16)(self._look_up)
+        self._choose = lru_cache(maxsize=16)(self._chosen)
+        self._load = lru_cache(maxsize=16)(self._loaded)
 
     def find(
         self, *, name: str | None = None, cutoff: datetime | None = None, known_at: datetime | None = None
     ) -> Snapshot:
-        """Find a snapshot by name, or else the newest version of a cutoff, by default the newest cutoff."""
+        """Find a snapshot in use: by name, or else a cutoff's newest version, by default the newest sound cutoff."""
         if name is not None and (cutoff or known_at):
             raise Invalid(
                 "bad_request", "Choose a snapshot by its name, or by cutoff and known-at; not both."
             )
-        return self._find_in(self._store.journal.history(), name, cutoff, known_at)
+        history = self.store.journal.history()
+        found = self._choose(history, name, cutoff, known_at)
+        # The default can fall back on a pruned snapshot, when later ones lose their deliveries.
+        if found in history.pruned and not (name or cutoff or known_at):
+            return self.restored(found)
+        return self._load(history, found)
+
+    def recorded(self, name: str) -> Snapshot:
+        """Find a snapshot by name, even if it was withdrawn."""
+        return self._load(self.store.journal.history(), name)
 
     def restored(self, name: str) -> Snapshot:
-        """Find a snapshot by name, and fold it again first if it was pruned."""
-        if name in self._store.journal.history().pruned:
+        """Find a snapshot by name, even if it was withdrawn, and fold it again first if it was pruned."""
+        if name in self.store.journal.history().pruned:
             self._restore(name)
-        return self.find(name=name)
+        return self.recorded(name)
 
     def published(self) -> list[Publication]:
-        return _in_order(self._store.journal.history())
+        return in_order(self.store.journal.history())
 
     def stale_cutoffs(self, contract: str | None = None) -> list[datetime]:
         """List the cutoffs whose newest version later data affects, or has another contract than the given."""
-        history = self._store.journal.history()
+        history = self.store.journal.history()
         return [
             cutoff
             for cutoff, publication in sorted(history.newest.items())
             if publication.snapshot not in history.pruned
-            and not self._is_void(history, publication)
             and (history.is_stale(publication) or contract not in (None, publication.contract))
+            and _has_support(self.store, history, publication)
         ]
 
-    def _is_void(self, history: History, publication: Publication) -> bool:
-        """Whether its dump was retracted and none took its place, so that no new version can correct it."""
-        if not history.withdrawn_dumps:
-            return False
-        return lacks_a_dump(self._store.contract(publication.contract), history, publication.cutoff)
-
-    def _look_up(
+    def _chosen(
         self, history: History, name: str | None, cutoff: datetime | None, known_at: datetime | None
-    ) -> Snapshot:
-        if name is not None:
-            found = by_name(history, name)
-        else:
-            by_default = cutoff is None and known_at is None
-            usable = [
-                each for each in _in_order(history) if not (by_default and self._is_void(history, each))
-            ]
-            found = _by_time(usable, cutoff, known_at)
-        if found.snapshot in history.pruned:
+    ) -> str:
+        self.store.journal.require_whole()
+        if name is None:
+            name = _by_time(self.store, history, cutoff, known_at).snapshot
+        if name in history.withdrawn_snapshots:
+            raise _withdrawn(history.publications[name])
+        return name
+
+    def _loaded(self, history: History, name: str) -> Snapshot:
+        self.store.journal.require_whole()
+        found = by_name(history, name)
+        if name in history.pruned:
             raise MissingData(
-                "pruned",
-                f"{found.snapshot} was pruned. To bring it back, run: stillframe snapshots restore {found.snapshot}",
+                "pruned", f"{name} was pruned. To bring it back, run: stillframe snapshots restore {name}"
             )
-        newest = history.newest[found.cutoff]
+        versions, in_use = history.versions_of(found.cutoff), history.in_use(found.cutoff)
+        last = versions[-1]
         return Snapshot(
-            manifest=self._store.manifest(history.layout_of(found)),
+            manifest=self.store.manifest(history.layout_of(found)),
             manifest_sha256=found.manifest,
-            contract=self._store.contract(found.contract),
-            newer_version=newest.snapshot if newest is not found else None,
+            contract=self.store.contract(found.contract),
+            newer_version=in_use.snapshot if in_use and in_use.version > found.version else None,
             stale=history.is_stale(found) or bool(history.rejections_blocking(found.cutoff)),
+            withdrawn=name in history.withdrawn_snapshots,
+            later_versions=tuple(each.snapshot for each in versions if each.version > found.version),
+            missed_corrections=(last.snapshot in history.pruned or last.snapshot in history.layouts)
+            and history.has_lost_rows(last),
+            journal_head=history.head,
         )
 
 
-def _in_order(history: History) -> list[Publication]:
+def default_of(store: Store, history: History) -> Publication | None:
+    return next((each for each in reversed(in_order(history)) if is_sound(store, history, each)), None)
+
+
+def is_sound(store: Store, history: History, publication: Publication) -> bool:
+    """Whether requests may get a snapshot by default."""
+    return publication.snapshot not in history.withdrawn_snapshots and _has_support(
+        store, history, publication
+    )
+
+
+def state_of(store: Store, history: History, publication: Publication) -> str:
+    if publication.snapshot in history.withdrawn_snapshots:
+        return "withdrawn"
+    if publication.snapshot in history.pruned:
+        return "pruned"
+    if history.in_use(publication.cutoff) is not publication:
+        return "superseded"
+    if not _has_support(store, history, publication):
+        return "unsupported"
+    return "stale" if history.is_stale(publication) else "current"
+
+
+def _has_support(store: Store, history: History, publication: Publication) -> bool:
+    """Whether today's deliveries still reach its cutoff, so that a new version could correct it."""
+    return history.last_take_back <= publication.journal_position or is_supported(
+        store.contract(publication.contract), history, publication.cutoff
+    )
+
+
+def in_order(history: History) -> list[Publication]:
     return sorted(history.publications.values(), key=lambda each: (each.cutoff, each.version))
 
 
@@ -92,18 +138,36 @@ def by_name(history: History, name: str) -> Publication:
     return history.publications[name]
 
 
+def _withdrawn(publication: Publication) -> MissingData:
+    return MissingData(
+        "withdrawn",
+        f"{publication.snapshot} was withdrawn. Choose another snapshot, or build its cutoff again: "
+        f"stillframe build --cutoff {utc_text(publication.cutoff)}",
+    )
+
+
 def _by_time(
-    publications: list[Publication], cutoff: datetime | None, known_at: datetime | None
+    store: Store, history: History, cutoff: datetime | None, known_at: datetime | None
 ) -> Publication:
-    # A time in whole seconds stands for all of that second.
-    until = known_at and known_at.replace(microsecond=known_at.microsecond or 999_999)
-    known = [publication for publication in publications if not until or publication.published_at <= until]
-    if found := [publication for publication in known if cutoff in (None, publication.cutoff)]:
-        return found[-1]
+    if known_at:
+        # A time in whole seconds stands for all of that second.
+        until = known_at.replace(microsecond=known_at.microsecond or 999_999)
+        history = history.as_of(bisect_right(history.entries, until, key=lambda entry: entry.took_effect))
+    known = in_order(history)
+    if cutoff in history.newest:
+        return history.in_use(cutoff) or history.newest[cutoff]
+    if not cutoff and (sound := default_of(store, history)):
+        return sound
     subject = f"No snapshot{f' of the cutoff {utc_text(cutoff)}' if cutoff else ''}"
     if known_at:
         raise MissingData("no_snapshot", f"{subject} had been published by {utc_text(known_at)}.")
-    nearest = sorted({p.cutoff for p in known}, key=lambda other: abs(other - (cutoff or other)))[:3]
+    if known and not cutoff:
+        raise MissingData(
+            "no_snapshot",
+            "Every snapshot was withdrawn, or rests on deliveries that were taken back. Deliver what is missing, "
+            "then run: stillframe build --cutoff latest",
+        )
+    nearest = sorted(history.newest, key=lambda other: abs(other - (cutoff or other)))[:3]
     raise MissingData(
         "no_snapshot",
         f"{subject} is published.{f' The nearest are {listing(map(utc_text, sorted(nearest)))}.' if known else ''} "

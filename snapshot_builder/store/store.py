@@ -20,7 +20,7 @@ from snapshot_builder.spec.settings import Settings
 from snapshot_builder.spec.time import now
 from snapshot_builder.store.disk import Disk, io_errors_explained, locked
 from snapshot_builder.store.history import History
-from snapshot_builder.store.journal import Journal
+from snapshot_builder.store.journal import Journal, Witness
 from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Publication, Record, Restoration
 from snapshot_builder.store.references import names_in
@@ -31,12 +31,12 @@ T = TypeVar("T")
 
 
 class Store:
-    def __init__(self, disk: Disk, storage: Storage | None = None) -> None:
+    def __init__(self, disk: Disk, storage: Storage | None = None, witness: Witness | None = None) -> None:
         # Where this machine works, and where the keys are: the same, unless they are in a bucket.
         self.disk = disk
         self.storage = storage or disk
         self.objects = Objects(self.storage)
-        self.journal = Journal(self.storage)
+        self.journal = Journal(self.storage, witness)
         self._started_at: tuple[int, datetime] | None = None
         # Both are named by content, so a parsed copy never goes out of date.
         self.manifest = lru_cache(maxsize=32)(self._read_manifest)
@@ -54,6 +54,7 @@ class Store:
                 locked(make_private_folder(self.disk.root), fcntl.LOCK_EX if alone else fcntl.LOCK_SH),
                 self.disk.scratch() as scratch,
             ):
+                self.journal.require_whole()
                 view = copy.copy(self)
                 view.objects = Objects(self.storage, scratch)
                 if self.storage.is_shared:
@@ -63,6 +64,7 @@ class Store:
 
     def commit(self, decide: Callable[[History], tuple[Sequence[Record], T]]) -> T:
         """Append what `decide` returns for the current state. If another writer wins, decide again."""
+        self.journal.require_whole()
         while True:
             history = self.journal.history()
             records, result = decide(history)
@@ -90,12 +92,13 @@ class Store:
         return Contract.model_validate_json(self.objects.read_json(sha256))
 
 
-def open_store(project: Path, state: Path, settings: Settings) -> Store:
-    """Open the store that STILLFRAME_STORE names, or else the project's settings."""
+def open_storage(project: Path, state: Path, settings: Settings) -> tuple[Disk, Storage]:
+    """Find the store that STILLFRAME_STORE names, or else the project's settings."""
     override = os.environ.get("STILLFRAME_STORE")
     address = (override or settings.store).removeprefix("file://")
     if not re.match(r"\w\w+:/", address):
-        return Store(Disk(((Path.cwd() if override else project) / Path(address).expanduser()).resolve()))
+        folder = Disk(((Path.cwd() if override else project) / Path(address).expanduser()).resolve())
+        return folder, folder
     if not re.fullmatch(r"s3://[\w.-]+(/.*)?", address):
         raise Invalid("bad_settings", "The store's address must be a folder, or s3://BUCKET/PREFIX.")
     if not find_spec("obstore"):
@@ -105,4 +108,4 @@ def open_store(project: Path, state: Path, settings: Settings) -> Store:
     from snapshot_builder.store.bucket import Bucket
 
     copies = Disk(state / "bucket")
-    return Store(copies, Bucket(address.rstrip("/"), copies, settings.s3))
+    return copies, Bucket(address.rstrip("/"), copies, settings.s3)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from snapshot_builder.spec.errors import Rejected, StillframeError, counted, listing
+from stillframe.cli.closures import closure_lines
 from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
@@ -20,13 +21,14 @@ Source = Annotated[str | None, typer.Option(metavar="NAME", help="The source, if
 
 @app.command(rich_help_panel=PANEL)
 def check(context: typer.Context) -> Reply:
-    """Check the contract, its SQL, the policy, the reports and the store, without touching any data."""
+    """Check the contract, its SQL, the policy, the reports and the store, and list the snapshots that edits close."""
     from stillframe.checkup import check_project
 
     checkup = check_project(project_of(context))
     whole = listing(checkup.rebuilt_whole, 20)
+    closed, closing = closure_lines(project_of(context))
     return Reply(
-        checkup.model_dump(),
+        checkup.model_dump() | {"closed": closed},
         [
             f"Sound: {counted(len(checkup.tables), 'table')}, {counted(len(checkup.rules), 'check')}, "
             f"{counted(len(checkup.users), 'user')}, {counted(len(checkup.reports), 'report')}.",
@@ -36,6 +38,7 @@ def check(context: typer.Context) -> Reply:
             f"The kernel confines the sandbox (Landlock ABI {checkup.landlock_abi})."
             if checkup.landlock_abi
             else "This system has no Landlock, so the kernel does not confine the sandbox.",
+            *closing,
         ],
     )
 
@@ -126,29 +129,36 @@ def build(
         typer.Option(metavar="TIME", help="An exact time, a date for that day's cutoff, or `latest`."),
     ] = None,
     stale: Annotated[
-        bool, typer.Option("--stale", help="Rebuild the cutoffs that late data affects.")
+        bool, typer.Option("--stale", help="Rebuild only the cutoffs that late data affects.")
     ] = False,
-    outdated: Annotated[
-        bool, typer.Option("--outdated", help="Also rebuild those that have an earlier contract.")
-    ] = False,
+    outdated: Annotated[bool, typer.Option("--outdated", help="The same as no option.")] = False,
 ) -> Reply:
     """Publish a snapshot of the events strictly before a cutoff.
 
+    With no option, bring every published cutoff up to date, whether its data or the contract has changed.
+
     Example: stillframe build --cutoff 2026-09-08T01:00:00Z
     """
-    if (stale or outdated) == (cutoff is not None):
+    if (stale or outdated) and cutoff is not None:
         raise typer.BadParameter("give either --cutoff TIME or --stale.")
+    project, data_only = project_of(context), stale and not outdated
     if cutoff is not None:
-        built = project_of(context).build(cutoff)
-        return Reply(_summary(built), [_sentence(built)])
-    project = project_of(context)
-    rebuilt = project.build_stale(outdated=outdated)
-    lines = list(map(_sentence, rebuilt)) or ["No cutoff has late data."]
-    if older := project.snapshots.stale_cutoffs(project.contract().digest):
+        built = project.build(cutoff)
+        data, lines = _summary(built), [_sentence(built)]
+    else:
+        rebuilt = project.build_stale(outdated=not data_only)
+        data, lines = {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt))
+        if not (stale or outdated or project.snapshots.published()):
+            raise typer.BadParameter("nothing is published yet. Give --cutoff TIME, or --cutoff latest.")
+        lines = lines or [
+            "No cutoff has late data." if data_only else "No published cutoff needs a new version."
+        ]
+    if data_only and (older := project.snapshots.stale_cutoffs(project.contract().digest)):
         lines.append(
-            f"Built with an earlier contract: {counted(len(older), 'cutoff')}. Add --outdated to rebuild."
+            f"Built with an earlier contract: {counted(len(older), 'cutoff')}. To rebuild, run: stillframe build"
         )
-    return Reply({"snapshots": list(map(_summary, rebuilt))}, lines)
+    closed, closing = closure_lines(project)
+    return Reply(data | {"closed": closed}, lines + closing)
 
 
 def _summary(built: "Built") -> dict[str, Any]:

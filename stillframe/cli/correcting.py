@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from snapshot_builder.spec.errors import counted
+from snapshot_builder.spec.errors import counted, listing
 from stillframe.cli.building import Source
 from stillframe.cli.querying import pairs_of
 from stillframe.cli.session import Reply, project_of
@@ -73,14 +73,16 @@ def waive(
     key: Annotated[list[str], typer.Argument(help="The row's key, as COLUMN=VALUE for each of its columns.")],
     reason: Reason,
 ) -> Reply:
-    """Publish a true row although it breaks a business rule. Callers who can see it are told.
+    """Publish a true row although it breaks a business rule, for as long as its offending values stay the same.
 
     Example: stillframe waive shipped_within_ordered tenant_id=T1 order_id=O104 line_id=1 --reason "a gift"
     """
-    project_of(context).waive(
+    rows = project_of(context).waive(
         rule, {name: values[-1] for name, values in pairs_of("KEY", key).items()}, reason=reason
     )
-    return _done(context, f"Waived {rule} for {' '.join(key)}.")
+    values = listing((" ".join(f"{name}={value}" for name, value in row.items()) for row in rows), 3)
+    reply = _done(context, f"Waived {rule} for {' '.join(key)}{f', as long as {values}' if values else ''}.")
+    return Reply(reply.data | {"values": rows}, reply.lines)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -96,3 +98,19 @@ def declare_empty(
     """
     project_of(context).declare_empty(days, reason=reason, source=source)
     return _done(context, f"Declared {days} empty.")
+
+
+@app.command(rich_help_panel=PANEL)
+def recover(context: typer.Context, reason: Reason) -> Reply:
+    """Go on after a restore from an older backup. What was lost is recorded, and its names are never used again.
+
+    Example: stillframe recover --reason "restored from last night's backup"
+    """
+    loss = project_of(context).recover(reason=reason)
+    lines = ["Recorded the loss."]
+    if loss.journal_marks:
+        lines += [
+            f"Not used again: {listing(loss.names, 20) or 'no name'}.",
+            "Deliver the files and repeat the corrections that came after the backup, then run: stillframe build",
+        ]
+    return Reply({"lost_names": loss.names, "lost_audit_tips": loss.audit_tips}, lines)

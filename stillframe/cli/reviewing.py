@@ -80,9 +80,9 @@ def verify_records(
         str | None, typer.Option(metavar="DIGEST", help="A head that an earlier verify printed.")
     ] = None,
 ) -> Reply:
-    """Find edited or removed records, and print a head to keep elsewhere."""
+    """Find edited or removed records, and a journal that has lost its end. Print a head to keep elsewhere."""
     found = project_of(context).audit.verify(head)
-    data = found.model_dump(mode="json")
+    data = found.model_dump(mode="json", exclude={"lost_tips"})
     if found.problems:
         message = "\n".join(problem.message for problem in found.problems[:20])
         return Reply.failed(Outcome.MISSING_DATA, "audit_damaged", message, data)

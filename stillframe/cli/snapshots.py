@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from snapshot_builder.spec.errors import Outcome, counted, listing
+from stillframe.cli.closures import closure_lines
+from stillframe.cli.correcting import Reason
 from stillframe.cli.display import facts, table
 from stillframe.cli.session import Reply, project_of
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from snapshot_builder.history.diff import TableDiff
     from snapshot_builder.history.provenance import Step
 
-app = typer.Typer(help="List, inspect, compare, verify and prune snapshots.")
+app = typer.Typer(help="List, inspect, compare, verify, withdraw and prune snapshots.")
 Name = Annotated[str, typer.Argument(help="A snapshot's name.")]
 _MOST_LINES = 20
 
@@ -22,6 +24,7 @@ _MOST_LINES = 20
 def list_snapshots(context: typer.Context) -> Reply:
     """List every cutoff and version."""
     from snapshot_builder.spec.time import exact_utc_text, utc_text
+    from snapshot_builder.store.snapshots import state_of
 
     project = project_of(context)
     published, history = project.snapshots.published(), project.store.journal.history()
@@ -30,7 +33,7 @@ def list_snapshots(context: typer.Context) -> Reply:
             "snapshot": each.snapshot,
             "cutoff": utc_text(each.cutoff),
             "published_at": exact_utc_text(each.published_at),
-            "state": history.state_of(each),
+            "state": state_of(project.store, history, each),
         }
         for each in published
     ]
@@ -176,7 +179,7 @@ def prune(
         int | None, typer.Option(min=1, metavar="N", help="Keep N of each cutoff.")
     ] = None,
 ) -> Reply:
-    """Free the files of snapshots beyond the retention in stillframe.toml. They can be restored."""
+    """Free the files of snapshots beyond the retention, once each has been rebuilt to the same rows."""
     done = project_of(context).prune(
         apply=apply, keep_days=keep_days, keep_cutoffs=keep_cutoffs, keep_versions=keep_versions
     )
@@ -185,7 +188,8 @@ def prune(
         f"{'Freed' if apply else 'Would free'} {counted(done.files, 'file')} ({done.bytes:,} bytes), "
         f"keeping {counted(done.kept, 'snapshot')}.{'' if apply else ' Add --apply to do it.'}",
     ]
-    return Reply(done.model_dump(mode="json"), lines)
+    lines += [f"Kept, because it could not be restored: {why}" for why in done.not_rebuildable.values()]
+    return Reply(done.model_dump(mode="json"), lines, passed=not done.not_rebuildable)
 
 
 @app.command()
@@ -195,4 +199,50 @@ def restore(context: typer.Context, name: Name) -> Reply:
     return Reply(
         {"snapshot": name, "restored": restored},
         [f"Restored {name}." if restored else f"{name} is not pruned."],
+    )
+
+
+@app.command()
+def withdraw(context: typer.Context, name: Name, reason: Reason) -> Reply:
+    """Take a wrong snapshot out of use. Past answers still replay, and say so.
+
+    Example: stillframe snapshots withdraw orders-20260908-shanghai-v2 --reason "built from a test file"
+    """
+    from snapshot_builder.store.snapshots import default_of
+
+    project = project_of(context)
+    is_new = project.withdraw(name, reason=reason)
+    default = default_of(project.store, project.store.journal.history())
+    return Reply(
+        {"snapshot": name, "default": default and default.snapshot},
+        [
+            f"Withdrew {name}." if is_new else f"{name} is withdrawn already.",
+            f"Requests get {default.snapshot} by default."
+            if default
+            else "No snapshot is left to be the default.",
+        ],
+    )
+
+
+@app.command()
+def reopen(
+    context: typer.Context,
+    name: Name,
+    reason: Reason,
+    only: Annotated[
+        list[str] | None, typer.Option("--table", metavar="NAME", help="Reopen only this table.")
+    ] = None,
+) -> Reply:
+    """Record that the contract's edits since a snapshot show no one more than today's contract would.
+
+    This reopens the same tables of every snapshot that was built in the same way.
+
+    Example: stillframe snapshots reopen orders-20260908-shanghai-v1 --reason "only a new column"
+    """
+    project = project_of(context)
+    reopened = project.reopen(name, reason=reason, tables=only or ())
+    lines = [f"Reopened {table}, although {listing(each.edits)}." for table, each in reopened.items()]
+    closed, remaining = closure_lines(project)
+    return Reply(
+        {"reopened": list(reopened), "closed": closed}, [*(lines or [f"{name} is not closed."]), *remaining]
     )

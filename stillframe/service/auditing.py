@@ -5,21 +5,32 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Collection
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
+from query_runtime.audit.listing import CURSOR_START
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.authorization import known_user
+from query_runtime.catalog import View
+from query_runtime.notices import withheld_notice
+from query_runtime.results import Notice
 from query_runtime.trail import Trail, printable
-from snapshot_builder.history.diff import Side, TableDiff, diff
+from snapshot_builder.history.diff import TableDiff, diff
+from snapshot_builder.history.provenance import Step
+from snapshot_builder.history.sides import Side
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData, NotCompleted, Outcome, Rejected
 from snapshot_builder.spec.folders import make_private_folder
+from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.disk import locked
+from snapshot_builder.store.readiness import first_data
+from snapshot_builder.store.snapshots import is_sound
 from stillframe.project import Project
 from stillframe.service.replies import Reply, log
 
@@ -78,6 +89,8 @@ class Comparison(Reply):
     after: str
     scope: list[dict[str, Any]] = []
     tables: dict[str, TableDiff] = {}
+    causes: list[Step] = Field([], description="As far as they lie within the caller's grant.")
+    notices: list[Notice] = []
 
 
 class Building(Frozen):
@@ -92,19 +105,26 @@ class BuiltCutoff(Reply):
 
 def search(project: Project, user: str, wanted: AuditSearch) -> AuditListing:
     """A search of a long log stops after a while, and says from where to go on."""
-    before = time.parse_instant(wanted.before, "before", fractions=True) if wanted.before else None
+    reader = project.gateway().reader(user)
+    if wanted.query_id:
+        found = reader.visible(filter(None, [project.audit.find(wanted.query_id)]))
+        return AuditListing(records=[_listed(each) for each in found if _matches(each, wanted)], next=None)
+    cursor = wanted.before if (wanted.before or "").startswith(CURSOR_START) else None
+    before = (
+        time.parse_instant(wanted.before, "before", fractions=True) if wanted.before and not cursor else None
+    )
+    listing = project.audit.records(user=None if reader.role.audit else user, cursor=cursor)
     records: list[dict[str, Any]] = []
-    deadline, last = None, None
-    for record in project.gateway().records(user, wanted.query_id):
+    deadline = None
+    for record in listing:
         if before and record.at >= before:
             continue
         deadline = deadline or Deadline(_SECONDS_OF_SEARCH)
-        if last and record.at < last and (len(records) >= wanted.limit or not deadline.seconds_left):
-            return AuditListing(records=records, next=time.exact_utc_text(last))
-        last = min(record.at, last or record.at)
-        if _matches(record, wanted):
-            records.append(_listed(record))
-    return AuditListing(records=records, next=None)
+        if (shown := reader.shown(record)) and _matches(shown, wanted):
+            records.append(_listed(shown))
+        if len(records) >= wanted.limit or not deadline.seconds_left:
+            break
+    return AuditListing(records=records, next=listing.cursor)
 
 
 def _matches(record: AuditRecord, wanted: AuditSearch) -> bool:
@@ -124,7 +144,7 @@ def _listed(record: AuditRecord) -> dict[str, Any]:
     return {
         name: printable(value[:_LONGEST_TEXT_LISTED]) if isinstance(value, str) else value
         for name, value in record.as_json().items()
-        if name not in ("columns", "extract_columns")
+        if name not in ("columns", "extract_columns", "author_columns", "withheld", "journal_head")
     }
 
 
@@ -132,14 +152,37 @@ def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
     gateway, found = project.gateway(), None
     with gateway.audited(Trail("diff", user, comment=f"Compared with {wanted.before[:200]}.")) as trail:
         views = [gateway.view(user, {"snapshot": name}, trail) for name in (wanted.before, wanted.after)]
-        before, after = (Side(view.snapshot, view.catalog.access) for view in views)
-        found = diff(project.store, before, after, [wanted.table] if wanted.table else [], wanted.limit)
+        # A table that is closed on one side would seem to have been added or removed whole.
+        closed = {name: why for view in views for name, why in view.catalog.closed.items()}
+        for view in views:
+            view.catalog.require_open(wanted.table or "")
+        reads_reasons = gateway.reader(user).role.audit
+        sides = [
+            Side(project.snapshots, view.snapshot, _without(view, closed), reads_reasons) for view in views
+        ]
+        found = diff(sides[0], sides[1], [wanted.table] if wanted.table else [], wanted.limit)
+        trail.notices += [Notice(code="table_closed", message=why) for why in closed.values()]
+        if withheld := {
+            name: None for side in sides for name, positions in side.withheld.items() if positions
+        }:
+            trail.notices.append(withheld_notice(withheld))
     return Comparison(
         **_ending(trail),
         before=wanted.before,
         after=wanted.after,
         scope=trail.scope,
-        tables=found.tables if found and not trail.error else {},
+        **(
+            {"tables": found.tables, "causes": found.causes, "notices": trail.notices}
+            if found and not trail.error
+            else {}
+        ),
+    )
+
+
+def _without(view: View, tables: Collection[str]) -> Access:
+    access = view.catalog.access
+    return replace(
+        access, columns={name: each for name, each in access.columns.items() if name not in tables}
     )
 
 
@@ -151,14 +194,20 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
             raise Denied("not_an_auditor", "Only a role with `audit: true` may have a cutoff built.")
         cutoff, history = contract.parse_cutoff(wanted.cutoff), project.store.journal.history()
         built = history.newest
-        if cutoff in built and built[cutoff].snapshot not in history.pruned:
+        if cutoff in built and (built[cutoff].snapshot not in history.pruned or not history.in_use(cutoff)):
             raise Invalid("already_built", f"That cutoff has a snapshot: {built[cutoff].snapshot}.")
         # The newest cutoff is everyone's default, which an auditor's odd hour must not become.
         if cutoff > time.now() or not (
-            contract.day_of_cutoff(cutoff) or any(cutoff < other for other in built)
+            contract.day_of_cutoff(cutoff)
+            or any(cutoff < each.cutoff and is_sound(project.store, history, each) for each in built.values())
         ):
             raise Invalid(
                 "not_in_the_past", "Choose a past daily cutoff, or a time before the newest snapshot's."
+            )
+        if (first := first_data(history)) is None or cutoff < first:
+            raise MissingData(
+                "before_the_data",
+                "Nothing has been delivered for the time before that cutoff. Choose a later one.",
             )
         gateway.view(user, {"snapshot": _built_apart(project, time.utc_text(cutoff), user)}, trail)
     manifest = trail.snapshot and trail.snapshot.manifest

@@ -17,6 +17,7 @@ from snapshot_builder.spec.grants import as_lists
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.tables import Column, Meaning, Reference, Term
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.snapshots import default_of, in_order
 from stillframe.project import Project
 from stillframe.service.replies import Reply
 
@@ -74,6 +75,8 @@ class ListedSnapshot(Frozen):
     newest: bool = Field(description="Whether it is the newest version of its cutoff.")
     stale: bool = Field(description="Whether data that affects its cutoff came after it was built.")
     pruned: bool
+    withdrawn: bool
+    default: bool = Field(description="Whether a request that names no snapshot gets it.")
 
 
 class SnapshotListing(Reply):
@@ -140,8 +143,8 @@ def reports(project: Project, user: str, selection: Selection) -> ReportListing:
 def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
     if not known_user(project.gateway().policy(), user).grants:
         raise Denied("no_grant", f"The user {user!r} has no grant.")
-    published = project.snapshots.published()
     history = project.store.journal.history()
+    published, default = in_order(history), default_of(project.store, history)
     return SnapshotListing(
         snapshots=[
             ListedSnapshot(
@@ -149,9 +152,11 @@ def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
                 cutoff=utc_text(each.cutoff),
                 version=each.version,
                 published_at=utc_text(each.published_at),
-                newest=history.newest[each.cutoff].snapshot == each.snapshot,
+                newest=history.in_use(each.cutoff) is each,
                 stale=history.is_stale(each),
                 pruned=each.snapshot in history.pruned,
+                withdrawn=each.snapshot in history.withdrawn_snapshots,
+                default=each is default,
             )
             for each in published
         ]

@@ -18,6 +18,7 @@ _FOR_THE_OPERATOR = {
     "extract_failed": "The server could not write the extract.",
     "store_unavailable": "The store cannot be reached.",
     "no_such_bucket": "The store cannot be found.",
+    "journal_truncated": "The store has lost its newest entries.",
     "damaged_store": "A file of the store is damaged or missing.",
 }
 log = logging.getLogger("stillframe")

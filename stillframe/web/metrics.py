@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest, mul
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from snapshot_builder.store.snapshots import default_of
 from stillframe.project import Project
 
 _BUCKETS = (0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -33,8 +34,8 @@ class Metrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         published = self._project.snapshots.published()
         yield GaugeMetricFamily("stillframe_snapshots", "Published snapshots.", len(published))
-        if published:
-            newest = published[-1].cutoff.timestamp()
+        if default := default_of(store := self._project.store, store.journal.history()):
+            newest = default.cutoff.timestamp()
             yield GaugeMetricFamily(
                 "stillframe_newest_cutoff_timestamp_seconds", "The newest cutoff.", newest
             )

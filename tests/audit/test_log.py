@@ -50,7 +50,7 @@ def test_a_value_that_could_not_be_read_back_is_not_recorded(append, value):
 
 def test_a_record_of_a_later_format_is_not_guessed_at(log, append):
     with pytest.raises(Invalid, match="Upgrade"):
-        log.find(append(format=2).query_id)
+        log.find(append(format=3).query_id)
 
 
 def test_large_grants_and_column_lists_are_stored_once(log, append, other_log, folder):

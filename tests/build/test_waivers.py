@@ -55,11 +55,39 @@ def test_later_builds_keep_the_notice_for_as_long_as_the_row_offends(overshipped
     assert overshipped.verify(rebuild=True).problems == []
 
 
-def test_a_waiver_covers_one_rule_and_one_row(overshipped):
-    overshipped.waive("price_is_not_negative", KEY, reason="another rule")
-    overshipped.waive(RULE, KEY | {"tenant_id": "T2"}, reason="another row")
+@pytest.mark.parametrize(
+    ("rule", "key"),
+    [("price_is_not_negative", KEY), (RULE, KEY | {"tenant_id": "T2"}), (RULE, KEY | {"order_id": "O999"})],
+)
+def test_only_a_row_that_breaks_the_rule_can_be_waived(overshipped, rule, key):
+    with refused("nothing_to_waive"):
+        overshipped.waive(rule, key, reason="a test")
+
+
+FORMS = [
+    "check: shipped_qty BETWEEN 0 AND ordered_qty",
+    "sql: SELECT * FROM order_lines WHERE shipped_qty > ordered_qty",
+    "sql: SELECT tenant_id, order_id, line_id FROM order_lines WHERE shipped_qty > ordered_qty",
+    "sql: SELECT tenant_id, order_id, line_id, ordered_qty FROM order_lines WHERE shipped_qty > ordered_qty",
+]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("comes", ["after the waiver", "after the refusal"])
+def test_a_waiver_covers_only_the_values_that_were_seen(overshipped, form, comes):
+    edit(overshipped, "dataset.yaml", FORMS[0], form)
     with refused("rules_failed", RULE):
         overshipped.build(CUTOFF)
+    more = events_file(
+        overshipped, "more.csv", "E301,line_shipped,2026-09-07T07:00:00Z,T1,O104,,,,1,,,1000000"
+    )
+    steps = [lambda: overshipped.waive(RULE, KEY, reason="a gift"), lambda: overshipped.ingest(more)]
+    for step in steps if comes == "after the waiver" else reversed(steps):
+        step()
+    with refused("rules_failed", RULE):
+        overshipped.build(CUTOFF)
+    overshipped.retract("E301", reason="a typo")
+    assert len(overshipped.build(CUTOFF).manifest.waived) == 1
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_options_reach_the_request(built, cli):
     [
         (["query", "SELECT 1"], 2, "invalid", "usage"),
         (["query", "SELECT 1", "--as", "auditor", "--param", "p"], 2, "invalid", "usage"),
-        (["build"], 2, "invalid", "usage"),
+        (["build", "--stale", "--cutoff", "latest"], 2, "invalid", "usage"),
         (["frobnicate"], 2, "invalid", "usage"),
         (["snapshots"], 2, "invalid", "usage"),
         (["dismiss", "bad.csv"], 2, "invalid", "usage"),

@@ -136,7 +136,7 @@ def test_the_cache_stays_within_its_size_and_huge_grants_work(built):
 
 def test_requests_at_once_share_one_cut(built, monkeypatch):
     cuts, cut = [], cutter.cut
-    monkeypatch.setattr(cutter, "cut", lambda *arguments: cuts.append(cut(*arguments)))
+    monkeypatch.setattr(cutter, "cut", lambda *arguments: cuts.append(1) or cut(*arguments))
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(lambda _: pending(built), range(6))) == [FIRST_ANSWER] * 6
     assert len(cuts) == 1

@@ -166,9 +166,15 @@ def test_rebuilding_finds_rows_that_the_events_do_not_give(orders, monkeypatch):
     assert [problem.snapshots for problem in orders.verify(rebuild=True).problems] == [[V1]]
     assert files_of(orders) == before
     orders.build(NEXT_CUTOFF)
-    orders.prune(apply=True, keep_cutoffs=1)
+    assert list(orders.prune(apply=True, keep_cutoffs=1).not_rebuildable) == [V1]
+
+
+def test_a_restore_that_gives_other_rows_is_refused(history, monkeypatch):
+    history.prune(apply=True, keep_cutoffs=1)
+    with_scope = fold.with_scope
+    monkeypatch.setattr(fold, "with_scope", lambda *of: f"FROM ({with_scope(*of)}) WHERE order_id <> 'O107'")
     with refused("restore_differs"):
-        orders.restore(V1)
+        history.restore(V1)
 
 
 def test_prune_follows_the_retention_and_previews_by_default(history, cli):
@@ -204,6 +210,7 @@ def test_replay_restores_a_pruned_snapshot_under_its_own_name(history):
         assert (replay.matches, replay.snapshot, replay.rows) == (True, V1, FIRST_ANSWER)
         assert (project.restore(V2), project.restore(V2)) == (True, False)
         project.prune(apply=True)
+        project.reopen(V2, reason="the status is no scope")
         assert pending(project, snapshot=V2) == LATE_ANSWER
         assert project.verify(rebuild=True).problems == []
 

@@ -63,6 +63,7 @@ def test_a_change_that_stored_events_cannot_follow_needs_them_read_again(old, ne
         till.build("2025-03-01")
     till.ingest(till.folder / "a.csv", reread=True, reason="a new contract")
     assert total(till) == expected
+    till.reopen("till-20250301-utc-v1", reason="its table has only amounts")
     assert rows_of(till, "SELECT sum(amount) FROM sales", snapshot="till-20250301-utc-v1") == [[100]]
     assert till.verify(rebuild=True).problems == []
 
@@ -121,7 +122,7 @@ def test_a_renamed_source_is_not_built_empty(till):
 
 def test_earlier_contracts_are_rebuilt_on_request(till, cli):
     edit(till, "dataset.yaml", "SELECT amount", "SELECT amount * 2 AS amount")
-    assert "Add --outdated" in cli(till, "build", "--stale", text=True)[1]
+    assert "with an earlier contract: 1 cutoff" in cli(till, "build", "--stale", text=True)[1]
     assert [each["snapshot"] for each in cli(till, "build", "--outdated")[1]["snapshots"]] == [
         "till-20250301-utc-v2"
     ]

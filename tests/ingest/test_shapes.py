@@ -259,7 +259,7 @@ def test_a_masked_value_in_the_wrong_column_is_not_kept_either(make_project):
     assert b"example.org" not in stored_bytes(project) + repr(caught.value.args).encode()
 
 
-def test_a_later_mask_hides_the_column_in_old_snapshots(make_project):
+def test_a_later_mask_closes_the_table_in_old_snapshots(make_project):
     renamed = SHIPPING.replace("AS email", "AS contact").replace(
         "email: {type: text, null", "contact: {type: text, null"
     )
@@ -267,7 +267,7 @@ def test_a_later_mask_hides_the_column_in_old_snapshots(make_project):
     project.ingest(write(project, "a.csv", HEADER + ROWS))
     assert at(project, "2025-01-02", "SELECT * FROM orders") == [[1, "ann@example.org", None]]
     edit(project, "dataset.yaml", "email: {type: text,", "email: {type: text, mask: true,")
-    assert rows_of(project, "SELECT * FROM orders") == [[1, None]]
+    assert project.query("SELECT * FROM orders", user="owner").error.code == "table_closed"
 
 
 def test_a_corrected_scope_closes_old_snapshots_and_the_tables_below(market):

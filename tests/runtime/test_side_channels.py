@@ -127,26 +127,16 @@ def test_a_field_that_is_renamed_and_masked_is_hidden_in_old_snapshots(bank):
     assert bank.query("SELECT payee FROM transfers", user="owner").outcome == "denied"
 
 
-@pytest.mark.parametrize(("field", "outcome"), [("account", "ok"), ("payee", "denied")])
-def test_a_new_scope_column_is_a_rename_only_if_it_has_the_same_origin(bank, field, outcome):
-    edit(bank, "dataset.yaml", "{account: account}\n    references", "{account: holder}\n    references")
-    edit(bank, "dataset.yaml", "SELECT id, account,", f"SELECT id, {field} AS holder,")
-    edit(bank, "dataset.yaml", "columns: {id: text, account:", "columns: {id: text, holder:")
-    assert bank.query("SELECT id FROM transfers", user="b").outcome == outcome
-
-
 @pytest.mark.parametrize(
-    ("selected", "outcome"),
+    "selected",
     [
-        ("id, payee AS account, payee, payee AS name FROM tx", "denied"),
-        ("id, coalesce(payee, account) AS account, payee, payee AS name FROM tx", "denied"),
-        ("id, payee AS account, account AS payee, payee AS name FROM tx", "denied"),
-        ("id, a AS account, payee, payee AS name FROM (SELECT id, payee, payee AS a FROM tx)", "denied"),
-        ("id, trim(t.account) AS account, payee, payee AS name FROM tx t", "ok"),
-        ("id, account, payee, upper(payee) AS name FROM tx", "ok"),
+        "id, payee AS account, payee, payee AS name FROM tx",
+        "id, payee AS account, account AS payee, payee AS name FROM tx",
+        "id, a AS account, payee, payee AS name FROM (SELECT id, payee, payee AS a FROM tx)",
+        "id, trim(t.account) AS account, payee, payee AS name FROM tx t",
     ],
 )
-def test_a_scope_column_that_keeps_its_name_moves_with_its_origin(bank, selected, outcome):
+def test_a_scope_column_that_keeps_its_name_moves_with_its_sql(bank, selected):
     edit(bank, "dataset.yaml", "id, account, payee, payee AS name FROM tx", selected)
-    assert bank.query("SELECT id FROM transfers", user="b").outcome == outcome
+    assert bank.query("SELECT id FROM transfers", user="b").outcome == "denied"
     assert rows_of(bank, "SELECT count(*) FROM transfers", "owner") == [[2]]

@@ -134,7 +134,7 @@ def test_listings_hold_nothing_ungranted_and_no_counts(server):
         "total_amount_cents",
         "unit_price",
         "promised_at",
-        "T2",
+        '"T2"',
         "orders_by_status",
         '"rows":{',
         "events.csv",

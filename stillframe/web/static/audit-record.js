@@ -6,6 +6,7 @@ import { badge, disclosure, el, facts, sqlBlock } from "./dom.js";
 import { counted } from "./numbers.js";
 import { address } from "./router.js";
 import { newerVersionOf } from "./state.js";
+import { noticeList } from "./states.js";
 import { daysInWords, localTime, windowDays } from "./time.js";
 import { namedValues } from "./values.js";
 
@@ -42,6 +43,8 @@ function details(record) {
       ".across",
     ),
     record.comment && el("p.message", record.comment),
+    noticeList(record.notices),
+    record.words_withheld && el("p.hint", "Its words are left out: its author could see more than you can now."),
     record.sql && sqlBlock(record.sql),
   );
 }

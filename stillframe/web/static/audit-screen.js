@@ -28,7 +28,7 @@ export function auditScreen() {
 
   function render(reply, search, before) {
     if (reply.error) return stateCallout(reply, { retry: submit });
-    const pageAt = (time) => address(["audit"], { ...search, before: time });
+    const pageAt = (place) => address(["audit"], { ...search, before: place });
     const link = (label, href) => el("a.button.small", { href }, label);
     const newer = newerPages.get(pageAt(before));
     if (reply.next) newerPages.set(pageAt(reply.next), pageAt(before));

@@ -3,8 +3,9 @@
 import { scopeNodes } from "./coverage.js";
 import { badge, el, facts, fill, scroller } from "./dom.js";
 import { counted, numberText, styleOf } from "./numbers.js";
-import { callout } from "./states.js";
+import { callout, noticeList } from "./states.js";
 import { columnHead, unitSwitch } from "./table.js";
+import { localTime } from "./time.js";
 import { valueNode } from "./values.js";
 
 const TONES = { added: "green", removed: "red", changed: "amber" };
@@ -74,6 +75,11 @@ function tableSection(name, table, catalogs) {
   );
 }
 
+function causeLine({ what, at, operator, reason }) {
+  const who = [at && localTime(at), operator].filter(Boolean).join(", ");
+  return el("p", what, reason && `, because: ${reason}`, who && el("span.muted", ` (${who})`));
+}
+
 /** `catalogs` are those of the two snapshots, for types and units. */
 export function diffCard(diff, catalogs) {
   const tables = Object.entries(diff.tables);
@@ -98,5 +104,7 @@ export function diffCard(diff, catalogs) {
     ),
     changed.map(([name, table]) => tableSection(name, table, catalogs)),
     same.length > 0 && el("p.hint", `Unchanged: ${same.join(", ")}.`),
+    noticeList(diff.notices),
+    diff.causes.length > 0 && el("section.stack.tight", el("h3", "Causes"), diff.causes.map(causeLine)),
   );
 }

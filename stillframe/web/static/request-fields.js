@@ -1,7 +1,7 @@
 // The fields that any request has: snapshot, window, scope and limits. Each has a `node` and a `value()`.
 
 import { button, disclosure, el, field, fill, setOptions } from "./dom.js";
-import { chooseSnapshot, chosenSnapshot, keptSnapshots, onSnapshots, state } from "./state.js";
+import { chooseSnapshot, chosenSnapshot, defaultSnapshot, keptSnapshots, onSnapshots, state } from "./state.js";
 import { addDays, localDate, snapshotLabel } from "./time.js";
 import { valueText } from "./values.js";
 
@@ -14,7 +14,7 @@ export const snapshotOptions = () =>
 export function snapshotField() {
   const control = el("select", { onchange: () => chooseSnapshot(control.value) });
   const update = () => {
-    const [newest] = keptSnapshots();
+    const newest = defaultSnapshot();
     const options = [["", newest ? `Newest: ${snapshotLabel(newest)}` : "Newest"], ...snapshotOptions()];
     // One that was pruned since stays, or the field would show another than the request names.
     if (!options.some(([name]) => name === state.snapshot)) options.push([state.snapshot]);

@@ -14,7 +14,8 @@ import { localTime } from "./time.js";
 const CUTOFFS_AT_ONCE = 8;
 const ROWS_LISTED = 200;
 
-function status({ pruned, newest, stale }) {
+function status({ pruned, withdrawn, newest, stale }) {
+  if (withdrawn) return badge("Withdrawn", "red");
   if (pruned) return badge("Pruned", "slate");
   if (!newest) return badge("Superseded");
   return stale ? badge("Later data has arrived", "amber") : badge("Current", "green");
@@ -33,7 +34,7 @@ function versionItem(listed) {
     "li.version",
     el("div.row", el("strong", `Version ${listed.version}`), status(listed)),
     el("p.hint", `${listed.snapshot}, published `, el("span.figure", localTime(listed.published_at))),
-    !listed.pruned &&
+    kept.includes(listed) &&
       el(
         "div.row.spread",
         button("Query it", query, ".plain"),

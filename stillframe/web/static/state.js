@@ -34,11 +34,13 @@ export async function refreshSnapshots() {
   return reply;
 }
 
-export const keptSnapshots = () => state.snapshots.filter((each) => !each.pruned);
+export const keptSnapshots = () => state.snapshots.filter((each) => !each.pruned && !each.withdrawn);
+
+export const defaultSnapshot = () => state.snapshots.find((each) => each.default);
 
 export const snapshotNamed = (name) => state.snapshots.find((each) => each.snapshot === name);
 
-export const chosenSnapshot = () => (state.snapshot ? snapshotNamed(state.snapshot) : keptSnapshots()[0]);
+export const chosenSnapshot = () => (state.snapshot ? snapshotNamed(state.snapshot) : defaultSnapshot());
 
 export function newerVersionOf(name) {
   const own = snapshotNamed(name);
