@@ -210,7 +210,15 @@ def gemini_content(text, ending):
             ["incomplete:content_filter", "incomplete", "cancelled"],
             False,
         ),
-        ("anthropic:m", anthropic_message, ["end_turn"], ["refusal", "max_tokens", "novel"], "unsaid"),
+        # Its client takes seconds to import.
+        pytest.param(
+            "anthropic:m",
+            anthropic_message,
+            ["end_turn"],
+            ["refusal", "max_tokens", "novel"],
+            "unsaid",
+            marks=pytest.mark.heavy,
+        ),
         ("google:m", gemini_content, ["STOP"], ["SAFETY", "RECITATION", "OTHER"], False),
     ],
 )

@@ -181,6 +181,13 @@ def test_a_draft_sees_the_reloaded_rows_and_waits_for_no_excluded_table(database
     assert table.readings["n"].type == "real"
 
 
+def test_a_reload_that_takes_its_tables_in_another_order_meets_no_deadlock(database, monkeypatch):
+    monkeypatch.setattr(reader, "ATTEMPTS", 1)
+    run_in_postgres(database, BASE + PLAIN)
+    with once_awaited(database, "TRUNCATE t", then=lambda cursor: cursor.execute("TRUNCATE base")):
+        assert [table.name for table in draft_tables(database, []).tables] == ["base", "t"]
+
+
 def test_a_roles_timeouts_do_not_stop_a_dump_which_is_as_of_the_end_of_its_wait(shop, database, monkeypatch):
     limits = ["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"]
     with open_transaction(

@@ -52,8 +52,19 @@ _TIMEOUTS = {
 # The SQLSTATEs that the same statement would meet again: a missing right or object, a view that fails on its
 # data, raises or writes, an unfilled materialized view, a fixed limit. Any other failure may pass.
 _LASTING_STATES = ("0A", "21", "22", "25006", "2F", "38", "39", "3F", "42", "54", "55000", "P0")
-_DEADLOCK = "40P01"
+_LOCK = "LOCK TABLE {} IN ACCESS SHARE MODE"
+# Well under the second after which PostgreSQL by default looks for a deadlock.
+_BRIEF_WAIT_MS = 100
+# How often all locks are given up to wait for a busy table. After that they are kept, so that a dump gets its turn.
+_YIELDS = 10
 _CONNECT_SECONDS = 15
+
+
+class _Busy(Interrupted):
+    """A lock was not granted in time."""
+
+
+_PASSING_STATES = {"40P01": Overtaken, "55P03": _Busy}
 
 
 @contextmanager
@@ -86,7 +97,7 @@ def _explained(url: str) -> Iterator[None]:
         state = getattr(error, "sqlstate", None) or ""
         if state.startswith(_LASTING_STATES):
             raise Unreadable(url, reason) from None
-        raise (Overtaken if state == _DEADLOCK else Interrupted)(url, reason) from None
+        raise _PASSING_STATES.get(state, Interrupted)(url, reason) from None
 
 
 class PostgresReader:
@@ -103,17 +114,19 @@ class PostgresReader:
         (self.name,) = self.row("SELECT current_database()::text")
 
     def lock(self, tables: Collection[Original]) -> None:
-        relations = {
-            ".".join(original): ".".join(map(quote, ("public", *original)[-2:]))
-            for original in sorted(tables)
-        }
-        self._begin_again()
-        # LOCK comes before any query, because the first query takes the snapshot. It refuses materialized views
-        # and tables of which only some columns are granted, so a query locks those afterwards.
-        for statement in ("LOCK TABLE {} IN ACCESS SHARE MODE", "SELECT FROM {} LIMIT 0"):
-            for name, relation in relations.items():
-                with naming(self._url, name), suppress(Unreadable), self._savepoint():
-                    self._execute(statement.format(relation))
+        # LOCK comes before any query, because the first query takes the snapshot.
+        order = sorted(tables)
+        for _ in range(_YIELDS):
+            if not (busy := self._lock_unless_busy(order)):
+                break
+            order = [busy, *(each for each in order if each != busy)]
+        else:
+            self._begin_again()
+            for table in order:
+                self._attempt(_LOCK, table)
+        # LOCK refuses materialized views, and tables of which only some columns are granted.
+        for table in order:
+            self._attempt("SELECT FROM {} LIMIT 0", table)
         self._require_none(replaced_tables(self._rows))
 
     def finish(self) -> None:
@@ -153,6 +166,29 @@ class PostgresReader:
                 _with_nan_as_text(array) if reading.type == "any" else array
                 for reading, array in zip(readings, batch.columns, strict=True)
             ]
+
+    def _lock_unless_busy(self, tables: Sequence[Original]) -> Original | None:
+        """Wait only for the first table, and return any other that is busy.
+
+        To wait while holding locks could deadlock with a reload, and PostgreSQL might then abort the reload.
+        """
+        self._begin_again()
+        for table in tables[:1]:
+            self._attempt(_LOCK, table)
+        self._execute(f"SET LOCAL lock_timeout = {_BRIEF_WAIT_MS}")
+        for table in tables[1:]:
+            try:
+                self._attempt(_LOCK, table)
+            except _Busy:
+                return table
+        for statement in ("SET LOCAL lock_timeout TO DEFAULT", *self._timeouts):
+            self._execute(statement)
+        return None
+
+    def _attempt(self, statement: str, table: Original) -> None:
+        """Pass over a table that is missing or forbidden: reading it will say so."""
+        with naming(self._url, ".".join(table)), suppress(Unreadable), self._savepoint():
+            self._execute(statement.format(".".join(map(quote, ("public", *table)[-2:]))))
 
     def _begin(self) -> None:
         for statement in (*_START, *self._timeouts):
