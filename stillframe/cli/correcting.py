@@ -18,7 +18,7 @@ def _done(context: typer.Context, sentence: str) -> Reply:
     from snapshot_builder.spec.time import utc_text
 
     stale = list(map(utc_text, project_of(context).snapshots.stale_cutoffs()))
-    advice = [f"{counted(len(stale), 'published cutoff')} should be rebuilt: stillframe build --stale"]
+    advice = [f"{counted(len(stale), 'published cutoff')} should be rebuilt: stillframe build"]
     return Reply({"stale_cutoffs": stale}, [sentence, *(advice if stale else ())])
 
 
