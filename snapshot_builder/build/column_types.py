@@ -1,6 +1,7 @@
 """Giving the result of a table's SQL the contract's column types, without changing any value."""
 
 import re
+from typing import NamedTuple
 
 import duckdb
 
@@ -27,8 +28,24 @@ _LOSSLESS = {
 }
 
 
-def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
-    """Wrap a table's SQL so that it returns the declared columns, by name, in their declared types."""
+class TypedColumn(NamedTuple):
+    name: str
+    # Its type in the SQL's result, and in the contract.
+    found: str
+    declared: str
+
+    def sql(self, *, unsigned_zero: bool) -> str:
+        """Select it in its declared type. Of 0.0 and -0.0, which are equal, a group keeps the first it meets."""
+        value = quote(self.name)
+        if unsigned_zero and self.found in ("DOUBLE", "FLOAT"):
+            value = f"({value} + 0)"
+        if self.declared == "any" and (held := _storage_class(self.found)):
+            value = mixed_sql(value, held)
+        return f"{value}::{SQL_TYPES[self.declared]} AS {quote(self.name)}"
+
+
+def typed_columns(database: Database, name: str, table: Table, sql: str) -> list[TypedColumn]:
+    """Check that a table's SQL returns the declared columns, by name, in types that convert to the declared."""
     subject = f"the table {name}"
     try:
         described = database.execute(f"DESCRIBE {sql}").fetchall()
@@ -42,12 +59,10 @@ def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
             f"returns {listing((row[0] for row in described), 40)}, but its `columns` are "
             f"{listing(table.columns, 40)}. Make them agree.",
         )
-    casts = []
+    columns = []
     for column_name, column in table.columns.items():
-        type, value = found[column_name.lower()], quote(column_name)
-        if column.type == "any" and (held := next((c for c in STORAGE_CLASSES if _fits(type, c)), None)):
-            value = mixed_sql(value, held)
-        elif not _fits(type, column.type):
+        type = found[column_name.lower()]
+        if not _fits(type, column.type) and not (column.type == "any" and _storage_class(type)):
             hint = (
                 " (/ gives a DOUBLE; // divides integers)"
                 if (type, column.type) == ("DOUBLE", "integer")
@@ -58,8 +73,12 @@ def typed_select(database: Database, name: str, table: Table, sql: str) -> str:
                 f"returns {column_name} as {type}, but the column is {column.type}{hint}. Convert it in the SQL, "
                 "or change the column's `type`.",
             )
-        casts.append(f"{value}::{SQL_TYPES[column.type]} AS {quote(column_name)}")
-    return f"SELECT {', '.join(casts)} FROM ({sql})"
+        columns.append(TypedColumn(column_name, type, column.type))
+    return columns
+
+
+def _storage_class(sql_type: str) -> str | None:
+    return next((each for each in STORAGE_CLASSES if _fits(sql_type, each)), None)
 
 
 def _fits(sql_type: str, column_type: str) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -15,13 +14,20 @@ from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.lineage import named_columns, rule_columns, table_fingerprints
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.scope import with_scope
-from snapshot_builder.build.sharded_stage import Folded, fold_shards, gathered_offenders, gathered_rows
+from snapshot_builder.build.sharded_stage import (
+    Folded,
+    fold_shards,
+    gathered_offenders,
+    gathered_rows,
+    gathered_ties,
+)
 from snapshot_builder.build.shards import shard_count
 from snapshot_builder.build.source_relations import SourceRelations
+from snapshot_builder.build.sql_runner import SqlRunner, refuse_ties
 from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
 from snapshot_builder.build.waivers import Waivable, with_scopes
-from snapshot_builder.build.workspace import create_table, workspace
+from snapshot_builder.build.workspace import workspace
 from snapshot_builder.engine.database import Database, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles, declared_rows
@@ -98,10 +104,12 @@ class Fold:
             for name in self.contract.sources:
                 self._sources(database).expose(name)
             stages = [*recipe.per_entity, recipe.whole]
+            runner = SqlRunner(database, self.contract, self.format)
             for name, select in (table for stage in stages for table in stage.tables.items()):
-                self._create_table(database, name, select)
+                self._create_table(runner, name, select)
             for check, select in (check for stage in stages for check in stage.checks):
                 run_contract_sql(database, f"DESCRIBE {select.sql}", f"the rule {check.name}")
+                runner.offenders(check, select)
         return recipe
 
     def _workspace(self, frugal: bool = False) -> AbstractContextManager[tuple[Database, Path]]:
@@ -118,9 +126,11 @@ class Fold:
         for name in stage.sources_read(self.contract):
             self._sources(database).expose(name, only_touched=base is not None)
         self._expose_earlier_tables(stage, database)
+        runner = SqlRunner(database, self.contract, self.format)
         for name, select in stage.tables.items():
-            self._create_table(database, name, select)
-        self._judge(stage, database, {check.name: select.sql for check, select in stage.checks}.get)
+            self._create_table(runner, name, select)
+        self._judge(stage, database, runner.offenders)
+        refuse_ties(runner.ties)
         for name in stage.tables:
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             if base is None:
@@ -148,7 +158,8 @@ class Fold:
         self._expose_earlier_tables(stage, database)
         for name, rows in gathered.items():
             database.execute(f"CREATE VIEW {quote(name)} AS {declared_rows(self.contract, name, rows)}")
-        self._judge(stage, database, partial(gathered_offenders, database, folded))
+        self._judge(stage, database, lambda check, _: gathered_offenders(database, folded, check.name))
+        refuse_ties(gathered_ties(database, folded))
         for name, rows in gathered.items():
             writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
             self.tables[name] = writer.write_whole(rows)
@@ -157,12 +168,14 @@ class Fold:
         for name in self.tables.keys() & {*stage.reads, *(check.waivable_on for check, _ in stage.checks)}:
             database.execute(f"CREATE VIEW {quote(name)} AS {self._files_of(name).rows()}")
 
-    def _judge(self, stage: Stage, database: Database, offenders_of: Callable[[str], str | None]) -> None:
+    def _judge(
+        self, stage: Stage, database: Database, offenders_of: Callable[[Check, Select], str | None]
+    ) -> None:
         """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""
         for check, select in stage.checks:
             self.findings.append(
                 run_check(database, check, sql, self.offenders_folder, self._waivable(stage, check, select))
-                if (sql := offenders_of(check.name))
+                if (sql := offenders_of(check, select))
                 else Finding(rule=check.name, description=check.description)
             )
         if any(finding.offending for finding in self.findings):
@@ -196,14 +209,14 @@ class Fold:
     def _files_of(self, table: str) -> TableFiles:
         return TableFiles(self.store.objects, self.contract, table, self.tables[table])
 
-    def _create_table(self, database: Database, name: str, select: Select) -> None:
+    def _create_table(self, runner: SqlRunner, name: str, select: Select) -> None:
         table = self.contract.tables[name]
         try:
-            create_table(database, self.contract, name, select.sql)
+            runner.create_table(name, select)
         except Rejected:
             # If the cast to 64 bits failed, the rows can be named.
             too_large = too_large_rows(table, select.sql)
-            finding = run_check(database, values_check(name, table), too_large, self.offenders_folder)
+            finding = run_check(runner.database, values_check(name, table), too_large, self.offenders_folder)
             if finding.offending:
                 raise refusal([*self.findings, finding]) from None
             raise

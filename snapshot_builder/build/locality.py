@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from snapshot_builder.build.syntax import Node, duckdb_functions, nodes
+from snapshot_builder.build.syntax import Node, conjuncts, duckdb_functions, nodes
 
 
 class Carried(NamedTuple):
@@ -85,7 +85,7 @@ class _Prover:
         return shape
 
     def _select(self, node: Node, relations: Mapping[str, Shape], outer: _Scope | None) -> Shape:
-        conditions = _conjuncts(node["where_clause"])
+        conditions = conjuncts(node["where_clause"])
         scope = self._from(node["from_table"], relations, conditions)
         shape = [column for expression in node["select_list"] for column in _output(expression, scope)]
         body = [value for key, value in node.items() if key not in ("cte_map", "from_table")]
@@ -127,7 +127,7 @@ class _Prover:
     def _refuse_outer_aggregates(self, subquery: Node, relations: Mapping[str, Shape]) -> None:
         # An aggregate of outer columns alone belongs to the outer query, where it would go unnoticed.
         _require(not subquery["cte_map"]["map"])
-        inner = self._from(subquery["from_table"], relations, _conjuncts(subquery["where_clause"]))
+        inner = self._from(subquery["from_table"], relations, conjuncts(subquery["where_clause"]))
         for call in nodes(subquery):
             if call.get("function_name", "").lower() in duckdb_functions().aggregates:
                 columns = [node for node in nodes(call) if node.get("class") == "COLUMN_REF"]
@@ -158,7 +158,7 @@ class _Prover:
         equated = using[:-1] if join["ref_type"] == "ASOF" else using
         columns = [{"class": "COLUMN_REF", "column_names": [name]} for name in equated]
         conditions = [{"type": "COMPARE_EQUAL", "left": column, "right": column} for column in columns]
-        conditions += _conjuncts(join["condition"])
+        conditions += conjuncts(join["condition"])
         self._equates(
             conditions + (filters if join["ref_type"] == "CROSS" else []),
             left,
@@ -210,12 +210,6 @@ def _require(condition: object) -> None:
 
 def _shadows(inner: _Scope, path: Sequence[str]) -> bool:
     return bool(inner.resolve(path)) or (len(path) > 1 and path[0].lower() in inner.tables)
-
-
-def _conjuncts(condition: Node | None) -> list[Node]:
-    if condition and condition["type"] == "CONJUNCTION_AND":
-        return [part for child in condition["children"] for part in _conjuncts(child)]
-    return [condition] if condition else []
 
 
 def _renamed(shape: Shape, names: Sequence[str]) -> Shape:

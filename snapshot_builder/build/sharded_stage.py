@@ -9,13 +9,14 @@ from snapshot_builder.build.recipe import Stage
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.shards import Events, deal
 from snapshot_builder.build.source_relations import SourceRelations
-from snapshot_builder.build.workspace import create_table, workspace
+from snapshot_builder.build.sql_runner import SqlRunner
+from snapshot_builder.build.workspace import workspace
 from snapshot_builder.engine.database import Database, read_parquet
 from snapshot_builder.engine.parquet import draft_path
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal
 
-_ATTACHED, _GATHERED = (f"{RESERVED_PREFIX}_{name}" for name in ("attached", "gathered"))
+_ATTACHED, _GATHERED, _TIES = (f"{RESERVED_PREFIX}_{name}" for name in ("attached", "gathered", "ties"))
 
 
 @dataclass
@@ -49,16 +50,22 @@ def fold_shards(
         ):
             for name, piles in dealt.items():
                 sources.within(database).expose_shard(name, piles.of_shard(shard))
+            runner = SqlRunner(database, contract, sources.format)
             for name, select in stage.tables.items():
-                create_table(database, contract, name, select.sql)
+                runner.create_table(name, select)
             for name in stage.tables:
                 folded.tables[name] = path = draft_path(scratch)
                 database.execute(f"COPY ({with_scope(contract, name)}) TO {literal(str(path))}")
+            found = {}
             for check, select in stage.checks:
-                if count_offenders(database, check, select.sql):
-                    # A rule may return any of DuckDB's types, and only its own files keep them all.
-                    folded.offenders[check.name] = path = draft_path(scratch, "duckdb")
-                    _with_attached(database, path, f"CREATE TABLE {_ATTACHED}.offenders AS {select.sql}")
+                if count_offenders(database, check, sql := runner.offenders(check, select)):
+                    found[check.name] = sql
+            if runner.ties:
+                found[_TIES] = f"SELECT {literal(runner.ties[0])} AS tie"
+            for name, sql in found.items():
+                # A rule may return any of DuckDB's types, and only its own files keep them all.
+                folded.offenders[name] = path = draft_path(scratch, "duckdb")
+                _with_attached(database, path, f"CREATE TABLE {_ATTACHED}.offenders AS {sql}")
         return folded
 
     all_folded = in_parallel(fold, range(shards))
@@ -79,6 +86,12 @@ def gathered_offenders(database: Database, folded: Sequence[Folded], check: str)
         start = f"INSERT INTO {_GATHERED}" if index else f"CREATE OR REPLACE TABLE {_GATHERED} AS"
         _with_attached(database, path, f"{start} FROM {_ATTACHED}.offenders", "READ_ONLY, ")
     return f"FROM {_GATHERED}" if paths else None
+
+
+def gathered_ties(database: Database, folded: Sequence[Folded]) -> list[str]:
+    """Return what the shards' runners found."""
+    sql = gathered_offenders(database, folded, _TIES)
+    return [tie for (tie,) in database.execute(f"{sql} ORDER BY ALL").fetchall()] if sql else []
 
 
 def _with_attached(database: Database, path: Path, sql: str, options: str = "") -> None:

@@ -1,7 +1,7 @@
 """Reading a contract's SQL with DuckDB's own parser, and refusing what could not be rebuilt."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -36,23 +36,31 @@ _ORDER_DEPENDENT = {
 class Functions(NamedTuple):
     volatile: frozenset[str]
     aggregates: frozenset[str]
+    # The parameters and the definition of each macro among `aggregates`.
+    macros: Mapping[str, tuple[list[str], str]]
 
 
 @cache
 def duckdb_functions() -> Functions:
     with duckdb.cursor() as cursor:
         rows = cursor.execute(
-            "SELECT DISTINCT function_name, function_type, stability, macro_definition FROM duckdb_functions()"
+            "SELECT DISTINCT function_name, function_type, stability, macro_definition, "
+            "if(function_type = 'macro', parameters, []) FROM duckdb_functions()"
         ).fetchall()
-    aggregates = {name for name, kind, _, _ in rows if kind == "aggregate"}
+    aggregates = {name for name, kind, *_ in rows if kind == "aggregate"}
     # Some macros, such as geomean, wrap an aggregate. One false match only costs a whole rebuild.
-    macros = {name: body.replace('"', "") for name, kind, _, body in rows if kind == "macro" and body}
+    macros = {name: body.replace('"', "") for name, kind, _, body, _ in rows if kind == "macro" and body}
     for _ in range(2):
         aggregates |= {
             name for name, body in macros.items() if any(f"{each}(" in body for each in aggregates)
         }
-    volatile = {name for name, _, stability, _ in rows if stability == "VOLATILE"} - {"error"}
-    return Functions(frozenset(volatile), frozenset(aggregates))
+    volatile = {name for name, _, stability, *_ in rows if stability == "VOLATILE"} - {"error"}
+    wrappers = {
+        name: (parameters, body)
+        for name, kind, _, body, parameters in rows
+        if kind == "macro" and name in aggregates
+    }
+    return Functions(frozenset(volatile), frozenset(aggregates), wrappers)
 
 
 def nodes(tree: Any, *, into_subqueries: bool = True) -> Iterator[Node]:
@@ -65,6 +73,12 @@ def nodes(tree: Any, *, into_subqueries: bool = True) -> Iterator[Node]:
         elif isinstance(item, dict):
             yield item
             stack += [value for key, value in item.items() if into_subqueries or key != "subquery"]
+
+
+def conjuncts(condition: Node | None) -> list[Node]:
+    if condition and condition["type"] == "CONJUNCTION_AND":
+        return [part for child in condition["children"] for part in conjuncts(child)]
+    return [condition] if condition else []
 
 
 class Select(NamedTuple):

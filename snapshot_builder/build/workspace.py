@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from snapshot_builder.build.column_types import typed_select
-from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.engine.database import Database, connect, timestamp
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.model import literal, quote
+from snapshot_builder.spec.model import literal
 from snapshot_builder.store.store import Store
 
 
@@ -26,8 +24,3 @@ def workspace(
             CREATE MACRO local_date(instant) AS
                 timezone({literal(contract.time_zone)}, timezone('UTC', instant))::DATE""")
         yield database, scratch
-
-
-def create_table(database: Database, contract: Contract, name: str, sql: str) -> None:
-    typed = typed_select(database, name, contract.tables[name], sql)
-    run_contract_sql(database, f"CREATE TABLE {quote(name)} AS {typed}", f"the table {name}")
