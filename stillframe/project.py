@@ -366,7 +366,7 @@ class Project:
             return self._context_builder
 
     def _fingerprints(self, contract: Contract) -> Mapping[str, "Fingerprint"]:
-        from snapshot_builder.build.lineage import fingerprints_for
+        from snapshot_builder.build.sql.lineage import fingerprints_for
 
         return fingerprints_for(self.store, contract)
 

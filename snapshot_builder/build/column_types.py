@@ -6,7 +6,7 @@ from typing import NamedTuple
 import duckdb
 
 from snapshot_builder.build.checks import rows_with_problem
-from snapshot_builder.build.syntax import bad_sql
+from snapshot_builder.build.sql.syntax import bad_sql
 from snapshot_builder.engine.database import SQL_TYPES, Database, first_line
 from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
 from snapshot_builder.spec.errors import listing

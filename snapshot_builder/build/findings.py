@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from snapshot_builder.build.checks import Check
 from snapshot_builder.build.column_types import explanation
-from snapshot_builder.build.syntax import bad_sql
+from snapshot_builder.build.sql.syntax import bad_sql
 from snapshot_builder.build.waivers import Key, Waivable, key_as_text
 from snapshot_builder.engine.database import Database, one_row
 from snapshot_builder.engine.offenders import shown, write_csv

@@ -11,7 +11,6 @@ from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
-from snapshot_builder.build.lineage import named_columns, rule_columns, table_fingerprints
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.sharded_stage import (
@@ -23,8 +22,9 @@ from snapshot_builder.build.sharded_stage import (
 )
 from snapshot_builder.build.shards import shard_count
 from snapshot_builder.build.source_relations import SourceRelations
+from snapshot_builder.build.sql.lineage import named_columns, rule_columns, table_fingerprints
+from snapshot_builder.build.sql.syntax import Select
 from snapshot_builder.build.sql_runner import SqlRunner, refuse_ties
-from snapshot_builder.build.syntax import Select
 from snapshot_builder.build.touched import find_touched, is_touched, touch
 from snapshot_builder.build.waivers import Waivable, with_scopes
 from snapshot_builder.build.workspace import workspace

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from snapshot_builder.build.checks import Check, checks_of
-from snapshot_builder.build.locality import Carried, Shape, local_shape
-from snapshot_builder.build.syntax import Select, parse_select
+from snapshot_builder.build.sql.locality import Carried, Shape, local_shape
+from snapshot_builder.build.sql.syntax import Select, parse_select
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
@@ -43,12 +43,7 @@ class Recipe:
 
 
 def compile_recipe(contract: Contract, database: Database) -> Recipe:
-    relations = [*contract.tables]
-    for name, source in contract.sources.items():
-        relation = contract.relation_of(name)
-        relations += (
-            [f"{relation}.{t}" for t in contract.dumped_tables(name)] if source.is_database else [relation]
-        )
+    relations = [*contract.tables, *contract.inputs]
     selects = {
         name: parse_select(database, contract.table_sql(name), relations, f"the table {name}")
         for name in contract.tables

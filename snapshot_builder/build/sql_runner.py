@@ -13,10 +13,10 @@ import duckdb
 from snapshot_builder.build.checks import Check
 from snapshot_builder.build.column_types import explanation, typed_columns
 from snapshot_builder.build.findings import run_contract_sql
-from snapshot_builder.build.sql.reals import OUT_OF_RANGE
-from snapshot_builder.build.sql.repeatable import Repeatable
-from snapshot_builder.build.sql.tie_breaks import TIED, UNBREAKABLE, TieBreaker, Ties
-from snapshot_builder.build.syntax import Select, bad_sql
+from snapshot_builder.build.sql.ordering.reals import OUT_OF_RANGE
+from snapshot_builder.build.sql.ordering.repeatable import Repeatable
+from snapshot_builder.build.sql.ordering.tie_breaks import TIED, UNBREAKABLE, TieBreaker, Ties
+from snapshot_builder.build.sql.syntax import Select, bad_sql
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected, listing

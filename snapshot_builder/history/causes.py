@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from snapshot_builder.build.lineage import Carriers, carriers
+from snapshot_builder.build.sql.lineage import Carriers, carriers
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventFile, EventLog
 from snapshot_builder.history.provenance import Step, step_of

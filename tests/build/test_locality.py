@@ -6,8 +6,8 @@ from collections import Counter
 import duckdb
 import pytest
 
-from snapshot_builder.build.locality import Carried, local_shape
-from snapshot_builder.build.syntax import parse_select
+from snapshot_builder.build.sql.locality import Carried, local_shape
+from snapshot_builder.build.sql.syntax import parse_select
 
 SHAPE = [("t", Carried(0)), ("k", Carried(1)), ("n", None), ("v", None)]
 LOCAL = [

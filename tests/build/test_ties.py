@@ -11,9 +11,9 @@ import pyarrow as pa
 import pytest
 
 from snapshot_builder.build.checks import Check
-from snapshot_builder.build.sql import aggregates
+from snapshot_builder.build.sql.ordering import aggregates
+from snapshot_builder.build.sql.syntax import parse_select
 from snapshot_builder.build.sql_runner import SqlRunner, refuse_ties
-from snapshot_builder.build.syntax import parse_select
 from snapshot_builder.spec.manifest import FORMAT
 from tests.projects import refused
 
@@ -144,7 +144,7 @@ def test_an_aggregate_that_is_not_listed_is_refused(database, monkeypatch):
     ).fetchall()
     unlisted = {name for (name,) in listed} - aggregates.KNOWN
     assert unlisted == {"approx_quantile", "approx_top_k", "reservoir_quantile", "combine_aggr"}
-    monkeypatch.setattr("snapshot_builder.build.sql.unordered.KNOWN", aggregates.KNOWN - {"median"})
+    monkeypatch.setattr("snapshot_builder.build.sql.ordering.unordered.KNOWN", aggregates.KNOWN - {"median"})
     with refused("bad_contract", "median()"):
         built(database, "SELECT median(v) FROM e")
 

@@ -1,1 +1,1 @@
-"""Making a contract's SQL give the same rows in whatever order DuckDB meets its input."""
+"""Analysing a contract's SQL: its syntax, what it reads, and whether it keeps entities apart or depends on order."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import duckdb
 
+from snapshot_builder.build.sql.syntax import Node
 from snapshot_builder.build.sql.trees import QUERIES, expression, select, subquery, to_sql
-from snapshot_builder.build.syntax import Node
 from snapshot_builder.engine.database import Database
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from snapshot_builder.build.syntax import Node, nodes
+from snapshot_builder.build.sql.syntax import Node, nodes
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 

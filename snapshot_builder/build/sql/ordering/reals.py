@@ -5,8 +5,9 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 
-from snapshot_builder.build.sql.aggregates import MEANS, SUMS, is_aggregate_or_window
+from snapshot_builder.build.sql.ordering.aggregates import MEANS, SUMS, is_aggregate_or_window
 from snapshot_builder.build.sql.scopes import Scope, table_name, transformed_in_scope
+from snapshot_builder.build.sql.syntax import Node, nodes
 from snapshot_builder.build.sql.trees import (
     arguments,
     call_order,
@@ -23,7 +24,6 @@ from snapshot_builder.build.sql.trees import (
     with_arguments,
     with_call_order,
 )
-from snapshot_builder.build.syntax import Node, nodes
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from snapshot_builder.build.locality import Carried, Shape, local_shape
 from snapshot_builder.build.recipe import Recipe, compile_recipe
-from snapshot_builder.build.syntax import Select, nodes
+from snapshot_builder.build.sql.locality import Carried, Shape, local_shape
+from snapshot_builder.build.sql.syntax import Select, nodes
 from snapshot_builder.engine.database import Database, connect
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.fingerprints import fingerprints

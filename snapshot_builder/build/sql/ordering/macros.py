@@ -1,6 +1,7 @@
 """Spelling out the aggregates that hide in DuckDB's macros, such as geomean, and in calls like `x.sum()`."""
 
-from snapshot_builder.build.sql.aggregates import is_aggregate, is_aggregate_or_window
+from snapshot_builder.build.sql.ordering.aggregates import is_aggregate, is_aggregate_or_window
+from snapshot_builder.build.sql.syntax import Node, duckdb_functions, nodes
 from snapshot_builder.build.sql.trees import (
     arguments,
     column,
@@ -10,7 +11,6 @@ from snapshot_builder.build.sql.trees import (
     transformed,
     with_arguments,
 )
-from snapshot_builder.build.syntax import Node, duckdb_functions, nodes
 
 # A key on an aggregate whose result means the same in every order, such as the members of a JSON object.
 ANY_ORDER = "any_order"

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import duckdb
 
-from snapshot_builder.build.sql import aggregates as kinds
-from snapshot_builder.build.sql.asof import with_one_match
-from snapshot_builder.build.sql.macros import expand_macros
-from snapshot_builder.build.sql.reals import ADDS_REALS, mark_real_sums
-from snapshot_builder.build.sql.row_keys import RowKeys
+from snapshot_builder.build.sql.ordering import aggregates as kinds
+from snapshot_builder.build.sql.ordering.asof import with_one_match
+from snapshot_builder.build.sql.ordering.macros import expand_macros
+from snapshot_builder.build.sql.ordering.reals import ADDS_REALS, mark_real_sums
+from snapshot_builder.build.sql.ordering.row_keys import RowKeys
+from snapshot_builder.build.sql.ordering.tie_breaks import TieBreaker, Ties
+from snapshot_builder.build.sql.ordering.unordered import merges_rows, unordered_constructs, uses_rowid
 from snapshot_builder.build.sql.scopes import Scope, Uncheckable, table_name, tables_in, transformed_in_scope
-from snapshot_builder.build.sql.tie_breaks import TieBreaker, Ties
+from snapshot_builder.build.sql.syntax import Node, Select, bad_sql, duckdb_functions, nodes
 from snapshot_builder.build.sql.trees import has_star, name_of, text_of, to_sql, transformed
-from snapshot_builder.build.sql.unordered import merges_rows, unordered_constructs, uses_rowid
-from snapshot_builder.build.syntax import Node, Select, bad_sql, duckdb_functions, nodes
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from snapshot_builder.build.sql import aggregates as kinds
-from snapshot_builder.build.sql.macros import ANY_ORDER
-from snapshot_builder.build.sql.peers import meets_tie, meets_unequal_tie
-from snapshot_builder.build.sql.reals import ADDS_REALS, exact_sum, in_value_order
-from snapshot_builder.build.sql.row_keys import RowKeys, copy_columns, is_grouped, with_copies_numbered
+from snapshot_builder.build.sql.ordering import aggregates as kinds
+from snapshot_builder.build.sql.ordering.macros import ANY_ORDER
+from snapshot_builder.build.sql.ordering.peers import meets_tie, meets_unequal_tie
+from snapshot_builder.build.sql.ordering.reals import ADDS_REALS, exact_sum, in_value_order
+from snapshot_builder.build.sql.ordering.row_keys import (
+    RowKeys,
+    copy_columns,
+    is_grouped,
+    with_copies_numbered,
+)
 from snapshot_builder.build.sql.scopes import Scope
+from snapshot_builder.build.sql.syntax import Node, nodes
 from snapshot_builder.build.sql.trees import (
     QUERIES,
     arguments,
@@ -24,7 +30,6 @@ from snapshot_builder.build.sql.trees import (
     with_arguments,
     with_call_order,
 )
-from snapshot_builder.build.syntax import Node, nodes
 from snapshot_builder.spec.model import RESERVED_PREFIX
 
 # In the message of a failure: some rows tie, and some tie where no tie-break can be added.

@@ -1,8 +1,8 @@
 """Conditions that hold where a window's ORDER BY leaves rows tied. They mostly share the window's own sort."""
 
-from snapshot_builder.build.sql.aggregates import BY_POSITION
+from snapshot_builder.build.sql.ordering.aggregates import BY_POSITION
+from snapshot_builder.build.sql.syntax import Node
 from snapshot_builder.build.sql.trees import arguments, expression, name_of, sort_keys
-from snapshot_builder.build.syntax import Node
 
 
 def meets_tie(window: Node) -> Node:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from snapshot_builder.build.sql.scopes import Scope, Uncheckable, is_plain_join, table_name
+from snapshot_builder.build.sql.syntax import Node, conjuncts, nodes
 from snapshot_builder.build.sql.trees import column, expression, select, subquery
-from snapshot_builder.build.syntax import Node, conjuncts, nodes
 
 _EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM")
 _UNSUPPORTED = (

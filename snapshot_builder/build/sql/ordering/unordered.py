@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from snapshot_builder.build.sql.aggregates import KNOWN, is_aggregate_or_window
+from snapshot_builder.build.sql.ordering.aggregates import KNOWN, is_aggregate_or_window
+from snapshot_builder.build.sql.syntax import Node, nodes
 from snapshot_builder.build.sql.trees import name_of
-from snapshot_builder.build.syntax import Node, nodes
 
 _COMPARISONS = {"COMPARISON", "BETWEEN"}
 _MATCHES = {"~~", "!~~", "~~*", "!~~*", "contains", "starts_with", "prefix", "suffix", "ends_with"}

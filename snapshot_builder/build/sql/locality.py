@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from snapshot_builder.build.syntax import Node, conjuncts, duckdb_functions, nodes
+from snapshot_builder.build.sql.syntax import Node, conjuncts, duckdb_functions, nodes
 
 
 class Carried(NamedTuple):

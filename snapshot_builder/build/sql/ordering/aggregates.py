@@ -1,7 +1,7 @@
 """What the order of their input does to DuckDB's aggregates and window functions. Any other is refused."""
 
+from snapshot_builder.build.sql.syntax import Node, duckdb_functions
 from snapshot_builder.build.sql.trees import name_of
-from snapshot_builder.build.syntax import Node, duckdb_functions
 
 ORDER_FREE = {
     *("count", "count_star", "count_if", "countif", "regr_count", "min", "max", "bool_and", "bool_or"),

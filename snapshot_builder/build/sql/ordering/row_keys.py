@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from snapshot_builder.build.sql.aggregates import is_aggregate, is_aggregate_or_window
+from snapshot_builder.build.sql.ordering.aggregates import is_aggregate, is_aggregate_or_window
 from snapshot_builder.build.sql.scopes import (
     Scope,
     Uncheckable,
@@ -12,8 +12,8 @@ from snapshot_builder.build.sql.scopes import (
     tables_in,
     visible_sides,
 )
+from snapshot_builder.build.sql.syntax import Node, nodes
 from snapshot_builder.build.sql.trees import all_columns, column, expression, has_star, select, subquery
-from snapshot_builder.build.syntax import Node, nodes
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 
 _LIST_THEM = "List the columns, so that ties can be checked."
