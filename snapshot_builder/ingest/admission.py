@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.database import Database
 from snapshot_builder.engine.event_log import LINE, OFFENDS, EventLog
-from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.earlier_readings import EarlierReadings
 from snapshot_builder.ingest.event_ids import Conflict, Count, IdLedger
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.intent import Intent
+from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.ingest.resemblance import Neighbours, Resemblance
 from snapshot_builder.ingest.settlement import Settler
 from snapshot_builder.ingest.staging import Staged

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from snapshot_builder.engine.database import Database, one_row, read_parquet
-from snapshot_builder.ingest.batches import Fault
 from snapshot_builder.ingest.corrections import one_delivery
 from snapshot_builder.ingest.emptied_tables import confirm_emptied
 from snapshot_builder.ingest.intent import Intent, checked_reason, require_past
+from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.ingest.staging import Staged, Stager
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
 from snapshot_builder.spec import time

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from snapshot_builder.engine.offenders import append_csv
-from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.spec.sources import Source
 
 _EXAMPLES_PER_RULE = 3

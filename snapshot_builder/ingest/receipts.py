@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from snapshot_builder.ingest.batches import Fault
+from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.ingest.staging import Staged
 from snapshot_builder.ingest.verdicts import Status, Verdict
 from snapshot_builder.spec.errors import Rejected, command, counted, listing

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.event_log import LINE, OFFENDS
 from snapshot_builder.engine.threads import read_ahead
-from snapshot_builder.ingest.batches import Fault, TextBatch, Unreadable
 from snapshot_builder.ingest.faults import FaultLog
-from snapshot_builder.ingest.field_checks import check_batch, not_in_the_future
-from snapshot_builder.ingest.formats import reader_for
 from snapshot_builder.ingest.masking import Masker
-from snapshot_builder.ingest.shapes import as_events, breaches_of_times
-from snapshot_builder.ingest.values import Breach
+from snapshot_builder.ingest.parse.field_checks import check_batch, not_in_the_future
+from snapshot_builder.ingest.parse.shapes import as_events, breaches_of_times
+from snapshot_builder.ingest.parse.values import Breach
+from snapshot_builder.ingest.readers.batches import Fault, TextBatch, Unreadable
+from snapshot_builder.ingest.readers.formats import reader_for
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.model import Frozen

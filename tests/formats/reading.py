@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from snapshot_builder.ingest.batches import Unreadable
-from snapshot_builder.ingest.field_checks import check_batch
-from snapshot_builder.ingest.formats import reader_for
+from snapshot_builder.ingest.parse.field_checks import check_batch
+from snapshot_builder.ingest.readers.batches import Unreadable
+from snapshot_builder.ingest.readers.formats import reader_for
 from snapshot_builder.spec.sources import Source
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from snapshot_builder.ingest.field_checks import CONVERTERS
+from snapshot_builder.ingest.parse.field_checks import CONVERTERS
 from snapshot_builder.spec.fields import SourceField
 
 

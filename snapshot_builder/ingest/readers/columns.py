@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.batches import Fault, TextBatch
-from snapshot_builder.ingest.values import Breach
+from snapshot_builder.ingest.parse.values import Breach
+from snapshot_builder.ingest.readers.batches import Fault, TextBatch
 from snapshot_builder.spec.fields import SourceField
 
 BATCH_ROWS = 2**16

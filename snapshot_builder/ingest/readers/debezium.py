@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, unclear_table
-from snapshot_builder.ingest.field_checks import missing_value, tidy
+from snapshot_builder.ingest.parse.field_checks import missing_value, tidy
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, unclear_table
 from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
 from snapshot_builder.ingest.readers.connect_values import decode, is_unavailable, wall_time
 from snapshot_builder.ingest.readers.json_lines import REPEATED_KEY, json_lines, not_json

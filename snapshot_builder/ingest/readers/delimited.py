@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable
+from snapshot_builder.ingest.parse.values import byte_range
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
 from snapshot_builder.ingest.readers.text_files import (
     MAX_ROW_BYTES,
@@ -23,7 +24,6 @@ from snapshot_builder.ingest.readers.text_files import (
     unended_line,
     wrong_encoding,
 )
-from snapshot_builder.ingest.values import byte_range
 from snapshot_builder.spec.sources import Source
 
 SEPARATORS = ",;\t|"

@@ -6,7 +6,14 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, header_key, is_blank
+from snapshot_builder.ingest.readers.batches import (
+    Fault,
+    Headers,
+    TextBatch,
+    Unreadable,
+    header_key,
+    is_blank,
+)
 
 MOST_TITLE_LINES = 100
 

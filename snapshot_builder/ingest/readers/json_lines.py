@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable
 from snapshot_builder.ingest.readers.columns import NESTED, Column, Flaw, batch_of, float_breaches
 from snapshot_builder.ingest.readers.text_files import numbered_lines
 from snapshot_builder.spec.fields import SourceField

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, header_key
 from snapshot_builder.ingest.readers import columns
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, header_key
 from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Column, batch_of
 from snapshot_builder.ingest.readers.grid import unnamed_column
 from snapshot_builder.spec.fields import SourceField

@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 import pyarrow as pa
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, choose_table
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, choose_table
 from snapshot_builder.ingest.readers.columns import BATCH_ROWS, batch_of, from_cells
 from snapshot_builder.ingest.readers.text_files import MAX_ROW_BYTES
 from snapshot_builder.spec.model import quote

@@ -10,7 +10,7 @@ from typing import TextIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.batches import Fault, Unreadable
+from snapshot_builder.ingest.readers.batches import Fault, Unreadable
 
 MAX_ROW_BYTES = 16 * 2**20
 _BLOCK_CHARACTERS = 2**22

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import openpyxl
 import pyarrow as pa
 
-from snapshot_builder.ingest.batches import Fault, Headers, TextBatch, Unreadable, choose_table
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, choose_table
 from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header, unnamed_column
 from snapshot_builder.ingest.readers.sheet_cells import SheetCells, awaits_calculation, shown

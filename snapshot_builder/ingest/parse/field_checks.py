@@ -8,9 +8,16 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest import times, values
-from snapshot_builder.ingest.batches import TextBatch
-from snapshot_builder.ingest.values import Breach, Converted, Converter, byte_range, convert_either, keep
+from snapshot_builder.ingest.parse import times, values
+from snapshot_builder.ingest.parse.values import (
+    Breach,
+    Converted,
+    Converter,
+    byte_range,
+    convert_either,
+    keep,
+)
+from snapshot_builder.ingest.readers.batches import TextBatch
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.engine.database import first_line
-from snapshot_builder.ingest.values import Converted, byte_range, convert_either, keep, matching
+from snapshot_builder.ingest.parse.values import Converted, byte_range, convert_either, keep, matching
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
 from snapshot_builder.spec.model import literal

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.values import Breach
+from snapshot_builder.ingest.parse.values import Breach
 from snapshot_builder.spec.errors import listing, suggestion
 from snapshot_builder.spec.sources import Source
 
@@ -43,6 +43,11 @@ class TextBatch:
     typed: Mapping[str, pa.Array] = field(default_factory=dict)
     # What only the reader can see to be wrong with a field's values.
     breaches: Sequence[tuple[str, Breach]] = field(default_factory=tuple)
+    # By field, what the file itself says that each cell is, as text. NULL, or no entry, stands for plain text.
+    kinds: Mapping[str, pa.Array] = field(default_factory=dict)
+    # The file's own name for the column of each field, and for each column that was dropped.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    dropped: Sequence[str] = ()
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.engine.event_log import LINE, OFFENDS
-from snapshot_builder.ingest.values import Breach
+from snapshot_builder.ingest.parse.values import Breach
 from snapshot_builder.spec.sources import (
     CHANGE_ID,
     CHANGE_TIME,

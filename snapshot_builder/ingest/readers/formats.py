@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from snapshot_builder.ingest.batches import Fault, TextBatch, Unreadable
+from snapshot_builder.ingest.readers.batches import Fault, TextBatch, Unreadable
 from snapshot_builder.ingest.readers.debezium import read_changes
 from snapshot_builder.ingest.readers.delimited import read_delimited
 from snapshot_builder.ingest.readers.json_lines import read_json_lines

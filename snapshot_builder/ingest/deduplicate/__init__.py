@@ -1,0 +1,1 @@
+"""Which rows count, by the identity that a source declares."""

@@ -1,0 +1,1 @@
+"""Storing a file as the cells that were delivered."""
