@@ -56,6 +56,7 @@ def test_changed_sql_makes_a_new_version(built):
     edit(built, "tables/orders.sql", "WHEN is_cancelled THEN 'cancelled' ", "")
     assert built.build(CUTOFF).manifest.snapshot == V2
     assert pending(built)[1] == ["C2", 2, 5, 10000]
+    built.reopen(V1, reason="only the status changed")
     assert pending(built, snapshot=V1) == FIRST_ANSWER
 
 

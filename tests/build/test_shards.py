@@ -90,6 +90,7 @@ def test_sql_that_fails_on_a_value_is_reported_as_in_one_piece(orders, in_shards
 def test_waivers_hold_across_shards(orders, in_shards):
     counts = in_shards()
     overship(orders)
+    refusal_of(orders, "rules_failed")
     for order, line in OVERSHIPPED.items():
         orders.waive(
             "shipped_within_ordered", {"tenant_id": "T1", "order_id": order, "line_id": line}, reason="true"
