@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import stillframe
-from tests.projects import FIRST_ANSWER, LATE_ANSWER, NEXT_CUTOFF, pending
+from tests.projects import CUTOFF, FIRST_ANSWER, LATE_ANSWER, NEXT_CUTOFF, edit, events_file, pending, refused
 from tests.servers import NEXT, V1, V2
 
 V3 = "orders-20260908-shanghai-v3"
@@ -47,3 +47,22 @@ def test_work_goes_on_from_it(stored):
     assert stored.build(NEXT_CUTOFF).manifest.snapshot == "orders-20260909-shanghai-v2"
     assert pending(stored) == [["C1", 2, 5, 4500], ["C2", 1, 1, 2000]]
     assert (stored.verify().problems, stored.audit.verify().problems) == ([], [])
+
+
+def test_its_waiver_covers_only_the_values_that_were_first_seen(stored):
+    stored.ingest(
+        events_file(stored, "more.csv", "E301,line_shipped,2026-09-07T07:00:00Z,T1,O104,,,,1,,,1000")
+    )
+    with refused("rules_failed"):
+        stored.build(CUTOFF)
+    stored.retract("E301", reason="a typo")
+    assert stored.build(NEXT_CUTOFF).manifest.waived
+
+
+def test_an_edit_closes_its_snapshots(stored):
+    edit(stored, "dataset.yaml", "Orders placed before", "Orders made before")
+    assert stored.closed_tables() == {}
+    sql = stored.folder / "tables" / "orders.sql"
+    sql.write_text(f"SELECT * REPLACE (upper(customer_id) AS customer_id) FROM ({sql.read_text()})")
+    assert stored.query("SELECT count(*) FROM order_lines", user="support-t1").error.code == "table_closed"
+    assert stored.query("SELECT count(*) FROM order_lines", user="auditor").outcome == "ok"
