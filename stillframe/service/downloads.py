@@ -40,7 +40,10 @@ def export(project: Project, user: str, wanted: Exporting) -> Download | Result:
     if result.rows is None:
         return result
     if not result.matches:
-        raise MissingData("replay_differs", "The request no longer gives the recorded rows. Run it again.")
+        why = "".join(f" {each.message}" for each in result.notices if each.code == "rows_withheld")
+        raise MissingData(
+            "replay_differs", f"The request no longer gives the recorded rows.{why} Run it again."
+        )
     write, media_type = _FORMATS[wanted.format]
     write(result, content := io.BytesIO())
     return Download(

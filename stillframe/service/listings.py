@@ -17,7 +17,7 @@ from snapshot_builder.spec.grants import as_lists
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.tables import Column, Meaning, Reference, Term
 from snapshot_builder.spec.time import utc_text
-from snapshot_builder.store.snapshots import default_of, in_order
+from snapshot_builder.store.snapshots import default_of, in_order, state_of
 from stillframe.project import Project
 from stillframe.service.replies import Reply
 
@@ -76,6 +76,7 @@ class ListedSnapshot(Frozen):
     stale: bool = Field(description="Whether data that affects its cutoff came after it was built.")
     pruned: bool
     withdrawn: bool
+    unsupported: bool = Field(description="Whether the deliveries that made its cutoff complete are gone.")
     default: bool = Field(description="Whether a request that names no snapshot gets it.")
 
 
@@ -156,6 +157,7 @@ def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
                 stale=history.is_stale(each),
                 pruned=each.snapshot in history.pruned,
                 withdrawn=each.snapshot in history.withdrawn_snapshots,
+                unsupported=state_of(project.store, history, each) == "unsupported",
                 default=each is default,
             )
             for each in published

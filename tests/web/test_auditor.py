@@ -1,8 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.history import branches
 from tests.projects import WINDOW
-from tests.servers import V1, V2
+from tests.servers import V1, V2, serving, token_for
 from tests.web.steps import expect_rows, expect_to_fit_a_phone, follow, labelled, press, state
 
 pytestmark = pytest.mark.heavy
@@ -73,3 +74,26 @@ def test_the_log_is_searched_and_an_answer_replayed_beside_a_newer_version(page,
     expect_to_fit_a_phone(page)
     page.go_back()
     expect(labelled(page, "Words")).to_have_value(query_id)
+
+
+def test_withdrawals_corrections_and_withheld_words_are_named(page, make_project):
+    project = make_project(branches.contract(), branches.policy())
+    branches.deliver(project, "first.csv", (1, "A", 100), (2, "A", 777))
+    project.build(branches.CUTOFF)
+    project.query(branches.ALL_ROWS, user="wide", narrow={"branch": "A"})
+    project.retract(2, reason="it is B's")
+    branches.deliver(project, "mended.csv", (2, "B", 777))
+    project.build(branches.CUTOFF)
+    project.withdraw(branches.V2, reason="a test")
+    branches.deliver(project, "typo.csv", (3, "A", 1), day="2026-12-01", through=None)
+    project.build("latest")
+    project.retract(3, reason="a typo")
+    with serving(project) as server:
+        page.goto(f"{server.url}/#token={token_for(project, 'audit-a')}")
+        follow(page, "Snapshots")
+        badges = ["Its data was taken back", "Withdrawn", "Later data has arrived"]
+        expect(page.locator(".version .badge")).to_have_text(badges)
+        follow(page, "Audit log")
+        expect(page.locator(".record .clamped")).to_have_text(["Words withheld"])
+        follow(page, "Replay")
+        expect(state(page, "withheld")).to_be_visible()

@@ -62,7 +62,9 @@ function replayLinks({ query_id, row_count, marks_wrong, snapshot }) {
 }
 
 export function recordItem(record) {
-  const words = record.comment || record.question || record.report || null;
+  const words = record.words_withheld
+    ? el("span.muted", "Words withheld")
+    : record.comment || record.question || record.report || null;
   const notes = [
     KINDS[record.kind] ?? record.kind,
     record.snapshot,

@@ -11,7 +11,7 @@ import { newerVersionOf, state } from "./state.js";
 import { callout } from "./states.js";
 import { localTime } from "./time.js";
 
-function verdict({ matches }) {
+function verdict({ matches, notices }) {
   if (matches)
     return callout({
       name: "matches",
@@ -19,6 +19,11 @@ function verdict({ matches }) {
       symbol: "check",
       tone: "green",
     });
+  if (notices.some((each) => each.code === "rows_withheld"))
+    return callout(
+      { name: "withheld", title: "The replay does not give the recorded rows", symbol: "cross", tone: "amber" },
+      el("p", "A correction has since moved rows out of your scope. An auditor who holds both scopes can check it."),
+    );
   return callout(
     { name: "mismatch", title: "The replay does not give the recorded rows", symbol: "cross", tone: "red" },
     el(

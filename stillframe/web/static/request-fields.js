@@ -7,8 +7,13 @@ import { valueText } from "./values.js";
 
 const MOST_CHOICES = 200;
 
+function caveat({ newest, unsupported }) {
+  if (unsupported) return " (taken back)";
+  return newest ? "" : " (superseded)";
+}
+
 export const snapshotOptions = () =>
-  keptSnapshots().map((each) => [each.snapshot, snapshotLabel(each) + (each.newest ? "" : " (superseded)")]);
+  keptSnapshots().map((each) => [each.snapshot, snapshotLabel(each) + caveat(each)]);
 
 /** The choice is shared, so that it holds on every screen. */
 export function snapshotField() {

@@ -14,9 +14,10 @@ import { localTime } from "./time.js";
 const CUTOFFS_AT_ONCE = 8;
 const ROWS_LISTED = 200;
 
-function status({ pruned, withdrawn, newest, stale }) {
+function status({ pruned, withdrawn, unsupported, newest, stale }) {
   if (withdrawn) return badge("Withdrawn", "red");
   if (pruned) return badge("Pruned", "slate");
+  if (unsupported) return badge("Its data was taken back", "red");
   if (!newest) return badge("Superseded");
   return stale ? badge("Later data has arrived", "amber") : badge("Current", "green");
 }
