@@ -59,8 +59,9 @@ def resolve_catalog(
     if snapshot.missed_corrections and not whole.has_every_row:
         raise Denied(
             "needs_rebuild",
-            f"Rows of {snapshot.manifest.snapshot} were taken back while it lay pruned, and may belong to another "
-            "scope. It opens again once an operator has run: stillframe build",
+            f"Rows of {snapshot.manifest.snapshot} may belong to another scope: some were taken back while its "
+            "cutoff's last version lay pruned. It opens again once an operator has run: "
+            f"stillframe build --cutoff {snapshot.manifest.cutoff_utc}",
         )
     access = _narrowed_access(role, whole, narrow, today, built_with)
     # Narrowed, even a user who may see everything would get rows that are not that scope's.
@@ -100,7 +101,7 @@ def is_closed_to(access: Access, closure: Closure, today: Contract) -> bool:
 
 
 def _why_closed(table: str, closure: Closure, snapshot: Snapshot) -> str:
-    change = "masks more" if closure.is_total else "may give its rows to others"
+    change = "masks or drops more" if closure.is_total else "may give its rows to others"
     return (
         f"The table {table} of {snapshot.manifest.snapshot} is closed to you, because today's contract {change}. "
         + (

@@ -97,7 +97,7 @@ class Gateway:
             record = replay.replayable(self._audit.find(query_id), query_id, reader)
             trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
             is_own = against in (None, record.snapshot)
-            trail.snapshot = self._snapshots.restored(str(record.snapshot if is_own else against))
+            trail.snapshot = replay.snapshot_for(self._snapshots, record, None if is_own else against)
             self._run_again(trail, record, self._view(policy, today, user, trail.snapshot, {}), is_own=is_own)
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         model = record.model if record and not record.report else None

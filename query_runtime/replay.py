@@ -7,6 +7,7 @@ from typing import Any
 from query_runtime.audit.record import AuditRecord
 from query_runtime.catalog import Catalog
 from query_runtime.guard.checked import CheckedQuery
+from query_runtime.ports import SnapshotFinder
 from query_runtime.review import Reader
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData
@@ -27,6 +28,27 @@ def replayable(record: AuditRecord | None, query_id: str, reader: Reader) -> Aud
     if record.sql is None:
         raise Invalid("nothing_to_replay", f"That is a replay. Replay its original, {record.replay_of}.")
     return record
+
+
+def snapshot_for(snapshots: SnapshotFinder, record: AuditRecord, against: str | None) -> Snapshot:
+    """A withdrawn snapshot serves only its own past answers, or any new SQL could be replayed on it."""
+    if against is not None:
+        try:
+            return snapshots.find(name=against)
+        except MissingData as error:
+            if error.code != "pruned":
+                raise
+        return snapshots.restored(against)
+    try:
+        return snapshots.restored(str(record.snapshot))
+    except MissingData as error:
+        if error.code != "no_snapshot":
+            raise
+        raise MissingData(
+            "no_snapshot",
+            f"That request ran on {record.snapshot}, which this store does not have. It may have been lost "
+            "when an older backup was restored.",
+        ) from None
 
 
 def recorded_access(record: AuditRecord, snapshot: Snapshot, granted: Catalog) -> Access:

@@ -33,10 +33,14 @@ class Reader:
         # With the digest, a guess at the rows could be confirmed.
         hidden = ["sql", "question", "report", "comment", "result_digest", "author_grants", "author_columns"]
         hidden += [] if self._covers(record.grants) else ["row_count"]
+        # Only an id that names a record is known not to be free text.
+        hidden += ["replay_of"] if record.error_code == "unknown_query" else []
         return record.model_copy(
             update=dict.fromkeys(hidden)
             | {name: {} for name in ("parameters", "columns", "extract_columns")}
-            | {"notices": (), "withheld": (), "words_withheld": True}
+            | dict.fromkeys(("notices", "withheld"), ())
+            # Until a request has rows, these may be any text.
+            | {"allow": record.allow if record.result_digest else (), "words_withheld": True}
         )
 
     def may_see(self, record: AuditRecord) -> bool:

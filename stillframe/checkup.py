@@ -31,6 +31,7 @@ class Checkup(Frozen):
 def check_project(project: Project) -> Checkup:
     contract = project.contract()
     project.store.storage.prepare_to_write()
+    project.store.journal.require_whole()
     recipe = Fold(project.store, contract, History(), now(), project.state / "offending").rehearse()
     users, reports = list(project.files.policy().users), project.files.report_names()
     catalog, examples = _widest_catalog(contract), project.files.examples().examples

@@ -26,7 +26,9 @@ def causes(database: Database, before: Side, after: Side, differing: Mapping[str
     if before.is_whole and after.is_whole:
         steps = [step_of(history, history.entries[each.position - 1], each.record) for each in changes]
     else:
-        steps = list(_within_grant(database, history, changes, (before, after), differing))
+        # An operator sees everything, so a reason can quote anything.
+        within = _within_grant(database, history, changes, (before, after), differing)
+        steps = [step.model_copy(update={"reason": None}) for step in within]
         edits = [(path, verb) for path, verb in edits if _is_visible(path, (before, after))]
     if not after.reads_reasons:
         steps = [step.model_copy(update={"operator": None, "reason": None}) for step in steps]
@@ -67,7 +69,7 @@ def _within_grant(
         if not is_cause:
             continue
         step = step_of(history, history.entries[change.position - 1], change.record)
-        # A file's name and size, an event's id and an operator's reason can tell of anything in it.
+        # A file's name and size, and an event's id, can tell of anything in it.
         if is_all_own and not skipped and all(side.has_every_column for side in sides):
             yield step
         else:

@@ -30,7 +30,7 @@ class Edit(NamedTuple):
             "sql": "the SQL of {} changed",
             "source": "{} is read differently",
             "scope": "its scope by {} changed",
-            "mask": "{} may be masked now",
+            "mask": "{} may be masked or dropped now",
         }[self.kind].format(self.subject)
 
 
@@ -77,10 +77,19 @@ def fingerprints(contract: Contract, reads: Mapping[str, Collection[str]]) -> di
 def edits_since(
     built_with: Contract, recorded: Mapping[str, Fingerprint], today: Contract
 ) -> Iterator[tuple[str, tuple[Edit, ...]]]:
-    """Yield the tables that today's contract still has, with the edits that bear on each."""
+    """Yield the tables with the edits that bear on each."""
     has_new_masks = bool(_masks(today) - _masks(built_with))
     for name, then in recorded.items():
+        masks = [
+            Edit("mask", field, "")
+            for each in then.inputs
+            if has_new_masks or _drops_more(built_with, today, each)
+            for field in _not_provably_plain(built_with, today, each)
+            if field not in then.masked
+        ]
         if name not in today.tables:
+            # Nobody can query it, but audit records may quote its plain values.
+            yield name, tuple(masks)
             continue
         sql = [Edit("sql", each, _sql_digest(today, each)) for each in then.tables]
         inputs = [Edit("source", each, _input_digest(today, each, built_with)) for each in then.inputs]
@@ -91,12 +100,6 @@ def edits_since(
             if dimension in today.scope
             and not today.tables[name].reach(dimension).public
             and not built_with.tables[name].reach(dimension).restricted
-        ]
-        masks = [
-            Edit("mask", field, "")
-            for each in (then.inputs if has_new_masks else ())
-            for field in _not_provably_plain(built_with, today, each)
-            if field not in then.masked
         ]
         compared = ((sql, then.tables), (inputs, then.inputs), (scopes, then.scopes))
         yield name, (*(e for edits, old in compared for e in edits if e.digest != old[e.subject]), *masks)
@@ -162,6 +165,12 @@ def _masks(contract: Contract) -> set[tuple[str, str, object]]:
         for name, field in _fields(contract, each).items()
         if field.is_masked
     }
+
+
+def _drops_more(built_with: Contract, today: Contract, name: str) -> bool:
+    """What may no longer be stored at all is at least as secret as what is masked."""
+    old, new = built_with.sources.get(name), today.sources.get(name)
+    return bool(old and new and set(new.drop) - set(old.drop))
 
 
 def _not_provably_plain(built_with: Contract, today: Contract, name: str) -> Iterator[str]:

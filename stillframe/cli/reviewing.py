@@ -57,7 +57,10 @@ def list_records(
             r.outcome,
             r.row_count,
             r.snapshot or "-",
-            _gist(r.kind, r.question or r.report or r.sql or r.comment),
+            _gist(
+                r.kind,
+                "(words withheld)" if r.words_withheld else r.question or r.report or r.sql or r.comment,
+            ),
         ]
         for r in shown
     ]

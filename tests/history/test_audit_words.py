@@ -162,7 +162,7 @@ def causes_for(project, user):
 def test_a_caller_gets_the_causes_that_lie_within_their_grant(shop):
     project = shop()
     project.retract(2, reason="B's till was wrong")
-    project.retract(1, reason="A's till was wrong")
+    project.retract(1, reason="mixed up with B's 777")
     deliver(project, "late-a.csv", (3, "A", 1))
     deliver(project, "late-b.csv", (4, "B", 1))
     deliver(project, "mixed.csv", (5, "A", 1), (6, "B", 1))
@@ -171,14 +171,22 @@ def test_a_caller_gets_the_causes_that_lie_within_their_grant(shop):
     assert causes_for(project, "owner") == [(step.what, step.reason) for step in project.diff(V1, V2).causes]
     assert len(causes_for(project, "owner")) == 5
     own = [
-        ("event 1 of events retracted", "A's till was wrong"),
+        ("event 1 of events retracted", None),
         ("late-a.csv (d2): 1 new of 1 in events", None),
         ("a delivery to events", None),
     ]
-    assert causes_for(project, "audit-a") == own
-    assert causes_for(project, "a") == [(what, None) for what, _ in own]
+    assert causes_for(project, "audit-a") == causes_for(project, "a") == own
     set_policy(project, a=("no-amounts", "A"))
     assert causes_for(project, "a") == [
         ("a retraction in events", None),
         *[("a delivery to events", None)] * 2,
     ]
+
+
+def test_the_options_of_a_failed_request_are_words_too(shop, cli):
+    project = shop()
+    project.query(ALL_ROWS, user="both", allow=["B has 777!"])
+    project.replay("B has 777!", user="both")
+    assert repr(list(project.audit_records(user="both"))).count("777!") == 2
+    set_policy(project, both=("reader", "A"))
+    assert "777!" not in repr(list(project.audit_records(user="both")))

@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+import yaml
 
 from tests.history.branches import (
     ALL_ROWS,
@@ -138,6 +139,27 @@ def test_a_new_mask_closes_what_may_hold_the_field_to_everyone(make_project, nam
     assert refusal(project.query("SELECT contact FROM t", user="owner", snapshot=V1)) == CLOSED
     assert refusal(project.replay(asked.query_id, user="owner")) == CLOSED
     assert "ann@" not in repr([rows_of(project, "SELECT * FROM t"), *project.audit_records(user="owner")])
+
+
+@pytest.mark.parametrize("table", ["t", "renamed"])
+def test_so_does_dropping_the_field_even_from_the_words_about_a_table_that_is_gone(make_project, table):
+    project = make_project(whole := contacts("text"), policy())
+    file = write(project, "a.csv", "id,ts,branch,amt,contact,email\n1,2026-09-01T10:00:00Z,A,5,,ann@x.org\n")
+    project.ingest(file, complete_through=CUTOFF)
+    project.build(CUTOFF)
+    project.query("SELECT id FROM t WHERE contact = 'ann@x.org'", user="owner")
+    del whole["sources"]["events"]["fields"]["email"]
+    whole["sources"]["events"]["drop"] = ["email"]
+    whole["tables"] = {table: whole["tables"]["t"] | {"sql": "SELECT id, ts, branch, contact FROM events"}}
+    rules = policy()
+    del rules["roles"]["no-amounts"]
+    write(project, "policy.yaml", yaml.safe_dump(rules))
+    set_contract(project, whole)
+
+    assert project.query("SELECT contact FROM t", user="owner").outcome == "denied"
+    assert "ann@" not in repr(list(project.audit_records(user="owner")))
+    project.reopen(V1, reason="they were test addresses")
+    assert "ann@" in repr(list(project.audit_records(user="owner")))
 
 
 def test_check_names_what_is_closed_and_an_operator_can_reopen_it(shop, cli):

@@ -8,7 +8,7 @@ import pytest
 import stillframe
 from snapshot_builder.build import rebuild
 from snapshot_builder.spec.time import exact_utc_text
-from stillframe.service import auditing
+from stillframe.service import auditing, listings
 from tests.history.branches import ALL_ROWS, CUTOFF, V1, V2, V3, codes, contract, deliver, policy, refusal
 from tests.projects import refused, rows_of, write
 
@@ -42,6 +42,8 @@ def test_a_snapshot_that_has_lost_its_deliveries_is_no_longer_the_default(make_p
 
     assert rows_of(project, TOTAL) == [[123]]
     assert (project.describe(december).state, project.build_stale(outdated=True)) == ("unsupported", [])
+    listed = listings.snapshots(project, "a", listings.Nothing()).snapshots
+    assert [each.snapshot for each in listed if each.unsupported] == [december]
     assert V1 not in project.prune(keep_cutoffs=1, apply=True).pruned
     assert rows_of(project, TOTAL) == [[123]]
 
@@ -81,6 +83,8 @@ def test_a_withdrawn_snapshot_serves_only_replays(shop, cli):
         assert refusal(project.query(TOTAL, user="a", **options)) == ("missing_data", "withdrawn")
     replayed = project.replay(asked.query_id, user="a")
     assert (replayed.matches, codes(replayed)) == (True, ["withdrawn"])
+    new = project.query(ALL_ROWS, user="a")
+    assert refusal(project.replay(new.query_id, user="a", snapshot=V2)) == ("missing_data", "withdrawn")
     assert (project.build_stale(outdated=True), project.prune(keep_versions=1).pruned) == ([], [V2])
     assert [each["state"] for each in cli(project, "snapshots", "list")[1]["snapshots"]] == [
         "stale",
@@ -92,12 +96,23 @@ def test_a_withdrawn_snapshot_serves_only_replays(shop, cli):
     assert project.build(CUTOFF).manifest.snapshot == V3
 
 
+def test_the_advice_works_when_a_withdrawn_version_is_pruned_and_then_corrected(shop, cli):
+    project = with_v2(shop())
+    project.withdraw(V2, reason="a test file")
+    project.prune(keep_versions=1, apply=True)
+    project.retract_delivery("late.csv", reason="a test file")
+    advice = project.query(TOTAL, user="a").error.message.rpartition("run: stillframe")[2]
+    assert cli(project, *shlex.split(advice))[0] == 0
+    assert rows_of(project, TOTAL, "a") == [[100]]
+    project.prune(keep_versions=1, apply=True)
+    assert project.replay(project.query(TOTAL, user="a").query_id, user="a", snapshot=V1).matches
+
+
 @pytest.mark.parametrize("is_queried", [False, True])
 @pytest.mark.parametrize("lost", [2, 4], ids=["the end", "all"])
 def test_a_journal_that_lost_its_end_is_found_and_no_name_is_used_twice(shop, cli, is_queried, lost):
     project = with_v2(shop())
-    if is_queried:
-        project.query(TOTAL, user="a")
+    asked = project.query(TOTAL, user="a") if is_queried else None
     for entry in sorted((project.state / "store" / "journal").iterdir())[-lost:]:
         entry.unlink()
 
@@ -105,6 +120,7 @@ def test_a_journal_that_lost_its_end_is_found_and_no_name_is_used_twice(shop, cl
     assert [problem.code for problem in project.audit.verify().problems] == ["journal_truncated"]
     with stillframe.open(project.folder) as reopened:
         assert refusal(reopened.query(TOTAL, user="a")) == ("missing_data", "journal_truncated")
+    assert cli(project, "check")[1]["error"]["code"] == "journal_truncated"
     with refused("journal_truncated") as caught:
         deliver(project, "other.csv", (4, "A", 2))
 
@@ -112,6 +128,8 @@ def test_a_journal_that_lost_its_end_is_found_and_no_name_is_used_twice(shop, cl
     assert deliver(project, "other.csv", (4, "A", 2))[0].id == "d3"
     assert project.build(CUTOFF).manifest.snapshot == V3
     assert (project.verify(rebuild=True).problems, project.audit.verify().problems) == ([], [])
+    if asked:
+        assert "older backup" in project.replay(asked.query_id, user="a").error.message
     with refused("nothing_lost"):
         project.recover(reason="again")
 
