@@ -20,6 +20,10 @@ CHANGE_ID, CHANGE_TIME, OPERATION, LOG_POSITION, UNAVAILABLE = (
     for name in ("change", "changed_at", "operation", "log_position", "unavailable")
 )
 
+# The settings that decide how a file splits into cells. Besides these, a reader knows only the columns' names
+# and, for changes, `entity`.
+SPLITTING = ("encoding", "table")
+
 
 class EventType(Frozen):
     """The fields that one type of event has, beyond those that all events have."""

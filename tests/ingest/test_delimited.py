@@ -58,7 +58,7 @@ def test_gzip_and_a_folder_named_like_a_column(orders):
         (TEXT.replace("promised_at", "promise_at", 1), "unknown_column", 1),
         (TEXT.replace("customer_id", "Order ID", 1), "repeated_column", 1),
         (TEXT.replace("customer_id", "", 1), "unnamed_column", 2),
-        ("event_id,type\nE1,order_cancelled\n", "missing_column", 1),
+        ("event_id,type\nE1,order_cancelled\n", "missing_column", 2),
         (BODY.lstrip(), "no_header", 1),
         ("", "no_header", 1),
         (BODY.lstrip() + HEADER + "\n", "data_above_header", 1),

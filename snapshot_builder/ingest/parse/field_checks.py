@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.ingest.parse import times, values
+from snapshot_builder.ingest.parse.fitting import Fitted, fit
 from snapshot_builder.ingest.parse.values import (
     Breach,
     Converted,
@@ -35,21 +36,32 @@ _INCOMPLETE = "The data is incomplete: this event needs the value, and unknown i
 
 class CheckedBatch(NamedTuple):
     fields: dict[str, pa.Array]
+    # A `missing_column` is among them even if the batch has no rows.
     breaches: list[tuple[str, Breach]]
 
 
 def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch:
     """Type every field, and say which rows break which rules."""
     absent = pa.nulls(len(batch.lines), pa.string())
-    texts = {name: tidy(batch.fields.get(name, absent), field) for name, field in source.fields.items()}
+    cells = {name: batch.fields.get(name, absent) for name in source.fields}
+    fitted = {
+        name: fit(cells[name], batch.kinds[name], field)
+        for name, field in source.fields.items()
+        if name in batch.kinds
+    }
+    texts = {
+        name: tidy(fitted[name].text if name in fitted else cells[name], field)
+        for name, field in source.fields.items()
+    }
     type_indexes = pc.index_in(texts[source.type], pa.array(list(source.types))) if source.type else None
     # Uniting these bitmaps is far cheaper than a look-up for each row of each field.
     of_type = {kind: pc.equal(type_indexes, index) for index, kind in enumerate(source.types)}
     checked = CheckedBatch({}, [])
     for name, field in source.fields.items():
         flaws = [breach for flawed, breach in batch.breaches if flawed == name]
+        flaws += fitted[name].breaches if name in fitted else []
         sound = reduce(lambda text, flaw: pc.if_else(flaw.rows, None, text), flaws, texts[name])
-        typed, breaches = _convert(sound, batch.typed.get(name), field)
+        typed, breaches = _convert(sound, fitted.get(name), field)
         breaches += flaws
         for good, rule, mend in _conditions(typed, field):
             typed, broken = keep(typed, good, rule, mend)
@@ -61,22 +73,22 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
             mend = f"The contract's `types` are {listing(source.types, 20)}."
             known = pc.or_(pc.is_valid(type_indexes), pc.is_null(typed))
             breaches += keep(typed, known, "unknown_event_type", mend).breaches
-        breaches += _presence(name, texts[name], source, of_type)
+        if batch.headers and name not in batch.fields and source.always_required(name):
+            checked.breaches.append((name, _missing_column(field.header or name, pc.is_null(absent))))
+        else:
+            breaches += _presence(name, texts[name], source, of_type)
         checked.fields[name] = typed
         checked.breaches.extend((name, breach) for breach in breaches if breach.rows.true_count)
     return checked
 
 
-def _convert(text: pa.Array, typed_rows: pa.Array | None, field: SourceField) -> Converted:
+def _convert(text: pa.Array, fitted: Fitted | None, field: SourceField) -> Converted:
     convert = CONVERTERS[field.type]
-    if typed_rows is None or field.type in ("text", "boolean"):
+    if fitted is None or field.type in ("text", "boolean"):
         return convert(text, field)
-    if field.type in ("date", "timestamp"):
-        # A number in such a field is not a time yet: the field's format says what it means.
-        typed_rows = pc.and_(typed_rows, pc.match_substring_regex(text, "^[0-9]{4}-"))
     standard = field.model_copy(update={"format": "iso8601", "decimal_mark": None})
     return convert_either(
-        text, typed_rows, lambda own: convert(own, standard), lambda own: convert(own, field)
+        text, fitted.standard, lambda own: convert(own, standard), lambda own: convert(own, field)
     )
 
 
@@ -113,6 +125,12 @@ def not_in_the_future(instants: pa.Array, now: datetime) -> Converted:
 
 def missing_value(rows: pa.Array) -> Breach:
     return Breach("missing_value", rows, f"{_INCOMPLETE} Fill it in, or make the field `optional`.")
+
+
+def _missing_column(header: str, rows: pa.Array) -> Breach:
+    return Breach(
+        "missing_column", rows, f"The file has no column {header}, and every event needs it. Add it."
+    )
 
 
 def _presence(name: str, text: pa.Array, source: Source, of_type: dict[str, pa.Array]) -> Iterator[Breach]:

@@ -1,4 +1,8 @@
-"""What every file reader yields: rows as text, by field, with their line numbers."""
+"""What every file reader yields: rows as text, by field, with their line numbers.
+
+A reader takes only names and the SPLITTING settings from the source. So stored cells can be parsed again under
+another contract, with the result that the file would give.
+"""
 
 import re
 from collections import Counter
@@ -39,15 +43,27 @@ class TextBatch:
     fields: dict[str, pa.Array]
     # Rows that could not be split into fields, and so are not among `lines`.
     broken: Sequence[Fault] = field(default_factory=tuple)
-    # By field, the rows whose text was written from a number or a time, and so not in the field's own spelling.
-    typed: Mapping[str, pa.Array] = field(default_factory=dict)
-    # What only the reader can see to be wrong with a field's values.
+    # The cells that no contract could read.
     breaches: Sequence[tuple[str, Breach]] = field(default_factory=tuple)
-    # By field, what the file itself says that each cell is, as text. NULL, or no entry, stands for plain text.
+    # By field, which of `kinds` the file itself says that each cell is. NULL, or no entry, stands for plain text.
     kinds: Mapping[str, pa.Array] = field(default_factory=dict)
     # The file's own name for the column of each field, and for each column that was dropped.
     headers: Mapping[str, str] = field(default_factory=dict)
     dropped: Sequence[str] = ()
+
+
+@dataclass
+class Header:
+    """A file's own names for the columns of fields, and for those that are dropped."""
+
+    names: dict[str, str] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
+
+    def note(self, name: str, field: str | None) -> None:
+        if field:
+            self.names.setdefault(field, name)
+        elif name not in self.dropped:
+            self.dropped.append(name)
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +84,6 @@ class Headers:
     """The column names that a source's files may have."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
         self._names = {name: field.header or name for name, field in source.fields.items()}
         self._fields = {header: name for name, header in self._names.items()}
         declared = {*self._fields, *source.drop}
@@ -86,27 +101,26 @@ class Headers:
     def expected(self) -> str:
         return listing(self._names.values())
 
-    def match(self, names: Sequence[str], line: int | None) -> dict[str, int]:
+    def match(self, names: Sequence[str], line: int | None) -> tuple[dict[str, int], Header]:
         """Map fields to column positions, by name. Unnamed and dropped columns are left out."""
         positions: dict[str, int] = {}
-        faults: list[Fault] = []
+        header, faults = Header(), list[Fault]()
         for position, name in enumerate(names):
+            if not header_key(name):
+                continue
             try:
-                matched = self.field_named(name, line) if header_key(name) else None
+                header.note(name, matched := self.field_named(name, line))
             except Unreadable as unknown:
                 faults += unknown.faults
                 continue
             if matched and positions.setdefault(matched, position) != position:
                 faults.append(Fault("repeated_column", line, name.strip(), None, "Keep one such column."))
-        for name, header in self._names.items():
-            if name not in positions and self._source.always_required(name):
-                faults.append(Fault("missing_column", line, header, None, "Every event needs it. Add it."))
         if faults:
             raise Unreadable(*faults)
-        return positions
+        return positions, header
 
     def field_named(self, name: str, line: int | None) -> str | None:
-        """Return the field that a column or key holds, or None if it is dropped."""
+        """Return the field that a column or key holds, or None if it is dropped. Any other is Unreadable."""
         if declared := self._declared(name):
             return self._fields.get(declared)
         mend = (

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from snapshot_builder.ingest.readers import kinds
 from snapshot_builder.ingest.readers.columns import BINARY, NESTED, Cell, Flaw, Flawed, Typed
 from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
 
@@ -86,11 +87,11 @@ def _by_schema(value: Any, schema: Mapping[str, Any], field: SourceField) -> Cel
             _unscaled(value, int(schema["parameters"]["scale"])) if isinstance(value, str) else Decimal(value)
         )
     if name in _WALL_CLOCK_UNITS:
-        return Typed(wall_time(value, _WALL_CLOCK_UNITS[name]))
+        return Typed(wall_time(value, _WALL_CLOCK_UNITS[name]), kinds.TIME)
     if name in _TIME_OF_DAY_UNITS:
-        return Typed(_time_of_day(_whole(value) * EPOCH_UNITS[_TIME_OF_DAY_UNITS[name]]))
+        return Typed(_time_of_day(_whole(value) * EPOCH_UNITS[_TIME_OF_DAY_UNITS[name]]), kinds.TIME)
     if name in _ISO_WALL_CLOCK:
-        return Typed(str(value).removesuffix("Z"))
+        return Typed(str(value).removesuffix("Z"), kinds.TIME)
     if schema.get("type") == "bytes" and field.type != "text":
         return Flawed(str(value), BINARY)
     if schema.get("type") in ("float", "double", "float32", "float64") and not isinstance(value, str | bool):
@@ -110,7 +111,7 @@ def _by_settings(value: Any, field: SourceField) -> Cell:
         if field.format not in EPOCH_UNITS:
             return Flawed(str(value), _UNKNOWN_UNIT)
         if field.zone:
-            return Typed(wall_time(value, field.format))
+            return Typed(wall_time(value, field.format), kinds.TIME)
     elif isinstance(value, Decimal):
         # Only decimal.format=NUMERIC writes a fraction that is not a double's, and a double would change it.
         return float(value) if Decimal(repr(float(value))) == value else value
@@ -120,7 +121,7 @@ def _by_settings(value: Any, field: SourceField) -> Cell:
 def _plain(value: str | int | float | Decimal, field: SourceField) -> Cell:
     if isinstance(value, str):
         if field.type == "timestamp" and _INSTANT.fullmatch(value):
-            return Typed(value)
+            return Typed(value, kinds.TIME)
         if field.type in ("integer", "real") and not field.decimal_mark and _DECIMAL.fullmatch(value):
             return Decimal(value)
     return value

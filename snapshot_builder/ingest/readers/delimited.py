@@ -58,6 +58,7 @@ class _Reader:
 
     def batches(self) -> Iterator[TextBatch]:
         if not self._has_rows:
+            yield self._numbered([pa.array([], pa.string())] * self._width)
             return
         names = [str(position) for position in range(self._width)]
         with pyarrow.csv.open_csv(

@@ -44,7 +44,7 @@ class Grid:
     """Turns the columns under a header into fields."""
 
     def __init__(self, headers: Headers, names: Sequence[str], line: int) -> None:
-        self.positions = headers.match(names, line)
+        self.positions, self.header = headers.match(names, line)
         self.unnamed = [position for position, name in enumerate(names) if not header_key(name)]
 
     def batch(self, columns: Sequence[pa.Array], lines: pa.Array, broken: Sequence[Fault] = ()) -> TextBatch:
@@ -55,4 +55,5 @@ class Grid:
         if is_blank(fullest).true_count:
             filled = pc.invert(reduce(pc.and_, map(is_blank, columns)))
             columns, lines = [column.filter(filled) for column in columns], lines.filter(filled)
-        return TextBatch(lines, {name: columns[at] for name, at in self.positions.items()}, broken)
+        fields = {name: columns[at] for name, at in self.positions.items()}
+        return TextBatch(lines, fields, broken, headers=self.header.names, dropped=self.header.dropped)

@@ -7,10 +7,10 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable
-from snapshot_builder.ingest.readers.columns import NESTED, Column, Flaw, batch_of, float_breaches
+from snapshot_builder.ingest.readers import kinds
+from snapshot_builder.ingest.readers.batches import Fault, Header, Headers, TextBatch, Unreadable
+from snapshot_builder.ingest.readers.columns import NESTED, Column, Flaw, batch_of
 from snapshot_builder.ingest.readers.text_files import numbered_lines
-from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
 
 REPEATED_KEY = Flaw("repeated_key", "The object has this key twice, so its value is unclear. Keep one.")
@@ -30,7 +30,7 @@ _MEMBERS = r"""
 
 
 def read_json_lines(path: Path, source: Source) -> Iterator[TextBatch]:
-    headers = Headers(source)
+    headers, header = Headers(source), Header()
     for numbers, lines in json_lines(path, source):
         with duckdb.cursor() as cursor:
             cursor.register("lines", pa.table({"line": lines}))
@@ -38,7 +38,7 @@ def read_json_lines(path: Path, source: Source) -> Iterator[TextBatch]:
         sound = pc.is_valid(objects["keys"]).combine_chunks()
         broken = [not_json(line) for line in numbers.filter(pc.invert(sound)).to_pylist()]
         numbers = numbers.filter(sound)
-        yield batch_of(numbers, _columns(objects.filter(sound), numbers, headers, source), broken)
+        yield batch_of(numbers, _columns(objects.filter(sound), numbers, headers, header), broken, header)
 
 
 def json_lines(path: Path, source: Source) -> Iterator[tuple[pa.Array, pa.Array]]:
@@ -66,7 +66,7 @@ def not_json(line: int) -> Fault:
     return Fault("not_json", line, None, None, mend)
 
 
-def _columns(objects: pa.Table, numbers: pa.Array, headers: Headers, source: Source) -> dict[str, Column]:
+def _columns(objects: pa.Table, numbers: pa.Array, headers: Headers, header: Header) -> dict[str, Column]:
     keys, types, texts = (objects[name].combine_chunks() for name in ("keys", "types", "texts"))
     owners, names = pc.list_parent_indices(keys), pc.dictionary_encode(keys.flatten())
     firsts = owners.take(pc.index_in(names.dictionary, keys.flatten()))
@@ -74,25 +74,27 @@ def _columns(objects: pa.Table, numbers: pa.Array, headers: Headers, source: Sou
         headers.field_named(name, line)
         for name, line in zip(names.dictionary.to_pylist(), numbers.take(firsts).to_pylist(), strict=True)
     ]
+    for key, field in zip(names.dictionary.to_pylist(), fields, strict=True):
+        header.note(key, field)
     rows, types, texts = pa.arange(0, len(numbers)), types.flatten(), texts.flatten()
     columns = {}
-    for name in filter(None, dict.fromkeys(fields)):
-        members = pc.indices_nonzero(pa.array([field == name for field in fields]).take(names.indices))
+    for name in header.names:
+        members = pc.indices_nonzero(
+            pa.array([field == name for field in fields], pa.bool_()).take(names.indices)
+        )
         holders = owners.take(members)
         member_of_row = members.take(pc.index_in(rows, holders))
         repeated = pc.is_in(rows, holders[1:].filter(pc.equal(holders[1:], holders[:-1])))
-        columns[name] = _column(
-            texts.take(member_of_row), types.take(member_of_row), repeated, source.fields[name]
-        )
+        columns[name] = _column(texts.take(member_of_row), types.take(member_of_row), repeated)
     return columns
 
 
-def _column(text: pa.Array, types: pa.Array, repeated: pa.Array, field: SourceField) -> Column:
+def _column(text: pa.Array, types: pa.Array, repeated: pa.Array) -> Column:
     breaches = [REPEATED_KEY.at(repeated), NESTED.at(pc.is_in(types, pa.array(["OBJECT", "ARRAY"])))]
+    own_kinds = pc.if_else(pc.is_in(types, pa.array(["BIGINT", "UBIGINT", "DOUBLE"])), kinds.NUMBER, None)
     fractional = pc.fill_null(pc.equal(types, "DOUBLE"), False)
     if fractional.true_count:
         # Other digits are taken as written, but 9007199254740992.0 is how a float is printed.
         printed_float = pc.match_substring_regex(text, r"(?i)^(?:-?[0-9]+\.0|-?inf(?:inity)?|-?nan)$")
-        floats = pc.if_else(pc.and_(fractional, printed_float), text, None).cast(pa.float64())
-        breaches += float_breaches(floats, field)
-    return Column(text, fractional, breaches)
+        own_kinds = pc.if_else(pc.and_(fractional, printed_float), kinds.FLOAT64, own_kinds)
+    return Column(text, own_kinds, breaches)

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from snapshot_builder.ingest.readers import columns
+from snapshot_builder.ingest.readers import columns, kinds
 from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, header_key
 from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Column, batch_of
 from snapshot_builder.ingest.readers.grid import unnamed_column
-from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
 
 _BUFFER_BYTES = 2**20
+_FLOATS = {pa.float16(): kinds.FLOAT16, pa.float32(): kinds.FLOAT32, pa.float64(): kinds.FLOAT64}
 
 
 def read_parquet(path: Path, source: Source) -> Iterator[TextBatch]:
@@ -39,24 +39,24 @@ def _batches(file: pq.ParquetFile, source: Source) -> Iterator[TextBatch]:
     for position, name in enumerate(names):
         if not header_key(name):
             raise unnamed_column(position, 1, name)
-    wanted = {field: names[position] for field, position in Headers(source).match(names, None).items()}
+    positions, header = Headers(source).match(names, None)
+    wanted = {field: names[position] for field, position in positions.items()}
+    batches = file.iter_batches(BATCH_ROWS, columns=list(wanted.values()), use_threads=False)
     first = 1
-    for rows in file.iter_batches(BATCH_ROWS, columns=list(wanted.values()), use_threads=False):
-        fields = {field: _column(rows[name], name, source.fields[field]) for field, name in wanted.items()}
-        yield batch_of(pa.arange(first, first + rows.num_rows), fields)
+    for rows in batches if file.metadata.num_rows else [pa.RecordBatch.from_pylist([], file.schema_arrow)]:
+        fields = {field: _column(rows[name], name) for field, name in wanted.items()}
+        yield batch_of(pa.arange(first, first + rows.num_rows), fields, (), header)
         first += rows.num_rows
 
 
-def _column(values: pa.Array, name: str, field: SourceField) -> Column:
+def _column(values: pa.Array, name: str) -> Column:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    kind, all_rows = values.type, pa.repeat(True, len(values))
-    if pa.types.is_floating(kind):
-        return Column(_plain_numbers(values), all_rows, columns.float_breaches(values, field))
-    if pa.types.is_decimal(kind):
-        return Column(_plain_numbers(values), all_rows)
+    kind = values.type
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return _all_of(_FLOATS.get(kind, kinds.NUMBER), _plain_numbers(values))
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind):
-        return Column(columns.time_text(_iso_times(values), field), all_rows)
+        return _all_of(kinds.TIME, _iso_times(values))
     if kind == pa.uuid():
         values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     if pa.types.is_nested(kind):
@@ -69,7 +69,11 @@ def _column(values: pa.Array, name: str, field: SourceField) -> Column:
         text.validate(full=True)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise Unreadable(Fault(columns.BINARY.rule, None, name, str(kind), columns.BINARY.mend)) from None
-    return Column(text, pa.repeat(pa.types.is_integer(kind), len(values)))
+    return _all_of(kinds.NUMBER if pa.types.is_integer(kind) else None, text)
+
+
+def _all_of(kind: str | None, text: pa.Array) -> Column:
+    return Column(text, pa.repeat(pa.scalar(kind, pa.string()), len(text)))
 
 
 def _plain_numbers(numbers: pa.Array) -> pa.Array:

@@ -11,11 +11,9 @@ from zipfile import ZipFile
 
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-from snapshot_builder.ingest.readers.columns import INEXACT, Cell, Flaw, Flawed, exact_below
-from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.ingest.readers import kinds
+from snapshot_builder.ingest.readers.columns import Cell, Flaw, Flawed, Typed, plain_number
 
-# Excel keeps 15 digits, and turns the rest of a longer number into zeros as it is typed.
-_DIGITS = 15
 _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
 
 _ERROR = Flaw("error_cell", "The cell holds an error, not a value. Correct it or its formula.")
@@ -23,10 +21,6 @@ _NO_RESULT = Flaw(
     "formula_without_value", "The formula's result was never stored. Recalculate the workbook and save it."
 )
 _MERGED = Flaw("merged_cell", "The cell is merged with another. Unmerge them, and fill in each one.")
-_NOT_TEXT = Flaw(
-    "formatted_cell",
-    "The field is text, but the cell is a number or date that is shown differently. Store the cell as text.",
-)
 
 
 def shown(cell: Any) -> str:
@@ -59,11 +53,11 @@ class SheetCells:
     def has_flaw_in(self, row: int) -> bool:
         return row in self._no_result
 
-    def read(self, number: int, row: Sequence[Any], position: int, field: SourceField) -> Cell:
+    def read(self, number: int, row: Sequence[Any], position: int) -> Cell:
         if position + 1 in self._no_result.get(number, ()):
             return Flawed("=", _NO_RESULT)
         if position < len(row) and row[position].value is not None:
-            return _value(row[position], field)
+            return _value(row[position])
         merges = self._merged_by_column.get(position + 1, [])
         above = bisect_right(merges, number, key=lambda rows: rows.start)
         return Flawed("merged", _MERGED) if above and number in merges[above - 1] else None
@@ -94,7 +88,7 @@ class SheetCells:
             insort(self._merged_by_column.setdefault(column, []), rows, key=lambda rows: rows.start)
 
 
-def _value(cell: Any, field: SourceField) -> Cell:
+def _value(cell: Any) -> Cell:
     value = cell.value
     if cell.data_type == "e":
         return Flawed(shown(cell), _ERROR)
@@ -103,22 +97,5 @@ def _value(cell: Any, field: SourceField) -> Cell:
     if isinstance(value, bool):
         return value
     if isinstance(value, date | time | timedelta):
-        # Excel makes dates of codes such as 1-2 and MAR1.
-        if field.type == "text":
-            return Flawed(shown(cell), _NOT_TEXT)
-        return shown(cell) if isinstance(value, timedelta) else value
-    return _number(value, cell.number_format, field)
-
-
-def _number(value: float, number_format: str, field: SourceField) -> Cell:
-    if field.type == "real":
-        return value
-    if abs(value) >= exact_below(10**_DIGITS, field):
-        return Flawed(str(value), INEXACT)
-    # To Excel, 2.55 * 3 is 7.65, though it stores 7.6499999999999995.
-    number = Decimal(f"{value:.{_DIGITS}g}")
-    if field.type != "text" or number_format.lower() in ("general", "@"):
-        return number
-    if re.fullmatch("0+", number_format) and number == int(number) >= 0:
-        return str(int(number)).zfill(len(number_format))
-    return Flawed(f"{number} as {number_format}", _NOT_TEXT)
+        return Typed(shown(cell) if isinstance(value, timedelta) else value.isoformat(), kinds.SHEET_TIME)
+    return Typed(plain_number(Decimal(str(value))), f"{kinds.SHEET_NUMBER}:{cell.number_format}")

@@ -45,13 +45,12 @@ def _refuse_unfinished(path: Path) -> None:
 def _batches(connection: apsw.Connection, source: Source) -> Iterator[TextBatch]:
     table = choose_table([str(name) for (name,) in connection.execute(_TABLES)], source, "table")
     names = [str(name) for (name,) in connection.execute("SELECT name FROM pragma_table_xinfo(?)", (table,))]
-    positions = Headers(source).match(names, None)
+    positions, header = Headers(source).match(names, None)
     selected = ", ".join(quote(names[position]) for position in positions.values()) or "NULL"
     # An index that covers the columns would give the rows in another order than the table's.
     cursor = connection.execute(f"SELECT {selected} FROM {quote(table)} NOT INDEXED")
     first = 1
-    while rows := list(islice(cursor, BATCH_ROWS)):
-        cells = zip(positions, zip(*rows, strict=True), strict=False)
-        columns = {name: from_cells(values, source.fields[name]) for name, values in cells}
-        yield batch_of(pa.arange(first, first + len(rows)), columns)
-        first += len(rows)
+    while (rows := list(islice(cursor, BATCH_ROWS))) or first == 1:
+        columns = {name: from_cells([row[at] for row in rows]) for at, name in enumerate(positions)}
+        yield batch_of(pa.arange(first, first + len(rows)), columns, (), header)
+        first += BATCH_ROWS

@@ -89,22 +89,18 @@ def _batches(rows: Iterator[Row], cells: SheetCells, source: Source) -> Iterator
     index = find_header(headers, texts)
     grid = Grid(headers, texts[index], index + 1)
     data = (
-        (number, _fields(number, row, grid, len(texts[index]), cells, source))
+        (number, _fields(number, row, grid, len(texts[index]), cells))
         for number, row in chain(head[index + 1 :], rows)
         if not _is_empty(row) or cells.has_flaw_in(number)
     )
-    while batch := list(islice(data, _BATCH_ROWS)):
-        columns = {
-            name: from_cells([fields[name] for _, fields in batch], source.fields[name])
-            for name in grid.positions
-        }
-        yield batch_of(pa.array([number for number, _ in batch], pa.int64()), columns)
+    later = iter(lambda: list(islice(data, _BATCH_ROWS)), [])
+    for batch in chain([next(later, [])], later):
+        columns = {name: from_cells([fields[name] for _, fields in batch]) for name in grid.positions}
+        yield batch_of(pa.array([number for number, _ in batch], pa.int64()), columns, (), grid.header)
 
 
-def _fields(
-    number: int, row: Sequence[Any], grid: Grid, width: int, cells: SheetCells, source: Source
-) -> dict[str, Cell]:
+def _fields(number: int, row: Sequence[Any], grid: Grid, width: int, cells: SheetCells) -> dict[str, Cell]:
     for position in chain(grid.unnamed, range(width, len(row))):
         if position < len(row) and (value := shown(row[position]).strip()):
             raise unnamed_column(position, number, value)
-    return {name: cells.read(number, row, at, source.fields[name]) for name, at in grid.positions.items()}
+    return {name: cells.read(number, row, at) for name, at in grid.positions.items()}
