@@ -127,7 +127,8 @@ class Gateway:
         return trail.result(ExtractResult)
 
     def reader(self, user: str) -> Reader:
-        return Reader(self.policy(), user, self._governance.contract(), self._snapshots)
+        policy, today = self._policy_and_contract()
+        return Reader(policy, user, today, self._snapshots)
 
     def records(self, user: str) -> Iterator[AuditRecord]:
         """Yield the audit records that a user may see, newest first."""
@@ -199,8 +200,11 @@ class Gateway:
 
     def policy(self) -> Policy:
         """Return the policy as it is now. A broken one denies."""
+        return self._policy_and_contract()[0]
+
+    def _policy_and_contract(self) -> tuple[Policy, Contract]:
         try:
-            return self._governance.policy()
+            return self._governance.policy_and_contract()
         except Invalid as error:
             raise Denied(error.code, f"Everything is denied until this is mended.\n{error.message}") from None
 
@@ -246,7 +250,7 @@ class Gateway:
 
     def _admit(self, trail: Trail) -> tuple[Policy, Contract]:
         """Note all that the user can see now, since their words can quote any of it."""
-        policy, today = self.policy(), self._governance.contract()
+        policy, today = self._policy_and_contract()
         trail.clearance = self._clearances.get(
             (policy, today), trail.user, lambda: clearance_of(policy, trail.user, today)
         )

@@ -74,8 +74,11 @@ class ProjectFiles:
         return self._contract.get(lambda: load_contract(self._folder), self._sql)
 
     def policy(self) -> Policy:
+        return self.policy_and_contract()[0]
+
+    def policy_and_contract(self) -> tuple[Policy, Contract]:
         contract = self.contract()
-        return self._policy.get(lambda: load_policy(self._folder, contract), contract)
+        return self._policy.get(lambda: load_policy(self._folder, contract), contract), contract
 
     def report_names(self) -> list[str]:
         return list(self._report_paths())
