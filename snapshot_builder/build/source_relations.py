@@ -6,6 +6,9 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from snapshot_builder.build.changes import format_1
+from snapshot_builder.build.changes.messages import Messages
+from snapshot_builder.build.changes.state import state_of
 from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.build.shards import Events
 from snapshot_builder.build.touched import holding_touched, is_touched
@@ -60,10 +63,8 @@ class SourceRelations:
 
     def _create(self, name: str, rows: str, kind: str) -> None:
         source, relation = self.contract.sources[name], quote(self.contract.relation_of(name))
-        if source.kind == "changes":
-            from snapshot_builder.build.change_state import state_of
-
-            rows = state_of(source, rows)
+        if source.kind == "changes" and self.format == 1:
+            rows = format_1.state_of(source, rows)
         run_contract_sql(self.database, f"CREATE {kind} {relation} AS {rows}", f"the source {name}")
 
     def events(self, name: str) -> Events:
@@ -71,12 +72,17 @@ class SourceRelations:
         return Events(self.select(name, deliveries), [delivery.events for delivery in deliveries])
 
     def select(self, name: str, deliveries: Sequence[Delivery], only_touched: bool = False) -> str:
-        """Select the events that some deliveries have before the cutoff."""
+        """Select the events that some deliveries have before the cutoff.
+
+        A change can depend on those of other keys, so a change log gives its table's rows, from all its deliveries.
+        """
         log = EventLog(self.store, self.contract, name)
-        if only_touched:
-            deliveries = holding_touched(self.database, log.source.entity, deliveries)
-        files = [counted_rows(delivery) for delivery in deliveries]
+        chosen = holding_touched(self.database, log.source.entity, deliveries) if only_touched else deliveries
         touched = is_touched(log.source.entity) if only_touched else "true"
+        if self.contract.sources[name].kind == "changes" and self.format > 1:
+            every = replace(Messages.before(log, self.history, self.cutoff), deliveries=deliveries)
+            return state_of(self.database, every, replace(every, deliveries=chosen, where=touched))
+        files = [counted_rows(delivery) for delivery in chosen]
         return (
             f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "
             f"WHERE {quote(str(log.source.time))} < cutoff() AND {touched}"

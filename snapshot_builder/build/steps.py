@@ -68,7 +68,7 @@ def plan_build(store: Store, contract: Contract, cutoff: datetime, events_per_sh
             cutoff=cutoff,
             journal_position=history.position,
             libraries=libraries(),
-            deals=tuple(_deals(deliveries, ceil(events / shards))),
+            deals=tuple(_deals(contract, deliveries, ceil(events / shards))),
             shards=shards,
         )
 
@@ -155,10 +155,12 @@ def _joined(store: Store, plan: BuildPlan, frugal: bool) -> Iterator[tuple[Sourc
             yield SourceRelations(database, store, contract, history, plan.cutoff), scratch
 
 
-def _deals(deliveries: Sequence[Delivery], most_events: int) -> Iterator[Deal]:
+def _deals(contract: Contract, deliveries: Sequence[Delivery], most_events: int) -> Iterator[Deal]:
     groups: dict[tuple[str, int], list[str]] = defaultdict(list)
     before = 0
     for delivery in deliveries:
-        groups[delivery.source, before // most_events].append(delivery.id)
+        # One step replays the whole of a change log, and deals its table's rows.
+        is_log = contract.sources[delivery.source].kind == "changes"
+        groups[delivery.source, 0 if is_log else before // most_events].append(delivery.id)
         before += delivery.counted
     return (Deal(source=source, deliveries=tuple(ids)) for (source, _), ids in groups.items())

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from snapshot_builder.build.changes.messages import Messages
+from snapshot_builder.build.changes.state import linked_keys
 from snapshot_builder.engine.database import Database, column_list, one_row, timestamp
 from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
 from snapshot_builder.spec.manifest import Manifest
@@ -22,7 +24,7 @@ def find_touched(
 ) -> bool:
     """Note the entities for `is_touched`. Return False if everything should be folded instead."""
     earlier, later = sorted((base.cutoff, cutoff))
-    selects, all_events = [], 0
+    selects, links, all_events = [], [], 0
     for log in logs:
         entity, time = column_list(log.source.entity), quote(str(log.source.time))
         deliveries = history.deliveries_before(log.name, later)
@@ -34,6 +36,11 @@ def find_touched(
         ]
         if not all(map(log.can_read, between + changed)):
             return False
+        if log.contract.sources[log.name].kind == "changes":
+            then = Messages.before(log, history.as_of(base.journal_position), base.cutoff)
+            if not (linked := linked_keys(database, Messages.before(log, history, cutoff), then)):
+                return False
+            links.append(f"FROM ({linked})")
         all_events += sum(delivery.counted for delivery in deliveries)
         # Two steps lead from the base to here: today's deliveries at its cutoff, then on to this cutoff.
         selects += [
@@ -41,7 +48,7 @@ def find_touched(
             f"SELECT {entity} FROM ({log.select(between)}) "
             f"WHERE {time} >= {timestamp(earlier)} AND {time} < {timestamp(later)}",
         ]
-    database.execute(f"CREATE TABLE {_TOUCHED} AS {' UNION ALL '.join(selects)}")
+    database.execute(f"CREATE TABLE {_TOUCHED} AS {' UNION ALL '.join(selects + links)}")
     return bool(one_row(database, f"SELECT count(*) FROM {_TOUCHED}")[0] <= all_events * MOST_CHANGED)
 
 

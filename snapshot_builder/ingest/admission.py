@@ -78,6 +78,11 @@ class Admission:
                 verdict.status = "rejected" if twin.status == "rejected" else "duplicate"
         return [*deliveries, *rejections, *self._settle(verdicts)], verdicts
 
+    def _is_same_change_log(self, twin: Arrival) -> bool:
+        """Format 1 stored less of each change, which is no reason to refuse its file when it comes again."""
+        then, now = (log.contract.sources[log.name] for log in (self._log.under(twin.contract), self._log))
+        return now.kind == "changes" and then == now
+
     def _compare_files(
         self, staged: Staged, live: Sequence[Arrival], withdrawn: Sequence[Arrival]
     ) -> Verdict:
@@ -95,7 +100,7 @@ class Admission:
 
         if twin := next((earlier for earlier in live if earlier.sha256 == new.sha256), None):
             # It was sound under the contract of its day, so only other sound values call for a decision.
-            if staged.faults.counts or compare.same_rows(new, twin):
+            if staged.faults.counts or self._is_same_change_log(twin) or compare.same_rows(new, twin):
                 return verdict("duplicate", twin)
             reread = command("ingest", staged.path, "--reread")
             mend = f"Today's contract reads it differently. To use that, run: {reread}"

@@ -40,7 +40,9 @@ class SourceField(Frozen):
     header: Name | None = Field(None, description="Its name in delivered files, if that differs.")
     optional: bool = Field(False, description="Whether it may be empty. For typed events, see `types`.")
     nulls: Texts = Field((), description="Spellings of 'no value' besides the empty one.")
-    trim: bool = Field(True, description="Whether spaces around a value are removed.")
+    trim: bool | None = Field(
+        None, description="Whether spaces around text are removed. By default they are, except in changes."
+    )
     format: str | None = Field(
         None, description="A strptime format, `iso8601`, or a unit such as `epoch_ms`."
     )
@@ -100,7 +102,11 @@ class SourceField(Frozen):
     @property
     def reading(self) -> dict[str, Any]:
         """The settings that decide which value a text stands for."""
-        return self.model_dump(exclude={"header", "optional", "min", "max", "values"})
+        return self.model_dump(exclude={"header", "optional", "min", "max", "values"}) | {"trim": self.trims}
+
+    @property
+    def trims(self) -> bool:
+        return self.trim is not False or self.type != "text"
 
     @property
     def stored_as(self) -> str:

@@ -11,7 +11,7 @@ _OF_FILES = {"encoding", "table", "drop"}
 _FORMS = {
     "of events": ({"time", "calendar", "fields"}, {"id", "type", "types", "sequence", "entity", *_OF_FILES}),
     "with `times`": ({"times", "entity", "calendar", "fields"}, {"key", *_OF_FILES}),
-    "of changes": ({"entity", "calendar", "fields"}, _OF_FILES),
+    "of changes": ({"entity", "calendar", "fields"}, {"snapshots", *_OF_FILES}),
     "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", "may_be_empty", *_OF_FILES}),
     "that is a database": (set(), {"carry_forward_days", "dated_by_name", "may_be_empty", "mask"}),
 }

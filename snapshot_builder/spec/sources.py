@@ -14,7 +14,8 @@ from snapshot_builder.spec.time import WEEKDAYS, Day, Weekday
 
 # What a source with `times` adds to each event.
 EVENT_ID, EVENT_TYPE, EVENT_TIME = "event_id", "type", "occurred_at"
-# What a `changes` source stores with each change. CHANGE_ID is made from the key, the time and the position.
+# What a `changes` source stores with each change. CHANGE_ID is made from the key, the time and LOG_POSITION.
+# That is POSITION+SENT+REPEAT+SNAPSHOT+EDGE (see `stamp` in the reader), but in format 1 the position alone.
 CHANGE_ID, CHANGE_TIME, OPERATION, LOG_POSITION, UNAVAILABLE = (
     f"{RESERVED_PREFIX}_{name}"
     for name in ("change", "changed_at", "operation", "log_position", "unavailable")
@@ -79,6 +80,9 @@ class Source(Frozen):
     drop: Names = Field((), description="Columns of its files that are never stored.")
     times: dict[Name, Moment] = Field({}, description="For rows with several times: the event that each is.")
     key: Names = Field((), description="With `times`, the fields that identify a row. By default `entity`.")
+    snapshots: Literal["whole", "filtered"] | None = Field(
+        None, description="For changes: whether the connector's full snapshots read every row of the table."
+    )
     carry_forward_days: int = Field(
         0, ge=0, le=36_600, description="How long a dump stands for later cutoffs."
     )
@@ -134,12 +138,16 @@ class Source(Frozen):
         """The source as its reader yields it, for the field checks."""
         if self.kind != "changes":
             return self
+        # A database's text is exact: it has no padding from a file, and an empty one is not NULL.
+        exact = {
+            name: each.model_copy(update={"trim": bool(each.trim)}) for name, each in self.fields.items()
+        }
         # A delete has only its key, so the reader itself reports a value that an insert or update lacks.
         return Source(
             time=CHANGE_TIME,
             entity=self.entity,
             fields={
-                **self._all_optional(self.fields, self.entity),
+                **self._all_optional(exact, self.entity),
                 CHANGE_TIME: SourceField(type="timestamp", format="iso8601"),
                 OPERATION: SourceField(type="text"),
                 LOG_POSITION: SourceField(type="text", optional=True),

@@ -1,51 +1,13 @@
-import json
-import random
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pytest
 
 from snapshot_builder.ingest.readers.log_positions import log_position
 from stillframe import StillframeError
+from tests.changes.logs import HOUR_MS, UNAVAILABLE, as_log, change, contract, ingest, state
 from tests.formats.reading import read, utc
 from tests.places import public_data
-from tests.projects import refused, rows_of, write
-
-START_MS, HOUR_MS = 1_750_000_000_000, 3_600_000
-UNAVAILABLE = "__debezium_unavailable_value"
-
-
-def contract(**fields):
-    source = {"kind": "changes", "entity": "id", "calendar": "none", "fields": {"id": "integer", **fields}}
-    table = {"source": "log", "grain": "one row", "key": "id", "columns": dict(source["fields"])}
-    dataset = {"name": "shop", "time_zone": "UTC", "daily_cutoff": "00:00", "scope": []}
-    return dataset | {"sources": {"log": source}, "tables": {"items": table}}
-
-
-def change(op, ms, lsn, after=None, before=None, table="items"):
-    origin = {
-        "name": "pg",
-        "db": "shop",
-        "schema": "public",
-        "table": table,
-        "ts_ms": START_MS + ms,
-        "lsn": lsn,
-    }
-    return {"op": op, "before": before, "after": after, "source": origin}
-
-
-def as_log(messages):
-    return "".join(json.dumps(message) + "\n" for message in messages)
-
-
-def ingest(project, *paths):
-    project.ingest(*paths, complete_through="2026-01-01T00:00:00Z")
-
-
-def state(project, cutoff):
-    if isinstance(cutoff, int):
-        cutoff = f"{datetime.fromtimestamp((START_MS + cutoff) / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    snapshot = project.build(cutoff).manifest.snapshot
-    return {key: rest for key, *rest in rows_of(project, "SELECT * FROM items", snapshot=snapshot)}
+from tests.projects import refused, write
 
 
 def test_the_public_products_log_reaches_its_known_state(make_project):
@@ -63,46 +25,6 @@ def test_the_public_customers_log_reaches_its_known_state(make_project):
     early, final = state(project, "2022-08-24T08:07:00Z"), state(project, "2022-08-25T00:00:00Z")
     assert (early[1005][1], early[1006][1]) == ("add", "add1")
     assert (sorted(final), final[1004][0], final[1005][1]) == (list(range(1001, 1006)), "Anne1", "add2")
-
-
-def random_history(chance):
-    """Change a table at random. Return the log, and the table as it stood before each second."""
-    table = {key: ["first", 0] for key in range(3)}
-    log = [change("r", 0, 1, {"id": key, "note": note, "n": n}) for key, (note, n) in table.items()]
-    states, ms = {}, 0
-    for lsn in range(2, 120):
-        if chance.random() < 0.2:
-            states[ms := ms + 1000] = dict(table)
-        key, other = chance.sample(range(8), 2)
-        row = {"id": key, "note": f"note {lsn}", "n": lsn}
-        if key not in table:
-            log.append(change("c", ms, lsn, row))
-        elif (kind := chance.choice(["delete", "move", "keep note", "update"])) == "delete":
-            log += [change("d", ms, lsn, before={"id": key, "note": "", "n": 0}), None]
-            del table[key]
-            continue
-        elif kind == "move" and other not in table:
-            log.append(change("u", ms, lsn, row := row | {"id": other}, {"id": key}))
-            del table[key]
-        elif kind == "keep note":
-            log.append(change("u", ms, lsn, row | {"note": UNAVAILABLE}))
-            row["note"] = table[key][0]
-        else:
-            log += [change("u", ms, lsn, row), {"ts_ms": 1}]
-        table[row["id"]] = [row["note"], row["n"]]
-    return log, states | {ms + 1000: table}
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_shuffled_and_redelivered_changes_replay_to_the_table(seed, make_project):
-    chance, project = random.Random(seed), make_project(contract(note="text", n="integer"))
-    log, states = random_history(chance)
-    log += chance.sample(log, 20)
-    chance.shuffle(log)
-    log = [{"schema": None, "payload": message} if chance.random() < 0.5 else message for message in log]
-    ingest(project, *(write(project, f"{part}.jsonl", as_log(log[part::3])) for part in range(3)))
-    for cutoff in [*chance.sample(sorted(states), 2), max(states)]:
-        assert state(project, cutoff) == states[cutoff]
 
 
 def test_a_read_yields_to_a_later_position_unless_that_is_days_old(make_project):
@@ -143,7 +65,7 @@ def test_the_log_decides_within_a_day_and_time_across_logs(make_project):
         *((20, [("u", at * HOUR_MS, 10), ("u", (at - 24) * HOUR_MS, 20)]) for at in range(-48, 0, 7)),
         *((10, [("u", at * HOUR_MS + 1, 10), ("u", (at - 24) * HOUR_MS, 20)]) for at in range(-48, 0, 7)),
     ]
-    project = make_project(contract(pos="integer"))
+    project = make_project(contract({"snapshots": "filtered"}, pos="integer"))
     log = [binlog(key, *each) for key, (_, changes) in enumerate(histories) for each in changes]
     ingest(project, write(project, "a.jsonl", as_log(log)))
     assert state(project, HOUR_MS) == {key: [last] for key, (last, _) in enumerate(histories) if last}
@@ -166,7 +88,7 @@ def test_an_unavailable_value_with_no_earlier_state_stops_the_build(earlier, mak
         project,
         write(project, "a.jsonl", as_log([*earlier, change("c", 0, 3, {"id": 7, "note": UNAVAILABLE})])),
     )
-    with pytest.raises(StillframeError, match="no value of note for the row 7"):
+    with pytest.raises(StillframeError, match="the row 7 has no value of note"):
         state(project, HOUR_MS)
 
 

@@ -95,11 +95,13 @@ def _convert(text: pa.Array, fitted: Fitted | None, field: SourceField) -> Conve
 def tidy(text: pa.Array, field: SourceField) -> pa.Array:
     """Trim text, and make the field's spellings of no value NULL."""
     least, greatest = byte_range(text)
-    padded = (field.trim or field.type != "text") and (least <= ord(" ") or greatest > ord("~"))
+    padded = field.trims and (least <= ord(" ") or greatest > ord("~"))
     if padded:
         text = pc.utf8_trim_whitespace(text)
     if padded or field.nulls:
-        text = pc.if_else(pc.is_in(text, pa.array(["", *field.nulls])), None, text)
+        text = pc.if_else(
+            pc.is_in(text, pa.array([*field.nulls, *([""] if field.trims else [])])), None, text
+        )
     return text
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, u
 from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
 from snapshot_builder.ingest.readers.connect_values import decode, is_unavailable, wall_time
 from snapshot_builder.ingest.readers.json_lines import REPEATED_KEY, json_lines, not_json
-from snapshot_builder.ingest.readers.log_positions import log_position
+from snapshot_builder.ingest.readers.log_positions import Stamps, log_position, snapshot_edge, snapshot_kind
 from snapshot_builder.spec.sources import CHANGE_TIME, LOG_POSITION, OPERATION, UNAVAILABLE, Source
 
 Message = Mapping[str, Any]
@@ -83,6 +84,7 @@ class _Log:
         self._tables: dict[str, bool] = {}
         # By position and key, the hash of the row read there.
         self._reads: dict[tuple[str, ...], int] = {}
+        self._stamps = Stamps()
 
     def changes_in(self, message: object, line: int) -> list[_Change]:
         schema = None
@@ -94,33 +96,39 @@ class _Log:
             raise _not_a_change("`op` and `source`")
         if not self._takes(message["source"]):
             return []
-        operation = _operation(message)
-        stamp: dict[str, Cell] = {CHANGE_TIME: _time(message), LOG_POSITION: log_position(message["source"])}
+        operation, time, origin = _operation(message), _time(message), message["source"]
+        position = log_position(origin)
 
         def change(operation: str, side: str) -> _Change:
             cells, silent_on = self._row(message, schema, side, line)
             unavailable = json.dumps(sorted(silent_on)) if silent_on and side == "after" else None
-            return _Change(
-                line, {**cells, **stamp, OPERATION: operation, UNAVAILABLE: unavailable}, silent_on
-            )
+            cells |= {CHANGE_TIME: time, OPERATION: operation, UNAVAILABLE: unavailable}
+            return _Change(line, cells, silent_on)
 
-        if operation == "d":
-            return [change("d", "before")]
-        new = change(operation, "after")
-        # An incremental snapshot reads while the table changes.
-        if operation == "r" and stamp[LOG_POSITION] and message["source"].get("snapshot") != "incremental":
-            self._check_key(new.cells)
+        new = change(operation, "before" if operation == "d" else "after")
+        changes = [new]
         if operation == "u" and message.get("before") and self._moved(old := change("d", "before"), new):
-            return [old, new]
-        return [new]
+            changes = [old, change("c", "after")]
+        # An incremental snapshot reads while the table changes.
+        if operation == "r" and position and snapshot_kind(origin) != "incremental":
+            self._check_key(new.cells, position, begins=snapshot_edge(origin) == "first")
+        for each in changes:
+            stamp = self._stamps.stamp(message, position, self._key(each.cells), is_read=operation == "r")
+            each.cells[LOG_POSITION] = stamp
+        return changes
 
     def check_tables(self) -> None:
         taken = sum(self._tables.values())
         if self._tables and taken != 1:
             raise unclear_table(list(self._tables), self._source, "table", several=taken > 1)
 
-    def _check_key(self, cells: Mapping[str, Cell]) -> None:
-        place = tuple(repr(cells.get(name)) for name in (LOG_POSITION, *self._source.entity))
+    def _key(self, cells: Mapping[str, Cell]) -> str:
+        return repr([cells.get(name) for name in self._source.entity])
+
+    def _check_key(self, cells: Mapping[str, Cell], position: str, *, begins: bool) -> None:
+        if begins:
+            self._reads.clear()
+        place = (position, self._key(cells))
         row = hash(repr([cells.get(name) for name in self._source.fields]))
         if self._reads.get(place, row) != row:
             raise _BadLine(
@@ -223,14 +231,18 @@ def _dotted(*parts: object) -> str:
 
 
 def _batch(changes: list[_Change], broken: list[Fault], source: Source) -> TextBatch:
+    fields = source.as_read.fields
     columns = {
         name: from_cells([change.cells.get(name) for change in changes], field)
-        for name, field in source.as_read.fields.items()
+        for name, field in fields.items()
     }
     for name, field in source.fields.items():
         if not field.optional and name not in source.entity:
             text, _, breaches = column = columns[name]
             needed = pa.array([name not in change.silent_on for change in changes], pa.bool_())
-            empty = pc.fill_null(pc.equal(tidy(text, field), ""), True)
+            text = tidy(text, fields[name])
+            empty = pc.fill_null(pc.and_(pc.equal(text, ""), fields[name].trims), True)
             columns[name] = column._replace(breaches=[*breaches, missing_value(pc.and_(needed, empty))])
-    return batch_of(pa.array([change.line for change in changes], pa.int64()), columns, broken)
+    batch = batch_of(pa.array([change.line for change in changes], pa.int64()), columns, broken)
+    exact = {name: columns[name].text for name, field in fields.items() if not field.trims}
+    return replace(batch, fields={**batch.fields, **exact})

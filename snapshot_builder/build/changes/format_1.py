@@ -1,4 +1,4 @@
-"""Replaying a table's changes to the rows as they stood."""
+"""How snapshots of stored format 1 were folded from changes. It serves only to rebuild them: never edit it."""
 
 from snapshot_builder.engine.database import column_list
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal, quote

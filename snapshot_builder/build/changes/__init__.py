@@ -1,0 +1,1 @@
+"""From a database's change log to its table: messages, their order, snapshots, carried values, state."""
