@@ -67,7 +67,7 @@ def postgres_server():
         run(
             "pg_ctl",
             "-o",
-            f"-h 127.0.0.1 -p {port} -k '' -F -c TimeZone=Asia/Tokyo",
+            f"-h 127.0.0.1 -p {port} -k '' -F -c TimeZone=Asia/Tokyo -c wal_level=logical",
             "-l",
             "log",
             "-w",
