@@ -206,9 +206,9 @@ class Project:
         )
 
     def build_stale(self, *, outdated: bool = False) -> list["Built"]:
-        """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts."""
+        """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts or folds."""
         built, refused = [], []
-        for cutoff in self.snapshots.stale_cutoffs(self.contract().digest if outdated else None):
+        for cutoff in self.snapshots.stale_cutoffs(self.contract() if outdated else None):
             try:
                 built.append(self.build(cutoff))
             except (Invalid, MissingData, Rejected) as error:

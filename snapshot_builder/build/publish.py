@@ -30,6 +30,7 @@ from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
 from snapshot_builder.store.records import Publication, Record
+from snapshot_builder.store.snapshots import is_outdated
 from snapshot_builder.store.store import Store
 from snapshot_builder.store.work import WorkArea
 
@@ -100,7 +101,7 @@ def up_to_date(contract: Contract, history: History, cutoff: datetime) -> Public
     latest = history.newest.get(cutoff)
     if latest is None or latest.snapshot in history.withdrawn_snapshots:
         return None
-    return latest if latest.contract == contract.digest and not history.is_stale(latest) else None
+    return None if is_outdated(contract, history, latest) or history.is_stale(latest) else latest
 
 
 def _existing(store: Store, contract: Contract, publication: Publication) -> Built:

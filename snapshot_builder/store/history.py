@@ -52,6 +52,7 @@ class History:
     # The newest version of each cutoff.
     newest: dict[datetime, Publication] = field(default_factory=dict)
     withdrawn_snapshots: set[str] = field(default_factory=set)
+    snapshots_of_format_1: set[str] = field(default_factory=set)
     reopenings: list[records.Reopening] = field(default_factory=list)
     losses: list[records.Loss] = field(default_factory=list)
     # The highest numbers that the ids of deliveries, "d", and of rejections, "r", have had.
@@ -90,6 +91,8 @@ class History:
             later.entries.append(entry)
             for record in entry.records:
                 later._apply(record)
+                if entry.format == 1 and isinstance(record, Publication):
+                    later.snapshots_of_format_1.add(record.snapshot)
             if any(isinstance(record, records.Correction) for record in entry.records):
                 later.corrections.append(entry.number)
         return later

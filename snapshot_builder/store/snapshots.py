@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 
+from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.time import utc_text
@@ -53,14 +54,14 @@ class Snapshots:
     def published(self) -> list[Publication]:
         return in_order(self.store.journal.history())
 
-    def stale_cutoffs(self, contract: str | None = None) -> list[datetime]:
-        """List the cutoffs whose newest version later data affects, or has another contract than the given."""
+    def stale_cutoffs(self, contract: Contract | None = None) -> list[datetime]:
+        """List the cutoffs whose newest version later data affects or, given today's contract, is outdated."""
         history = self.store.journal.history()
         return [
             cutoff
             for cutoff, publication in sorted(history.newest.items())
             if publication.snapshot not in history.pruned
-            and (history.is_stale(publication) or contract not in (None, publication.contract))
+            and (history.is_stale(publication) or (contract and is_outdated(contract, history, publication)))
             and _has_support(self.store, history, publication)
         ]
 
@@ -95,6 +96,14 @@ class Snapshots:
             and history.has_lost_rows(last),
             journal_head=history.head,
         )
+
+
+def is_outdated(contract: Contract, history: History, publication: Publication) -> bool:
+    """Whether a snapshot has another contract, or a change log that format 1 may have put in the wrong order."""
+    has_changes = any(source.kind == "changes" for source in contract.sources.values())
+    return publication.contract != contract.digest or (
+        has_changes and publication.snapshot in history.snapshots_of_format_1
+    )
 
 
 def default_of(store: Store, history: History) -> Publication | None:

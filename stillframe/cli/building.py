@@ -153,7 +153,7 @@ def build(
         lines = lines or [
             "No cutoff has late data." if data_only else "No published cutoff needs a new version."
         ]
-    if data_only and (older := project.snapshots.stale_cutoffs(project.contract().digest)):
+    if data_only and (older := project.snapshots.stale_cutoffs(project.contract())):
         lines.append(
             f"Built with an earlier contract: {counted(len(older), 'cutoff')}. To rebuild, run: stillframe build"
         )

@@ -118,6 +118,18 @@ def test_what_was_taken_back_stays_out_when_its_file_comes_again(stored):
     assert tables_of(stored, stored.build("2025-03-05").manifest.snapshot) == LATE_ROWS
 
 
+def test_its_change_log_is_folded_anew_and_its_file_can_be_read_again(stored):
+    log = stored.folder / "delivered" / "stock-first.jsonl"
+    assert (stored.snapshots.stale_cutoffs(), stored.ingest(log)[0].status) == ([], "duplicate")
+    _, late = stored.build_stale(outdated=True)
+    assert (
+        rows_of(stored, "SELECT * FROM stock", "auditor", snapshot=late.manifest.snapshot)
+        == LATE_ROWS["stock"]
+    )
+    assert (late.new, stored.build_stale(outdated=True)) == (True, [])
+    assert stored.ingest(log, reread=True, reason="to keep send times")[0].status == "accepted"
+
+
 def test_work_goes_on_from_it(stored):
     cutoff = "2025-03-06"
     with refused("rejected_file", "sales-2025-03-05.csv"):
