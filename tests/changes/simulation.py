@@ -103,7 +103,10 @@ class Simulation:
         self.snapshot(sequence=f'[null,"{self.lsn}"]')
 
     def snapshot(self, **more):
-        time, keys = self.tick(), sorted(self.table)
+        """It notes its time a moment before it looks at the table."""
+        time = self.tick()
+        self.commit()
+        keys = sorted(self.table)
         for key in keys:
             mark = "last" if key == keys[-1] else "first" if key == keys[0] else "true"
             self.read(key, self.table[key], time, self.lsn, mark, **more)

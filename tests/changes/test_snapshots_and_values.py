@@ -25,8 +25,7 @@ FIRST = snapshot(0, 100, {1: "first", 2: "last"})
 
 def test_a_later_snapshot_removes_the_rows_that_it_lacks(make_project, monkeypatch):
     monkeypatch.setattr(touched, "MOST_CHANGED", 100)
-    # The database was restored, so that its log is at the same place again.
-    second = snapshot(5000, 100, {1: "first_in_data_collection", 3: "last_in_data_collection"})
+    second = snapshot(5000, 200, {1: "first_in_data_collection", 3: "last_in_data_collection"})
     project = deliver(make_project(contract()), a=second, b=FIRST)
     assert (state(project, 1000), state(project)) == ({1: [], 2: []}, {1: [], 3: []})
 
@@ -40,8 +39,9 @@ def test_an_old_connector_has_ended_a_snapshot_once_it_streams(make_project):
     assert sorted(replayed(project)) == [1, 3, 4]
 
 
-def test_a_blocking_snapshot_removes_rows_only_if_it_is_declared_whole(make_project):
-    blocking = snapshot(5000, 200, {1: "first", 3: "last"}, sequence='["190","200"]')
+@pytest.mark.parametrize(("lsn", "sequence"), [(200, '["190","200"]'), (100, '[null,"100"]')])
+def test_a_blocking_snapshot_removes_rows_only_if_it_is_declared_whole(lsn, sequence, make_project):
+    blocking = snapshot(5000, lsn, {1: "first", 3: "last"}, sequence=sequence)
     project = deliver(make_project(contract()), a=FIRST + blocking)
     with refused("unclear_snapshot", "the row 2", "`snapshots`", "line 2 of a.jsonl"):
         replayed(project)
@@ -57,6 +57,12 @@ def test_an_interrupted_snapshot_removes_nothing(make_project):
     with refused("unclear_snapshot", "the row 2", "last read is missing"):
         replayed(project, 6000)
     assert sorted(replayed(project)) == [0, 2]
+
+
+def test_a_snapshot_that_may_have_looked_after_the_cutoff_is_refused(make_project):
+    project = deliver(make_project(contract()), a=FIRST + snapshot(4999, 200, {2: "first", 3: "last"}))
+    with refused("unclear_snapshot", "may show later changes"):
+        replayed(project, 5000)
 
 
 def test_text_is_kept_as_the_database_has_it(make_project):
@@ -86,7 +92,7 @@ def test_an_unavailable_value_follows_its_row_to_new_keys(make_project, monkeypa
 def test_a_snapshot_that_is_ahead_of_a_key_change_gives_no_other_rows_value(is_clear, make_project):
     """Row 1 becomes row 2 and its key is taken again. The snapshot sees that before the stream does."""
     reads = [
-        change("r", 20, 5, {"id": key, "note": note}, sent=21, snapshot=mark)
+        change("r", 1, 5, {"id": key, "note": note}, sent=21, snapshot=mark)
         for key, note, mark in [(1, "newer", "first"), (2, "moved", "last")]
     ]
     earlier_holder = [] if is_clear else [change("d", 5, 10, before={"id": 2}, sent=55)]

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from snapshot_builder.build.changes.messages import Messages
 from snapshot_builder.build.changes.order import ORDERED
+from snapshot_builder.build.changes.snapshots import VIEW_DELAY
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal
 
@@ -20,6 +21,8 @@ class _Message(NamedTuple):
     has_value: bool
     step: int
     time: datetime
+    # A read shows the table of a moment between its own time and this one.
+    latest: datetime
     position: str
     is_full_read: bool
     key: tuple[Any, ...]
@@ -53,7 +56,8 @@ def find_origins(database: Database, messages: Messages, field: str, live: str, 
     if not open_ones:
         return
     rows = database.execute(f"""
-        SELECT id, op, has_value, step, time, position,
+        SELECT id, op, has_value, step, time,
+            greatest(time, coalesce(first_sent, time + INTERVAL {VIEW_DELAY.seconds} SECOND)), position,
             op = 'r' AND point <> '' AND snapshot IS DISTINCT FROM 'incremental', row({key})
         FROM {deciding} SEMI JOIN ({moved_keys(ORDERED, key)}) USING ({key}) ORDER BY back DESC""").fetchall()
     moves, followed = _Moves([_Message(*row) for row in rows]), {}
@@ -92,7 +96,7 @@ class _Moves:
         while message and message.op == "c" and not message.has_value and message.id not in passed:
             passed[message.id] = message
             before = self._before[message.id]
-            if before and before.op == "r" and before.time >= message.time:
+            if before and before.op == "r" and before.latest >= message.time:
                 # The snapshot had already seen the row under its new key.
                 message = before
             elif len(deletes := self._deletes[message.time, message.position]) == 1:
@@ -109,11 +113,11 @@ class _Moves:
     def _may_be_of_a_newer_row(self, read: _Message, delete: _Message, creates: dict[int, _Message]) -> bool:
         """A snapshot can be ahead of the changes that follow it, and so have read a key's next holder."""
         is_taken_again = any(
-            each.op == "c" and each.step > delete.step and each.time <= read.time
+            each.op == "c" and each.step > delete.step and each.time <= read.latest
             for each in self._of_key[delete.key]
         )
         return is_taken_again and any(
-            each.is_full_read and each.step < create.step and each.time >= create.time
+            each.is_full_read and each.step < create.step and each.latest >= create.time
             for create in creates.values()
             for each in self._of_key[create.key]
         )

@@ -1,13 +1,15 @@
 """The connector's full snapshots. One that read the whole table removes the rows that it lacks."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from snapshot_builder.build.changes.messages import Messages
 from snapshot_builder.build.changes.order import precedes
 from snapshot_builder.engine.database import Database
-from snapshot_builder.spec.errors import command
+from snapshot_builder.spec.errors import Rejected, command
 
+# The connector notes a snapshot's time, reads the tables' structure, and only then their rows.
+VIEW_DELAY = timedelta(minutes=1)
 _DECLARE = (
     "If the connector's snapshots read every row, set the source's `snapshots` to `whole`, which removes such "
     "rows. If some have a filter, set it to `filtered`, which keeps them."
@@ -45,10 +47,13 @@ class _Reads(NamedTuple):
 
 def deciding_snapshots(database: Database, messages: Messages) -> list[FullSnapshot]:
     """List the latest snapshot that is known to be whole, if there is one, and all that came after it."""
+    every = [_Reads(*row) for row in database.execute(_reads_by_snapshot(messages)).fetchall()]
+    # The first snapshot shows the moment at which the connector's stream begins.
+    for reads in every[1:]:
+        _require_before_cutoff(reads, messages)
     if messages.source.snapshots == "filtered":
         return []
     found: list[FullSnapshot] = []
-    every = [_Reads(*row) for row in database.execute(_reads_by_snapshot(messages)).fetchall()]
     for number, reads in enumerate(every):
         doubt = _doubt(reads, every[:number], is_declared=messages.source.snapshots == "whole")
         snapshot = FullSnapshot(*reads[:5], doubt, messages.deliveries[reads.file].name)
@@ -75,6 +80,17 @@ def apply_snapshots(database: Database, messages: Messages, snapshots: list[Full
             raise messages.refusal(database, "unclear_snapshot", first, problem)
 
 
+def _require_before_cutoff(reads: _Reads, messages: Messages) -> None:
+    latest = min(reads.first_sent or reads.time, reads.time + VIEW_DELAY)
+    if latest.replace(tzinfo=UTC) > messages.cutoff:
+        raise Rejected(
+            "unclear_snapshot",
+            f"Nothing was published: in {messages.log.name}, the snapshot in {messages.deliveries[reads.file].name} "
+            "began just before this cutoff and was sent after it, so it may show later changes. Choose a cutoff "
+            f"up to {reads.time:%Y-%m-%dT%H:%M:%SZ} or after {latest:%Y-%m-%dT%H:%M:%SZ}.",
+        )
+
+
 def _doubt(reads: _Reads, earlier: list[_Reads], *, is_declared: bool) -> str:
     # Old connectors mark no first read, and the last only in their last table. A lone read has a single mark.
     marks_edges = reads.has_first or any(each.has_first for each in earlier)
@@ -85,7 +101,9 @@ def _doubt(reads: _Reads, earlier: list[_Reads], *, is_declared: bool) -> str:
         )
     if is_declared:
         return ""
-    if not reads.at_start:
+    # A blocking snapshot of an idle database inherits all that the one before it said of its place.
+    is_at_an_earlier_place = any((each.point, each.log) == (reads.point, reads.log) for each in earlier)
+    if not reads.at_start or is_at_an_earlier_place:
         return f"Its messages do not show that it read the whole table. {_DECLARE}"
     may_continue = not marks_edges and earlier and not (earlier[-1].has_last or earlier[-1].is_followed)
     if may_continue or not (reads.has_last or reads.is_followed):
