@@ -89,6 +89,8 @@ class Connector:
             (self.folder / "output").open("w") as output,
             subprocess.Popen(
                 [*command, json.dumps(properties), self.log],
+                # The engine writes a log of its own into this folder.
+                cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
