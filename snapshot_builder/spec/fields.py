@@ -1,13 +1,16 @@
 """The part of a contract that says how to read one field of a source."""
 
-from typing import Any, Literal, Self
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from snapshot_builder.spec.model import Frozen, Name, Texts
+from snapshot_builder.spec.model import Frozen, Name, Names, Texts, one_or_many
 from snapshot_builder.spec.time import ZoneName
 
 FieldType = Literal["text", "integer", "real", "boolean", "date", "timestamp"]
+Negatives = Annotated[tuple[Literal["parentheses", "trailing_minus"], ...], BeforeValidator(one_or_many)]
 
 # The formats that count from 1970, with the nanoseconds in one of their units.
 EPOCH_UNITS = {
@@ -24,8 +27,12 @@ _TYPES_OF_SETTING = {
     "zone": ("timestamp",),
     "when_repeated": ("timestamp",),
     "when_skipped": ("timestamp",),
+    "nanoseconds": ("timestamp",),
     "scale": ("integer",),
     "decimal_mark": ("integer", "real"),
+    "group_mark": ("integer", "real"),
+    "currency": ("integer", "real"),
+    "negative": ("integer", "real"),
     "decimal_handling": ("integer", "real", "text"),
     "min": ("integer", "real"),
     "max": ("integer", "real"),
@@ -37,7 +44,9 @@ class SourceField(Frozen):
     """One field of an event."""
 
     type: FieldType
-    header: Name | None = Field(None, description="Its name in delivered files, if that differs.")
+    header: Name | None = Field(
+        None, description="Its name in files, if that differs. Dots reach into records."
+    )
     optional: bool = Field(False, description="Whether it may be empty. For typed events, see `types`.")
     nulls: Texts = Field((), description="Spellings of 'no value' besides the empty one.")
     trim: bool | None = Field(
@@ -53,8 +62,16 @@ class SourceField(Frozen):
     when_skipped: Literal["earlier", "later"] | None = Field(
         None, description="Whether a local time that the clocks skip moves back or on, by the gap."
     )
+    nanoseconds: Literal["truncate"] | None = Field(
+        None, description="Cut off digits beyond the microsecond, which are otherwise refused."
+    )
     scale: int | None = Field(None, ge=1, le=18, description="Decimal places: 2 reads 2.55 as 255.")
     decimal_mark: Literal[".", ","] | None = Field(None, description="A point unless stated.")
+    group_mark: Literal[",", ".", " ", "'"] | None = Field(None, description="The mark between thousands.")
+    currency: Names | None = Field(
+        None, description="The sign or code of its one currency, in each spelling."
+    )
+    negative: Negatives | None = Field(None, description="Whether (5) or 5- stands for -5.")
     decimal_handling: Literal["string", "precise"] | None = Field(
         None, description="For changes without a schema: the connector's decimal.handling.mode."
     )
@@ -94,6 +111,30 @@ class SourceField(Frozen):
                 "This format has no offset, so say which zone it means: add `zone`, such as UTC."
             )
         return self
+
+    def contradictions(self) -> Iterator[tuple[str, str]]:
+        """Yield each setting that another defeats, with the reason. Stored contracts may have such settings."""
+        if self.group_mark == (self.decimal_mark or "."):
+            yield (
+                "group_mark",
+                f"{self.group_mark!r} is also the decimal mark. Set `decimal_mark` to the other one.",
+            )
+        for sign in self.currency or ():
+            if re.search(r"[-+()0-9]|^[.,' ]|\s$", sign):
+                yield (
+                    "currency",
+                    f"{sign!r} could be part of a number. Give only the sign or code, such as EUR.",
+                )
+        if self.min is not None and self.max is not None and self.min > self.max:
+            yield "min", f"No value is at least {self.min} and at most {self.max}. Correct `min` or `max`."
+        if self.values == ():
+            yield "values", "No value is allowed. List some, or remove `values`."
+        for value in self.values or ():
+            if value in self.nulls:
+                yield "nulls", f"{value!r} is also one of the `values`. Remove it from one of them."
+        for setting in ("when_repeated", "when_skipped"):
+            if getattr(self, setting) and not self.zone:
+                yield setting, "It applies to local times. Add their `zone`, or remove it."
 
     @property
     def has_local_times(self) -> bool:

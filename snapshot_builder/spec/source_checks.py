@@ -7,12 +7,13 @@ from snapshot_builder.spec.problems import Keys, Problem, name_clashes, unknown_
 from snapshot_builder.spec.sources import EVENT_ID, EVENT_TIME, EVENT_TYPE, Source
 
 _OF_FILES = {"encoding", "table", "drop"}
+_OF_GRIDS = {"quote", "escape", "footer", *_OF_FILES}
 # For each form of source: the keys that it needs, and those that it may also have.
 _FORMS = {
-    "of events": ({"time", "calendar", "fields"}, {"id", "type", "types", "sequence", "entity", *_OF_FILES}),
-    "with `times`": ({"times", "entity", "calendar", "fields"}, {"key", *_OF_FILES}),
+    "of events": ({"time", "calendar", "fields"}, {"id", "type", "types", "sequence", "entity", *_OF_GRIDS}),
+    "with `times`": ({"times", "entity", "calendar", "fields"}, {"key", *_OF_GRIDS}),
     "of changes": ({"entity", "calendar", "fields"}, {"snapshots", *_OF_FILES}),
-    "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", "may_be_empty", *_OF_FILES}),
+    "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", "may_be_empty", *_OF_GRIDS}),
     "that is a database": (set(), {"carry_forward_days", "dated_by_name", "may_be_empty", "mask"}),
 }
 
@@ -24,6 +25,7 @@ def source_problems(contract: Contract) -> Iterator[Problem]:
             yield from misplaced
             continue
         yield from _field_roles(keys, source)
+        yield from _contradictions(keys, source)
         if (source.type is None) != (not source.types):
             yield Problem(keys, "`type` (the field) and `types` (its values) go together. Give both or none.")
         for setting, kinds in (("types", source.types), ("times", source.times)):
@@ -82,6 +84,17 @@ def _field_roles(keys: Keys, source: Source) -> Iterator[Problem]:
             yield Problem((*keys, role), f"{name!r} is {field.type}. Make it {' or '.join(types)}.")
         if field and (field.optional or name in source.typed_fields):
             yield Problem((*keys, role), f"Every event needs {name!r}: not `optional`, nor under `types`.")
+
+
+def _contradictions(keys: Keys, source: Source) -> Iterator[Problem]:
+    for name, field in source.fields.items():
+        for setting, reason in field.contradictions():
+            yield Problem((*keys, "fields", name, setting), reason)
+    for pattern in source.footer:
+        if not pattern.strip("*, ") and not pattern.startswith(","):
+            yield Problem(
+                (*keys, "footer"), f"{pattern!r} matches rows of data too. Give the footer's own words."
+            )
 
 
 def _several_times(keys: Keys, source: Source) -> Iterator[Problem]:

@@ -23,7 +23,7 @@ CHANGE_ID, CHANGE_TIME, OPERATION, LOG_POSITION, UNAVAILABLE = (
 
 # The settings that decide how a file splits into cells. Besides these, a reader knows only the columns' names
 # and, for changes, `entity`.
-SPLITTING = ("encoding", "table")
+SPLITTING = ("encoding", "table", "quote", "escape", "footer")
 
 
 class EventType(Frozen):
@@ -69,6 +69,13 @@ class Source(Frozen):
     table: Name | None = Field(
         None, description="The sheet, table or change topic to read, if there are several."
     )
+    quote: Literal["double", "single", "none"] | None = Field(
+        None, description="What its CSV files put around values. By default double quotes."
+    )
+    escape: Literal["backslash"] | None = Field(
+        None, description="What its CSV files put before a quote or separator that is text."
+    )
+    footer: Names = Field((), description="Patterns for the rows below the data, such as `Total*`.")
     id: Name | None = Field(None, description="The field that identifies an event.")
     type: Name | None = Field(None, description="The field that names an event's type.")
     time: Name | None = Field(None, description="The field that says when the event happened.")
@@ -142,8 +149,8 @@ class Source(Frozen):
         exact = {
             name: each.model_copy(update={"trim": bool(each.trim)}) for name, each in self.fields.items()
         }
-        # A delete has only its key, so the reader itself reports a value that an insert or update lacks.
-        return Source(
+        return ChangesAsRead(
+            needed=tuple(name for name, each in self.fields.items() if not each.optional),
             time=CHANGE_TIME,
             entity=self.entity,
             fields={
@@ -184,3 +191,9 @@ class Source(Frozen):
         return {
             name: field.model_copy(update={"optional": name not in keys}) for name, field in fields.items()
         }
+
+
+class ChangesAsRead(Source):
+    """A change log's rows. A delete has only its key, so every other field is optional."""
+
+    needed: Names = Field((), description="The fields that an insert or update must have.")

@@ -26,6 +26,23 @@ def read(path, fields, **settings):
     return lines
 
 
+def advice(path, fields, **settings):
+    """Return all that a file's refusal says."""
+    source, faults = Source(fields=fields, **settings), []
+    try:
+        for batch in reader_for(path)(path, source):
+            faults += batch.broken
+            faults += [breach for _, breach in check_batch(batch, source.as_read, datetime.now(UTC)).breaches]
+    except Unreadable as unreadable:
+        faults += unreadable.faults
+    return " ".join(fault.mend for fault in faults)
+
+
+def saved(folder, text, name="a.csv"):
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
 def values(path, field):
     """Return the values of a file whose only column is v."""
     return [row if isinstance(row, str) else row[0] for row in read(path, {"v": field}).values()]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.parse import times, values
+from snapshot_builder.ingest.parse import change_values, numbers, times, values
 from snapshot_builder.ingest.parse.fitting import Fitted, fit
 from snapshot_builder.ingest.parse.values import (
     Breach,
@@ -19,18 +19,20 @@ from snapshot_builder.ingest.parse.values import (
     keep,
 )
 from snapshot_builder.ingest.readers.batches import TextBatch
+from snapshot_builder.ingest.readers.footers import FOOTER_HINT
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.fields import SourceField
-from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.sources import OPERATION, UNAVAILABLE, ChangesAsRead, Source
 
 CONVERTERS: dict[str, Converter] = {
     "text": values.to_text,
-    "integer": values.to_integer,
-    "real": values.to_real,
+    "integer": numbers.to_integer,
+    "real": numbers.to_real,
     "boolean": values.to_boolean,
     "date": times.to_date,
     "timestamp": times.to_timestamp,
 }
+_LONGEST_FOOTER = 10
 _INCOMPLETE = "The data is incomplete: this event needs the value, and unknown is never taken as zero."
 
 
@@ -53,6 +55,8 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
         name: tidy(fitted[name].text if name in fitted else cells[name], field)
         for name, field in source.fields.items()
     }
+    if isinstance(source, ChangesAsRead):
+        texts[UNAVAILABLE] = change_values.unavailable_fields(texts[UNAVAILABLE], source)
     type_indexes = pc.index_in(texts[source.type], pa.array(list(source.types))) if source.type else None
     # Uniting these bitmaps is far cheaper than a look-up for each row of each field.
     of_type = {kind: pc.equal(type_indexes, index) for index, kind in enumerate(source.types)}
@@ -76,17 +80,27 @@ def check_batch(batch: TextBatch, source: Source, now: datetime) -> CheckedBatch
         if batch.headers and name not in batch.fields and source.always_required(name):
             checked.breaches.append((name, _missing_column(field.header or name, pc.is_null(absent))))
         else:
-            breaches += _presence(name, texts[name], source, of_type)
+            breaches += _presence(name, texts, source, of_type)
         checked.fields[name] = typed
-        checked.breaches.extend((name, breach) for breach in breaches if breach.rows.true_count)
+        found = [breach for breach in breaches if breach.rows.true_count]
+        checked.breaches.extend((name, _with_footer_hint(breach, texts[name], source)) for breach in found)
     return checked
+
+
+def _with_footer_hint(breach: Breach, text: pa.Array, source: Source) -> Breach:
+    """Name the setting if only the last few rows lack a value, or have a word for one."""
+    count, last = breach.rows.true_count, text[-1].as_py()
+    at_the_end = count <= _LONGEST_FOOTER and breach.rows[-count:].true_count == count
+    if at_the_end and (last is None or last[:1].isalpha()) and not isinstance(source, ChangesAsRead):
+        return breach._replace(mend=f"{breach.mend} {FOOTER_HINT}")
+    return breach
 
 
 def _convert(text: pa.Array, fitted: Fitted | None, field: SourceField) -> Converted:
     convert = CONVERTERS[field.type]
     if fitted is None or field.type in ("text", "boolean"):
         return convert(text, field)
-    standard = field.model_copy(update={"format": "iso8601", "decimal_mark": None})
+    standard = field.model_copy(update={"format": "iso8601", **numbers.NO_SPELLING})
     return convert_either(
         text, fitted.standard, lambda own: convert(own, standard), lambda own: convert(own, field)
     )
@@ -125,7 +139,7 @@ def not_in_the_future(instants: pa.Array, now: datetime) -> Converted:
     )
 
 
-def missing_value(rows: pa.Array) -> Breach:
+def _missing_value(rows: pa.Array) -> Breach:
     return Breach("missing_value", rows, f"{_INCOMPLETE} Fill it in, or make the field `optional`.")
 
 
@@ -135,9 +149,15 @@ def _missing_column(header: str, rows: pa.Array) -> Breach:
     )
 
 
-def _presence(name: str, text: pa.Array, source: Source, of_type: dict[str, pa.Array]) -> Iterator[Breach]:
+def _presence(
+    name: str, texts: dict[str, pa.Array], source: Source, of_type: dict[str, pa.Array]
+) -> Iterator[Breach]:
+    text = texts[name]
     if source.always_required(name):
-        yield missing_value(pc.is_null(text))
+        yield _missing_value(pc.is_null(text))
+    elif isinstance(source, ChangesAsRead) and name in source.needed:
+        stated = change_values.states(name, texts[OPERATION], texts[UNAVAILABLE])
+        yield _missing_value(pc.and_(stated, pc.is_null(text)))
     elif name in source.typed_fields:
         kinds = source.types.items()
         may_have = reduce(pc.or_, (of_type[n] for n, kind in kinds if name in kind.required + kind.optional))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.ingest.parse import sheet_numbers
+from snapshot_builder.ingest.parse import change_values, sheet_numbers
 from snapshot_builder.ingest.parse.floats import float_breaches
 from snapshot_builder.ingest.parse.values import Breach
 from snapshot_builder.ingest.readers import kinds
@@ -53,6 +53,12 @@ def _fit_kind(text: pa.Array, kind: str, field: SourceField) -> Fitted:
             return Fitted(_time_text(text, field), pc.match_substring_regex(text, "^[0-9]{4}-"), [])
         case kinds.SHEET_NUMBER:
             return _fit_each(text, partial(sheet_numbers.read, number_format=number_format), field)
+        case kinds.CHANGE_STRING | kinds.CHANGE_BYTES | kinds.SCHEMALESS_STRING if (
+            change_values.is_text_as_sent(kind, field)
+        ):
+            return Fitted(pc.if_else(pc.equal(text, ""), None, text) if field.trims else text, as_number, [])
+        case kinds.CHANGE_STRING | kinds.CHANGE_BYTES | kinds.SCHEMALESS_STRING | kinds.SCHEMALESS_NUMBER:
+            return _fit_each(text, partial(change_values.read, kind=kind), field)
     raise ValueError(f"{kind!r} is not a kind of cell")
 
 

@@ -20,9 +20,12 @@ _DAY_OF_YEAR = "(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?
 _LEAP_YEAR = "[1-9][0-9](?:0[48]|[2468][048]|[13579][26])|(?:[2468][048]|[13579][26])00"
 DATE = f"(?:[1-9][0-9]{{3}}-(?:{_DAY_OF_YEAR})|(?:{_LEAP_YEAR})-02-29)"
 _MINUTE = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
-_UTC = f"{DATE}T{_MINUTE}:[0-5][0-9]Z"
-_WALL_TIME = rf"{DATE}[T ]{_MINUTE}(?::[0-5][0-9](?:\.[0-9]{{1,6}}0{{0,3}})?)?"
+_UTC = rf"{DATE}T{_MINUTE}:[0-5][0-9](?:\.0+)?(?:Z|\+00(?::?00)?)"
+_WALL_TIME = rf"{DATE}[T ]{_MINUTE}(?::[0-5][0-9](?:\.[0-9]+)?)?"
 _OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?)"
+_TOO_FINE = (
+    "Times are kept to the microsecond. To cut off finer digits, set the field's `nanoseconds: truncate`."
+)
 _INSTANT = pa.timestamp("us")
 _YEAR_1000_NS, _YEAR_10000_NS = Decimal(-30_610_224_000 * 10**9), Decimal(253_402_300_800 * 10**9)
 
@@ -32,7 +35,7 @@ def to_date(text: pa.Array, field: SourceField) -> Converted:
         mend = "Write a real date as YYYY-MM-DD, with no time of day, or set the field's `format`."
         values, breaches = matching(text, DATE, "not_a_date", mend)
     elif field.format in EPOCH_UNITS:
-        values, breaches = _from_epoch(text, field.format, "not_a_date", EPOCH_UNITS["epoch_days"])
+        values, breaches = _from_epoch(text, field, "not_a_date", EPOCH_UNITS["epoch_days"])
     else:
         values, breaches = _by_format(text, str(field.format), "not_a_date")
     return Converted(values.cast(pa.date32(), safe=False), breaches)
@@ -47,11 +50,12 @@ def to_timestamp(text: pa.Array, field: SourceField) -> Converted:
         if (instants := _if_all_plain_utc(text)) is not None:
             return Converted(instants, [])
         text, breaches = matching(text, _UTC, "not_a_timestamp", mend)
-        return Converted(_with_offset(text).values, breaches)
+        seconds = pc.utf8_slice_codeunits(text, 0, len("2026-09-08T01:00:00"))
+        return Converted(seconds.cast(_INSTANT), breaches)
     if field.format == "iso8601":
         return _from_iso_8601(text, field)
     if field.format in EPOCH_UNITS:
-        return _from_epoch(text, field.format, "not_a_timestamp", EPOCH_UNITS["epoch_us"])
+        return _from_epoch(text, field, "not_a_timestamp", EPOCH_UNITS["epoch_us"])
     values, breaches = _by_format(text, field.format, "not_a_timestamp")
     values, unclear = _to_utc(values, field) if field.has_local_times else (values, [])
     return Converted(values, breaches + unclear)
@@ -79,10 +83,14 @@ def _from_iso_8601(text: pa.Array, field: SourceField) -> Converted:
         mend = "This is a local time, with no offset. Say which zone it means in the field's `zone`, such as UTC."
         return keep(pa.nulls(len(text), _INSTANT), pc.is_null(text), "not_a_timestamp", mend)
 
-    mend = "Write a real ISO 8601 time with Z or an offset, to microseconds at most."
+    mend = "Write a real ISO 8601 time, such as 2026-09-08T01:00:00Z, or change the field's `format`."
     text, breaches = matching(text, f"{_WALL_TIME}{_OFFSET}?", "not_a_timestamp", mend)
     if (pc.max(pc.binary_length(text)).as_py() or 0) > len("2026-09-08T01:00:00.000000"):
-        text = pc.replace_substring_regex(text, r"(\.[0-9]{6})0+", r"\1")
+        if not field.nanoseconds:
+            exact = pc.invert(pc.match_substring_regex(text, r"\.[0-9]{6}0*[1-9]"))
+            text, too_fine = keep(text, exact, "not_a_timestamp", _TOO_FINE)
+            breaches += too_fine
+        text = pc.replace_substring_regex(text, r"(\.[0-9]{6})[0-9]+", r"\1")
     is_local = pc.match_substring_regex(text, "[T ][0-9:.]+$")
     values, unclear = convert_either(text, is_local, local, _with_offset)
     return Converted(values, breaches + unclear)
@@ -92,15 +100,18 @@ def _with_offset(text: pa.Array) -> Converted:
     return Converted(text.cast(pa.timestamp("us", "UTC")).cast(_INSTANT), [])
 
 
-def _from_epoch(text: pa.Array, format: str, rule: str, step_ns: int) -> Converted:
+def _from_epoch(text: pa.Array, field: SourceField, rule: str, step_ns: int) -> Converted:
+    format = str(field.format)
     finest = "day" if step_ns == EPOCH_UNITS["epoch_days"] else "microsecond"
     mend = (
         f"Write a count in the unit {format} that is a whole {finest} between the years 1000 and 9999, or "
         "change the field's `format`."
     )
+    mend += f" {_TOO_FINE}" if field.type == "timestamp" else ""
     text, breaches = matching(text, r"-?[0-9]{1,21}(?:\.[0-9]{1,9})?", rule, mend)
     exact_ns = pc.multiply(text.cast(pa.decimal256(30, 9)), Decimal(EPOCH_UNITS[format]))
     steps = pc.divide(exact_ns, Decimal(step_ns))
+    steps = pc.floor(steps) if field.nanoseconds else steps
     in_range = pc.and_(pc.greater_equal(exact_ns, _YEAR_1000_NS), pc.less(exact_ns, _YEAR_10000_NS))
     steps, inexact = keep(steps, pc.and_(in_range, pc.equal(steps, pc.trunc(steps))), rule, mend)
     return Converted(pc.multiply(steps.cast(pa.int64()), step_ns // 1000).cast(_INSTANT), breaches + inexact)

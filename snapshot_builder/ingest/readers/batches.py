@@ -6,7 +6,7 @@ another contract, with the result that the file would give.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 from snapshot_builder.ingest.parse.values import Breach
 from snapshot_builder.spec.errors import listing, suggestion
 from snapshot_builder.spec.sources import Source
+
+_DOTTED_HINT = " It is a record: a dotted `header`, such as data.id, reads one of its members."
 
 
 class Fault(NamedTuple):
@@ -76,6 +78,17 @@ def _run_together(name: str) -> str:
     return re.sub("[_-]", "", header_key(name))
 
 
+def nameless(position: int) -> str:
+    """Name a column that has no name, as pandas does, so that a contract can read or drop it."""
+    return f"Unnamed: {position}"
+
+
+def _parents(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "."]
+
+
+# pandas' row numbers, in a grid and in Parquet. They need no `drop`.
+INDEX_NAMES = (nameless(0), "__index_level_0__")
 # From the strictest. A way of comparing is not used for names of the contract that it would make equal.
 _COMPARISONS: tuple[Callable[[str], str], ...] = (str.strip, header_key, _run_together)
 
@@ -87,6 +100,7 @@ class Headers:
         self._names = {name: field.header or name for name, field in source.fields.items()}
         self._fields = {header: name for name, header in self._names.items()}
         declared = {*self._fields, *source.drop}
+        self._records = {_run_together(parent) for name in declared for parent in _parents(name)}
         self._declared_by_key = []
         for key in _COMPARISONS:
             uses = Counter(map(key, declared))
@@ -98,10 +112,19 @@ class Headers:
     def names_only_columns(self, names: Sequence[str]) -> bool:
         return 1 < len(names) == self.count_known(names)
 
+    def declares(self, name: str) -> bool:
+        return self._declared(name) is not None
+
+    def reaches_into(self, name: str) -> bool:
+        """Whether a record of this name is read member by member, because a dotted name goes through it."""
+        return _run_together(name) in self._records and self._declared(name) not in self._fields
+
     def expected(self) -> str:
         return listing(self._names.values())
 
-    def match(self, names: Sequence[str], line: int | None) -> tuple[dict[str, int], Header]:
+    def match(
+        self, names: Sequence[str], line: int | None, records: Collection[str] = ()
+    ) -> tuple[dict[str, int], Header]:
         """Map fields to column positions, by name. Unnamed and dropped columns are left out."""
         positions: dict[str, int] = {}
         header, faults = Header(), list[Fault]()
@@ -109,7 +132,7 @@ class Headers:
             if not header_key(name):
                 continue
             try:
-                header.note(name, matched := self.field_named(name, line))
+                header.note(name, matched := self.field_named(name, line, is_record=name in records))
             except Unreadable as unknown:
                 faults += unknown.faults
                 continue
@@ -119,13 +142,19 @@ class Headers:
             raise Unreadable(*faults)
         return positions, header
 
-    def field_named(self, name: str, line: int | None) -> str | None:
+    def field_named(self, name: str, line: int | None, *, is_record: bool = False) -> str | None:
         """Return the field that a column or key holds, or None if it is dropped. Any other is Unreadable."""
         if declared := self._declared(name):
             return self._fields.get(declared)
+        in_dropped_record = any(
+            self.declares(each) and self._declared(each) not in self._fields for each in _parents(name)
+        )
+        if in_dropped_record or name in INDEX_NAMES:
+            return None
         mend = (
             f"The contract has no such field.{suggestion(name.strip(), self._names.values())} Rename the column, "
             "give this name as a field's `header`, declare it under the source's `fields`, or list it under `drop`."
+            f"{_DOTTED_HINT if is_record else ''}"
         )
         raise Unreadable(Fault("unknown_column", line, name.strip(), None, mend))
 

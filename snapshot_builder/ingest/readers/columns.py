@@ -44,7 +44,9 @@ class Typed(NamedTuple):
 Cell = str | bool | int | float | Decimal | date | time | bytes | Typed | Flawed | None
 
 NESTED = Flaw(
-    "nested_value", "A field holds one value, not a list or an object. Flatten it, or list it under `drop`."
+    "nested_value",
+    "A field holds one value, not a list or a record. Reach into a record with a dotted `header`, such as "
+    "data.id. Flatten a list, or put it under `drop`.",
 )
 BINARY = Flaw("binary_value", "A field cannot hold bytes. Deliver it as UTF-8 text, or list it under `drop`.")
 
@@ -56,9 +58,8 @@ class Column(NamedTuple):
 
 
 def batch_of(
-    lines: pa.Array, columns: Mapping[str, Column], broken: Sequence[Fault] = (), header: Header | None = None
+    lines: pa.Array, columns: Mapping[str, Column], header: Header, broken: Sequence[Fault] = ()
 ) -> TextBatch:
-    header = header or Header()
     return TextBatch(
         lines,
         {name: pc.if_else(pc.equal(column.text, ""), None, column.text) for name, column in columns.items()},
@@ -85,7 +86,7 @@ def plain_number(number: Decimal) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def from_cells(cells: Sequence[Cell], _: object = None) -> Column:
+def from_cells(cells: Sequence[Cell]) -> Column:
     spelt = [_spell(cell) for cell in cells]
     text = pa.array([cell[0] if isinstance(cell, tuple) else cell for cell in spelt], pa.string())
     own_kinds = pa.array([cell.kind if isinstance(cell, Typed) else None for cell in spelt], pa.string())

@@ -1,16 +1,15 @@
-"""Decoding the values of a Debezium row: by its Kafka Connect schema, or else by the field's settings."""
+"""Decoding the values of a Debezium row: as far as its Kafka Connect schema explains them."""
 
 import json
-import re
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from snapshot_builder.ingest.readers import kinds
-from snapshot_builder.ingest.readers.columns import BINARY, NESTED, Cell, Flaw, Flawed, Typed
-from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
+from snapshot_builder.ingest.readers.columns import NESTED, Cell, Flaw, Flawed, Typed
+from snapshot_builder.spec.fields import EPOCH_UNITS
 
 _PLACEHOLDER = "__debezium_unavailable_value"
 # As text, as bytes, and as an hstore.
@@ -38,21 +37,8 @@ _TIME_OF_DAY_UNITS = {
 }
 # Wall-clock values too, although they end in Z.
 _ISO_WALL_CLOCK = (f"{_TIME}IsoDate", f"{_TIME}IsoTime", f"{_TIME}IsoTimestamp")
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
-_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
-_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
-_MALFORMED = Flaw("bad_encoding", "The value is not what its schema or the field's settings say. Check both.")
-_UNKNOWN_DECIMAL = Flaw(
-    "unknown_encoding",
-    "Without a schema, this may be a decimal in base64. Set the field's `decimal_handling` to the connector's "
-    "decimal.handling.mode: string, or precise with the column's decimal places as `column_scale`.",
-)
-_UNKNOWN_UNIT = Flaw(
-    "unknown_encoding",
-    f"Without a schema, this number's unit is unknown. Set the field's `format` ({', '.join(EPOCH_UNITS)}), and "
-    "for a timestamp the `zone` of the database's clock.",
-)
+MALFORMED = Flaw("bad_encoding", "The value is not what its schema or the field's settings say. Check both.")
 
 
 def is_unavailable(value: object) -> bool:
@@ -60,17 +46,17 @@ def is_unavailable(value: object) -> bool:
     return value in _PLACEHOLDERS
 
 
-def decode(value: Any, schema: Mapping[str, Any] | None, field: SourceField) -> Cell:
+def decode(value: Any, schema: Mapping[str, Any] | None) -> Cell:
     if value is None:
         return None
     try:
         if isinstance(value, dict) and value.keys() == {"scale", "value"}:
-            return _unscaled(value["value"], value["scale"])
+            return unscaled(value["value"], value["scale"])
         if isinstance(value, dict | list):
             return Flawed(json.dumps(value, default=str), NESTED)
-        return _by_schema(value, schema, field) if schema else _by_settings(value, field)
+        return _by_schema(value, schema) if schema else _schemaless(value)
     except (ValueError, TypeError, KeyError, ArithmeticError):
-        return Flawed(str(value), _MALFORMED)
+        return Flawed(str(value), MALFORMED)
 
 
 def wall_time(count: object, unit: str) -> str:
@@ -80,11 +66,11 @@ def wall_time(count: object, unit: str) -> str:
     return moment.date().isoformat() if unit == "epoch_days" else moment.isoformat() + fraction
 
 
-def _by_schema(value: Any, schema: Mapping[str, Any], field: SourceField) -> Cell:
+def _by_schema(value: Any, schema: Mapping[str, Any]) -> Cell:
     name = schema.get("name")
     if name == f"{_CONNECT}Decimal":
         return (
-            _unscaled(value, int(schema["parameters"]["scale"])) if isinstance(value, str) else Decimal(value)
+            unscaled(value, int(schema["parameters"]["scale"])) if isinstance(value, str) else Decimal(value)
         )
     if name in _WALL_CLOCK_UNITS:
         return Typed(wall_time(value, _WALL_CLOCK_UNITS[name]), kinds.TIME)
@@ -92,42 +78,21 @@ def _by_schema(value: Any, schema: Mapping[str, Any], field: SourceField) -> Cel
         return Typed(_time_of_day(_whole(value) * EPOCH_UNITS[_TIME_OF_DAY_UNITS[name]]), kinds.TIME)
     if name in _ISO_WALL_CLOCK:
         return Typed(str(value).removesuffix("Z"), kinds.TIME)
-    if schema.get("type") == "bytes" and field.type != "text":
-        return Flawed(str(value), BINARY)
+    if schema.get("type") == "bytes":
+        return Typed(str(value), kinds.CHANGE_BYTES)
     if schema.get("type") in ("float", "double", "float32", "float64") and not isinstance(value, str | bool):
         return float(value)
-    return _plain(value, field)
+    return Typed(value, kinds.CHANGE_STRING) if isinstance(value, str) else cast(Cell, value)
 
 
-def _by_settings(value: Any, field: SourceField) -> Cell:
-    if isinstance(value, str):
-        if field.column_scale is not None:
-            return _unscaled(value, field.column_scale)
-        # "1234" is as good base64 as "AOs=".
-        may_be_encoded = field.type in ("integer", "real") and value and _BASE64.fullmatch(value)
-        if may_be_encoded and not field.decimal_handling and value not in field.nulls:
-            return Flawed(value, _UNKNOWN_DECIMAL)
-    elif field.type in ("date", "timestamp"):
-        if field.format not in EPOCH_UNITS:
-            return Flawed(str(value), _UNKNOWN_UNIT)
-        if field.zone:
-            return Typed(wall_time(value, field.format), kinds.TIME)
-    elif isinstance(value, Decimal):
-        # Only decimal.format=NUMERIC writes a fraction that is not a double's, and a double would change it.
-        return float(value) if Decimal(repr(float(value))) == value else value
-    return _plain(value, field)
+def _schemaless(value: str | int | float | Decimal) -> Cell:
+    if isinstance(value, bool | float):
+        # The only floats are NaN and the infinities.
+        return value
+    return Typed(str(value), kinds.SCHEMALESS_STRING if isinstance(value, str) else kinds.SCHEMALESS_NUMBER)
 
 
-def _plain(value: str | int | float | Decimal, field: SourceField) -> Cell:
-    if isinstance(value, str):
-        if field.type == "timestamp" and _INSTANT.fullmatch(value):
-            return Typed(value, kinds.TIME)
-        if field.type in ("integer", "real") and not field.decimal_mark and _DECIMAL.fullmatch(value):
-            return Decimal(value)
-    return value
-
-
-def _unscaled(encoded: str, scale: object) -> Decimal:
+def unscaled(encoded: str, scale: object) -> Decimal:
     """Read the base64 of a big-endian two's-complement integer, with `scale` of its digits after the point."""
     if not (raw := b64decode(encoded, validate=True)):
         raise ValueError("no digits")

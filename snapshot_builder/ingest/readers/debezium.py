@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from snapshot_builder.ingest.parse.field_checks import missing_value, tidy
-from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, unclear_table
+from snapshot_builder.ingest.readers.batches import Fault, Header, Headers, TextBatch, unclear_table
 from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
 from snapshot_builder.ingest.readers.connect_values import decode, is_unavailable, wall_time
 from snapshot_builder.ingest.readers.json_lines import REPEATED_KEY, json_lines, not_json
@@ -31,8 +29,6 @@ _MOST_READS = 200_000
 class _Change(NamedTuple):
     line: int
     cells: dict[str, Cell]
-    # The fields of which it says nothing: a delete's, but for its key, and the unavailable ones.
-    silent_on: frozenset[str]
 
 
 class _BadLine(Exception):
@@ -55,7 +51,7 @@ def read_changes(path: Path, source: Source) -> Iterator[TextBatch]:
             except (ValueError, ArithmeticError) as error:
                 mend = f"The change is malformed ({str(error)[:120]}). Export it again."
                 broken.append(Fault("not_a_change", number, None, None, mend))
-        yield _batch(changes, broken, source)
+        yield _batch(changes, broken, log.header)
     log.check_tables()
 
 
@@ -78,7 +74,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class _Log:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._headers = Headers(source)
+        self._headers, self.header = Headers(source), Header()
         self._fields: dict[str, str | None] = {}
         # The full name of each table seen, and whether the source takes it.
         self._tables: dict[str, bool] = {}
@@ -100,10 +96,8 @@ class _Log:
         position = log_position(origin)
 
         def change(operation: str, side: str) -> _Change:
-            cells, silent_on = self._row(message, schema, side, line)
-            unavailable = json.dumps(sorted(silent_on)) if silent_on and side == "after" else None
-            cells |= {CHANGE_TIME: time, OPERATION: operation, UNAVAILABLE: unavailable}
-            return _Change(line, cells, silent_on)
+            cells = self._row(message, schema, side, line)
+            return _Change(line, cells | {CHANGE_TIME: time, OPERATION: operation})
 
         new = change(operation, "before" if operation == "d" else "after")
         changes = [new]
@@ -151,28 +145,28 @@ class _Log:
             )
         return self._tables[full_name]
 
-    def _row(
-        self, message: Message, schema: object, side: str, line: int
-    ) -> tuple[dict[str, Cell], frozenset[str]]:
+    def _row(self, message: Message, schema: object, side: str, line: int) -> dict[str, Cell]:
         if not isinstance(row := message.get(side), dict):
             raise _not_a_change(f"its row in `{side}`")
-        schemas, fields, key = _members(_members(schema).get(side)), self._source.fields, self._source.entity
+        schemas, key = _members(_members(schema).get(side)), self._source.entity
         cells: dict[str, Cell] = {}
-        # PostgreSQL fills the rest of a deleted row with zeros and empty texts.
-        silent_on = set(fields) if side == "before" else set()
+        unavailable = []
         for column, value in row.items():
             if column not in self._fields:
                 self._fields[column] = self._headers.field_named(column, line)
+                self.header.note(column, self._fields[column])
             name = self._fields[column]
+            # PostgreSQL fills the rest of a deleted row with zeros and empty texts.
             if name is None or (side == "before" and name not in key):
                 continue
             if name in cells:
                 raise _BadLine(*REPEATED_KEY, column)
             if is_unavailable(value):
-                silent_on.add(name)
+                unavailable.append(column)
                 value = None
-            cells[name] = decode(value, schemas.get(column), fields[name])
-        return cells, frozenset(silent_on.difference(key))
+            cells[name] = decode(value, schemas.get(column))
+        # By the log's own names, which stay when a field is renamed.
+        return cells | {UNAVAILABLE: json.dumps(unavailable) if unavailable else None}
 
     def _moved(self, old: _Change, new: _Change) -> bool:
         pairs = [(old.cells.get(name), new.cells.get(name)) for name in self._source.entity]
@@ -230,19 +224,9 @@ def _dotted(*parts: object) -> str:
     return ".".join(str(part) for part in parts if part)
 
 
-def _batch(changes: list[_Change], broken: list[Fault], source: Source) -> TextBatch:
-    fields = source.as_read.fields
-    columns = {
-        name: from_cells([change.cells.get(name) for change in changes], field)
-        for name, field in fields.items()
-    }
-    for name, field in source.fields.items():
-        if not field.optional and name not in source.entity:
-            text, _, breaches = column = columns[name]
-            needed = pa.array([name not in change.silent_on for change in changes], pa.bool_())
-            text = tidy(text, fields[name])
-            empty = pc.fill_null(pc.and_(pc.equal(text, ""), fields[name].trims), True)
-            columns[name] = column._replace(breaches=[*breaches, missing_value(pc.and_(needed, empty))])
-    batch = batch_of(pa.array([change.line for change in changes], pa.int64()), columns, broken)
-    exact = {name: columns[name].text for name, field in fields.items() if not field.trims}
-    return replace(batch, fields={**batch.fields, **exact})
+def _batch(changes: list[_Change], broken: list[Fault], header: Header) -> TextBatch:
+    names = (*header.names, CHANGE_TIME, OPERATION, LOG_POSITION, UNAVAILABLE)
+    columns = {name: from_cells([change.cells.get(name) for change in changes]) for name in names}
+    batch = batch_of(pa.array([change.line for change in changes], pa.int64()), columns, header, broken)
+    # A database's empty text is not NULL.
+    return replace(batch, fields={name: column.text for name, column in columns.items()})

@@ -2,26 +2,25 @@
 
 import csv
 import io
-from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from snapshot_builder.ingest.parse.values import byte_range
-from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable
+from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch
+from snapshot_builder.ingest.readers.footers import FOOTER_HINT, Footer
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
+from snapshot_builder.ingest.readers.quoting import Body, Dialect, verify
 from snapshot_builder.ingest.readers.text_files import (
     MAX_ROW_BYTES,
     is_gzipped,
-    may_hold_quotes,
     open_bytes,
     open_text,
     row_too_long,
-    unended_line,
     wrong_encoding,
 )
 from snapshot_builder.spec.sources import Source
@@ -40,6 +39,11 @@ def read_delimited(path: Path, source: Source) -> Iterator[TextBatch]:
         raise wrong_encoding(source.encoding, error) from None
 
 
+class _Record(NamedTuple):
+    cells: list[str]
+    line_count: int
+
+
 class _Reader:
     def __init__(self, path: Path, source: Source) -> None:
         self._path = path
@@ -47,14 +51,21 @@ class _Reader:
         headers = Headers(source)
         with open_text(path, source.encoding) as stream:
             head = list(islice(io.StringIO(stream.read(_HEAD_CHARACTERS), newline=""), MOST_TITLE_LINES))
-        self._separator, rows = _split_head(head, headers)
-        self._header_line = find_header(headers, rows) + 1
-        self._width = len(rows[self._header_line - 1])
-        self._grid = Grid(headers, rows[self._header_line - 1], self._header_line)
-        self._has_rows = len(head) > self._header_line or len(head) == MOST_TITLE_LINES
-        self._next_record = self._header_line + 1
+        dialect, records = _split_head(head, headers, source)
+        index = find_header(headers, [record.cells for record in records])
+        self._header_end = index + records[index].line_count
+        self._footer = Footer(source.footer)
+        below = _records(head[self._header_end :], dialect)
+        first_rows = (row.cells for row in below if not self._footer.matches(row.cells))
+        self._grid = Grid(headers, _fit_to_rows(records[index].cells, first_rows), index + 1, self._footer)
+        self._width = self._grid.width
+        self._has_rows = len(head) > self._header_end or len(head) == MOST_TITLE_LINES
+        self._next_record = self._header_end + 1
         self._ragged: list[pyarrow.csv.InvalidRow] = []
-        self._record_starts: pa.Array | None = None
+        # A quoted header shows that the file's writer quotes.
+        is_declared = source.quote is not None or head[index].startswith('"')
+        body = Body(path, source.encoding, self._header_end + 1, self._width)
+        self._dialect, self._record_starts = verify(body, dialect, is_declared=is_declared)
 
     def batches(self) -> Iterator[TextBatch]:
         if not self._has_rows:
@@ -67,14 +78,16 @@ class _Reader:
             pyarrow.csv.ReadOptions(
                 use_threads=False,
                 block_size=self._block_bytes(),
-                skip_rows=self._header_line,
+                skip_rows=self._header_end,
                 column_names=names,
                 encoding=self._encoding,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._separator,
-                # Allowing for them doubles the time, and only a quoted value can hold one.
-                newlines_in_values=may_hold_quotes(self._path),
+                delimiter=self._dialect.separator,
+                quote_char=self._dialect.quote or False,
+                escape_char=self._dialect.escape or False,
+                # Allowing for them doubles the time.
+                newlines_in_values=self._record_starts is not None,
                 ignore_empty_lines=False,
                 invalid_row_handler=self._note_ragged,
             ),
@@ -86,22 +99,11 @@ class _Reader:
                 yield self._numbered(batch.columns)
         if self._ragged:
             yield self._numbered([pa.array([], pa.string())] * self._width)
-        if self._record_starts is None:
-            self._check_last_quote()
 
     def _block_bytes(self) -> int:
         # A block must hold the longest row, but one larger than the file only wastes memory.
         plain = self._encoding == "utf-8" and not is_gzipped(self._path)
         return min(MAX_ROW_BYTES, self._path.stat().st_size + 64) if plain else MAX_ROW_BYTES
-
-    def _check_last_quote(self) -> None:
-        # Arrow takes the end of the file for a closing quote, so a value that was cut short would pass.
-        try:
-            next(
-                csv.reader([unended_line(self._path, self._encoding)], delimiter=self._separator, strict=True)
-            )
-        except csv.Error:
-            raise _unclosed_quote(self._next_record - 1) from None
 
     def _note_ragged(self, row: pyarrow.csv.InvalidRow) -> str:
         self._ragged.append(row)
@@ -120,63 +122,72 @@ class _Reader:
         records, left_out = pa.arange(start, end), pa.array([row.number for row in ragged], pa.int64())
         if ragged:
             records = records.filter(pc.invert(pc.is_in(records, left_out)))
-        spans_lines = any(
-            map(_has_line_break, [*columns, pa.array([row.text for row in ragged], pa.string())])
-        )
-        if spans_lines and self._record_starts is None:
-            self._record_starts = self._find_record_starts()
-        broken = [
-            Fault("ragged_row", line, None, row.text, self._ragged_mend(row))
-            for row, line in zip(ragged, self._lines(left_out).to_pylist(), strict=True)
-            if any(cell.strip() for cell in _split(row.text, self._separator))
-        ]
+        broken = []
+        for row, line in zip(ragged, self._lines(left_out).to_pylist(), strict=True):
+            cells = _first_record([row.text], self._dialect).cells
+            if self._footer.matches(cells):
+                self._footer.note(line)
+            elif any(cell.strip() for cell in cells):
+                broken.append(Fault("ragged_row", line, None, row.text, self._ragged_mend(row)))
         return self._grid.batch(columns, self._lines(records), broken)
 
     def _ragged_mend(self, row: pyarrow.csv.InvalidRow) -> str:
-        return (
-            f"The row has {row.actual_columns} values and the header {self._width}. Put quotes around values "
-            f"that hold {self._separator!r}, and check that the file is whole."
-        )
+        separator = self._dialect.separator
+        if row.actual_columns < self._width:
+            advice = f"Check that the file is whole. {FOOTER_HINT}"
+        elif "\\" in row.text and not self._dialect.escape:
+            advice = "If a backslash escapes what follows it, set the source's `escape: backslash`."
+        else:
+            advice = (
+                f"Put quotes around values that hold {separator!r}. The source's `quote` says which quotes."
+            )
+        return f"The row has {row.actual_columns} values and should have {self._width}. {advice}"
 
     def _lines(self, records: pa.Array) -> pa.Array:
         if self._record_starts is None:
             return records
-        return self._record_starts.take(pc.subtract(records, self._header_line + 1))
-
-    def _find_record_starts(self) -> pa.Array:
-        # Arrow lets a stray quote swallow the rows after it. Python's strict reader does not.
-        starts = array("q", [self._header_line + 1])
-        with open_text(self._path, self._encoding) as stream:
-            reader = csv.reader(
-                islice(stream, self._header_line, None), delimiter=self._separator, strict=True
-            )
-            try:
-                starts.extend(self._header_line + reader.line_num + 1 for _ in reader)
-            except csv.Error:
-                raise _unclosed_quote(starts[-1]) from None
-        return pa.array(starts, pa.int64())
+        return self._record_starts.take(pc.subtract(records, self._header_end + 1))
 
 
-def _unclosed_quote(line: int) -> Unreadable:
-    mend = (
-        'A quote opens here and does not close properly. Write a quote inside a value as "", and check that '
-        "the file is whole."
+def _split_head(head: list[str], headers: Headers, source: Source) -> tuple[Dialect, list[_Record]]:
+    """Choose the separator that makes some record name the most columns, and read one from each line on."""
+    dialects = [Dialect.of(source, separator) for separator in SEPARATORS]
+    for dialect in dialects:
+        if headers.names_only_columns((first := _first_record(head, dialect)).cells):
+            return dialect, [first]
+    # Each line is tried as a start, so that a stray quote in a title does not hide the header.
+    tried = [(each, [_first_record(head[at:], each) for at in range(len(head))]) for each in dialects]
+    return max(tried, key=lambda split: max((headers.count_known(row.cells) for row in split[1]), default=0))
+
+
+def _fit_to_rows(names: list[str], rows: Iterable[list[str]]) -> list[str]:
+    """Allow for separators at the end of the header alone, or of every row alone."""
+    named, width = _filled_width(names), None
+    for row in filter(_filled_width, rows):
+        if len(row) == len(names):
+            return names
+        if width is None and _filled_width(row) <= named <= len(row):
+            width = len(row)
+    return names if width is None else (names + [""] * width)[:width]
+
+
+def _filled_width(cells: list[str]) -> int:
+    return next((width for width in range(len(cells), 0, -1) if cells[width - 1].strip()), 0)
+
+
+def _first_record(lines: Iterable[str], dialect: Dialect) -> _Record:
+    return next(_records(lines, dialect), _Record([], 0))
+
+
+def _records(lines: Iterable[str], dialect: Dialect) -> Iterator[_Record]:
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        quotechar=dialect.quote or None,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        escapechar=dialect.escape or None,
     )
-    return Unreadable(Fault("unclosed_quote", line, None, None, mend))
-
-
-def _split_head(head: list[str], headers: Headers) -> tuple[str, list[list[str]]]:
-    """Choose the separator that makes some line name the most columns, and split the lines with it."""
-    for mark in SEPARATORS if head else ():
-        if headers.names_only_columns(first := _split(head[0], mark)):
-            return mark, [first]
-    tried = [(mark, [_split(line, mark) for line in head]) for mark in SEPARATORS]
-    return max(tried, key=lambda split: max(map(headers.count_known, split[1]), default=0))
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader(io.StringIO(line, newline=""), delimiter=separator), [])
-
-
-def _has_line_break(text: pa.Array) -> bool:
-    return byte_range(text)[0] <= ord("\r") and pc.match_substring_regex(text, "[\r\n]").true_count > 0
+    read = 0
+    for cells in reader:
+        yield _Record(cells, reader.line_num - read)
+        read = reader.line_num

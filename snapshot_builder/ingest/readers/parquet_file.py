@@ -1,6 +1,6 @@
 """Reading a Parquet file. Columns match fields by name, and the folder's name adds none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,9 +9,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snapshot_builder.ingest.readers import columns, kinds
-from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, header_key
+from snapshot_builder.ingest.readers.batches import (
+    INDEX_NAMES,
+    Fault,
+    Headers,
+    TextBatch,
+    Unreadable,
+    header_key,
+)
 from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Column, batch_of
-from snapshot_builder.ingest.readers.grid import unnamed_column
 from snapshot_builder.spec.sources import Source
 
 _BUFFER_BYTES = 2**20
@@ -35,18 +41,49 @@ def read_parquet(path: Path, source: Source) -> Iterator[TextBatch]:
 
 
 def _batches(file: pq.ParquetFile, source: Source) -> Iterator[TextBatch]:
-    names = file.schema_arrow.names
-    for position, name in enumerate(names):
+    headers = Headers(source)
+    leaves = list(_leaves(file.schema_arrow, (), headers))
+    names = [".".join(path) for path, _ in leaves]
+    for position, (name, (_, kind)) in enumerate(zip(names, leaves, strict=True)):
         if not header_key(name):
-            raise unnamed_column(position, 1, name)
-    positions, header = Headers(source).match(names, None)
-    wanted = {field: names[position] for field, position in positions.items()}
-    batches = file.iter_batches(BATCH_ROWS, columns=list(wanted.values()), use_threads=False)
+            raise Unreadable(
+                Fault("unnamed_column", None, None, None, f"Name column {position + 1}, or remove it.")
+            )
+        if name in INDEX_NAMES and not headers.declares(name) and not pa.types.is_integer(kind):
+            mend = "This index holds more than row numbers. Give its name as a field's `header`, or under `drop`."
+            raise Unreadable(Fault("unnamed_column", None, name, None, mend))
+    records = [name for name, (_, kind) in zip(names, leaves, strict=True) if pa.types.is_struct(kind)]
+    positions, header = headers.match(names, None, records)
+    batches = file.iter_batches(
+        BATCH_ROWS, columns=[names[at] for at in positions.values()], use_threads=False
+    )
     first = 1
     for rows in batches if file.metadata.num_rows else [pa.RecordBatch.from_pylist([], file.schema_arrow)]:
-        fields = {field: _column(rows[name], name) for field, name in wanted.items()}
-        yield batch_of(pa.arange(first, first + rows.num_rows), fields, (), header)
+        fields = {field: _column(_member(rows, leaves[at][0]), names[at]) for field, at in positions.items()}
+        yield batch_of(pa.arange(first, first + rows.num_rows), fields, header)
         first += rows.num_rows
+
+
+def _leaves(
+    members: Iterable[pa.Field], parent: tuple[str, ...], headers: Headers
+) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    """Yield the path and type of each column, and of each member of the records that dotted names reach into."""
+    seen = set()
+    for member in members:
+        name = ".".join(path := (*parent, member.name))
+        if not (pa.types.is_nested(member.type) and headers.reaches_into(name)):
+            yield path, member.type
+        elif not pa.types.is_struct(member.type):
+            raise Unreadable(Fault(columns.NESTED.rule, None, name, str(member.type), columns.NESTED.mend))
+        elif name in seen:
+            raise Unreadable(Fault("repeated_column", None, name, None, "Keep one such column."))
+        else:
+            yield from _leaves(member.type, path, headers)
+        seen.add(name)
+
+
+def _member(rows: pa.RecordBatch, path: tuple[str, ...]) -> pa.Array:
+    return pc.struct_field(rows[path[0]], list(path[1:])) if path[1:] else rows[path[0]]
 
 
 def _column(values: pa.Array, name: str) -> Column:

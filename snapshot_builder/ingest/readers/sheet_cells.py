@@ -2,23 +2,29 @@
 
 import re
 from bisect import bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
 from snapshot_builder.ingest.readers import kinds
 from snapshot_builder.ingest.readers.columns import Cell, Flaw, Flawed, Typed, plain_number
+from snapshot_builder.ingest.readers.footers import FOOTER_HINT
 
 _ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
+_SUM = re.compile(r"(?:SUM\(|SUBTOTAL\((?:10)?9, *)([A-Z]+)([0-9]+):\1([0-9]+)\)")
 
 _ERROR = Flaw("error_cell", "The cell holds an error, not a value. Correct it or its formula.")
 _NO_RESULT = Flaw(
     "formula_without_value", "The formula's result was never stored. Recalculate the workbook and save it."
+)
+_TOTAL = Flaw(
+    "totals_row",
+    f"The cell adds up those above it, which would count twice. {FOOTER_HINT} If it is data, store its value.",
 )
 _MERGED = Flaw("merged_cell", "The cell is merged with another. Unmerge them, and fill in each one.")
 
@@ -34,10 +40,10 @@ def awaits_calculation(archive: ZipFile) -> bool:
 
 
 class SheetCells:
-    def __init__(self, sheet: Any, *, uncalculated: bool) -> None:
-        self._uncalculated = uncalculated
+    def __init__(self, sheet: Any, totals: Mapping[int, Collection[int]], *, uncalculated: bool) -> None:
+        self._totals, self._uncalculated = totals, uncalculated
         # Rows and columns count from 1.
-        self._no_result: dict[int, set[int]] = {}
+        self._formula_flaws: dict[int, dict[int, Flaw]] = {}
         self._merged_by_column: dict[int, list[range]] = {}
         # openpyxl's streaming reader shows neither merges nor which empty cells have formulas, and has no
         # public way to the XML that does.
@@ -51,11 +57,11 @@ class SheetCells:
                     self._note_merge(element.attrib["ref"])
 
     def has_flaw_in(self, row: int) -> bool:
-        return row in self._no_result
+        return row in self._formula_flaws
 
     def read(self, number: int, row: Sequence[Any], position: int) -> Cell:
-        if position + 1 in self._no_result.get(number, ()):
-            return Flawed("=", _NO_RESULT)
+        if flaw := self._formula_flaws.get(number, {}).get(position + 1):
+            return Flawed("=", flaw)
         if position < len(row) and row[position].value is not None:
             return _value(row[position])
         merges = self._merged_by_column.get(position + 1, [])
@@ -71,8 +77,13 @@ class SheetCells:
         if cells.find(f"*/{namespace}f") is not None:
             for cell in cells:
                 column = coordinate_to_tuple(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
-                if cell.find(f"{namespace}f") is not None and self._lacks_result(cell, namespace):
-                    self._no_result.setdefault(row, set()).add(column)
+                formula = cell.findtext(f"{namespace}f")
+                if formula is None or column in self._totals.get(row, ()):
+                    continue
+                if _adds_up_those_above(formula, row, column):
+                    self._formula_flaws.setdefault(row, {})[column] = _TOTAL
+                elif self._lacks_result(cell, namespace):
+                    self._formula_flaws.setdefault(row, {})[column] = _NO_RESULT
         return row
 
     def _lacks_result(self, cell: Element, namespace: str) -> bool:
@@ -86,6 +97,11 @@ class SheetCells:
         for column in range(left, right + 1):
             rows = range(top + (column == left), bottom + 1)
             insort(self._merged_by_column.setdefault(column, []), rows, key=lambda rows: rows.start)
+
+
+def _adds_up_those_above(formula: str, row: int, column: int) -> bool:
+    found = _SUM.fullmatch(formula.replace("$", "").upper())
+    return bool(found and found[1] == get_column_letter(column) and int(found[3]) < row)
 
 
 def _value(cell: Any) -> Cell:

@@ -52,5 +52,5 @@ def _batches(connection: apsw.Connection, source: Source) -> Iterator[TextBatch]
     first = 1
     while (rows := list(islice(cursor, BATCH_ROWS))) or first == 1:
         columns = {name: from_cells([row[at] for row in rows]) for at, name in enumerate(positions)}
-        yield batch_of(pa.arange(first, first + len(rows)), columns, (), header)
+        yield batch_of(pa.arange(first, first + len(rows)), columns, header)
         first += BATCH_ROWS

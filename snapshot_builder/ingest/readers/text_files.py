@@ -3,7 +3,6 @@
 import gzip
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -24,9 +23,8 @@ def open_bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(path, compression="gzip" if is_gzipped(path) else None)
 
 
-def may_hold_quotes(path: Path) -> bool:
-    with path.open("rb", buffering=0) as stream:
-        return is_gzipped(path) or any(b'"' in block for block in iter(partial(stream.read, 2**18), b""))
+def open_utf_8(path: Path, encoding: str) -> pa.NativeFile:
+    return pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8")
 
 
 def open_text(path: Path, encoding: str, newline: str | None = "") -> TextIO:

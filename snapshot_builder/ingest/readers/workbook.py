@@ -1,7 +1,7 @@
 """Reading one sheet of an xlsx workbook."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -10,11 +10,14 @@ from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from snapshot_builder.ingest.readers.batches import Fault, Headers, TextBatch, Unreadable, choose_table
 from snapshot_builder.ingest.readers.columns import Cell, batch_of, from_cells
-from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header, unnamed_column
+from snapshot_builder.ingest.readers.footers import Footer
+from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES, Grid, find_header
 from snapshot_builder.ingest.readers.sheet_cells import SheetCells, awaits_calculation, shown
+from snapshot_builder.ingest.readers.sheet_tables import totals_cells
 from snapshot_builder.spec.sources import Source
 
 MAX_UNPACKED_BYTES = 2**30
@@ -32,15 +35,16 @@ def read_workbook(path: Path, source: Source) -> Iterator[TextBatch]:
     # It warns of the parts that it does not read, such as charts and validations.
     warnings.filterwarnings("ignore", module="openpyxl")
     with _damage_as_fault(), path.open("rb") as file:
-        with ZipFile(file) as archive:
-            _check_size(archive)
-            uncalculated = awaits_calculation(archive)
+        archive = ZipFile(file)
+        _check_size(archive)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
             filled = [
                 sheet.title for sheet in book.worksheets if any(not _is_empty(row) for _, row in _rows(sheet))
             ]
             sheet = book[choose_table(filled, source, "sheet")]
-            yield from _batches(_rows(sheet), SheetCells(sheet, uncalculated=uncalculated), source)
+            totals = totals_cells(archive, sheet)
+            cells = SheetCells(sheet, totals, uncalculated=awaits_calculation(archive))
+            yield from _batches(_without(totals, _rows(sheet)), cells, source)
 
 
 @contextmanager
@@ -79,6 +83,14 @@ def _rows(sheet: Any) -> Iterator[Row]:
         yield number, row
 
 
+def _without(totals: Mapping[int, Collection[int]], rows: Iterator[Row]) -> Iterator[Row]:
+    for number, row in rows:
+        if columns := totals.get(number):
+            yield number, [EMPTY_CELL if at in columns else cell for at, cell in enumerate(row, start=1)]
+        else:
+            yield number, row
+
+
 def _is_empty(row: Sequence[Any]) -> bool:
     return not any(shown(cell).strip() for cell in row)
 
@@ -87,20 +99,31 @@ def _batches(rows: Iterator[Row], cells: SheetCells, source: Source) -> Iterator
     headers, head = Headers(source), list(islice(rows, MOST_TITLE_LINES))
     texts = [[shown(cell) for cell in row] for _, row in head]
     index = find_header(headers, texts)
-    grid = Grid(headers, texts[index], index + 1)
+    footer = Footer(source.footer)
+    # A nameless column may lie beyond the header's last cell.
+    names = texts[index] + [""] * (max(map(len, texts)) - len(texts[index]))
+    grid = Grid(headers, names, index + 1, footer)
     data = (
-        (number, _fields(number, row, grid, len(texts[index]), cells))
-        for number, row in chain(head[index + 1 :], rows)
-        if not _is_empty(row) or cells.has_flaw_in(number)
+        (number, _fields(number, row, grid, cells))
+        for number, row in _above(footer, chain(head[index + 1 :], rows), cells)
     )
     later = iter(lambda: list(islice(data, _BATCH_ROWS)), [])
     for batch in chain([next(later, [])], later):
         columns = {name: from_cells([fields[name] for _, fields in batch]) for name in grid.positions}
-        yield batch_of(pa.array([number for number, _ in batch], pa.int64()), columns, (), grid.header)
+        yield batch_of(pa.array([number for number, _ in batch], pa.int64()), columns, grid.header)
 
 
-def _fields(number: int, row: Sequence[Any], grid: Grid, width: int, cells: SheetCells) -> dict[str, Cell]:
-    for position in chain(grid.unnamed, range(width, len(row))):
+def _above(footer: Footer, rows: Iterator[Row], cells: SheetCells) -> Iterator[Row]:
+    for number, row in rows:
+        if footer.is_declared and footer.matches([shown(cell) for cell in row]):
+            footer.note(number)
+        elif not _is_empty(row) or cells.has_flaw_in(number):
+            footer.refuse_data_below(number)
+            yield number, row
+
+
+def _fields(number: int, row: Sequence[Any], grid: Grid, cells: SheetCells) -> dict[str, Cell]:
+    for position in chain(grid.unnamed, range(grid.width, len(row))):
         if position < len(row) and (value := shown(row[position]).strip()):
-            raise unnamed_column(position, number, value)
+            grid.check_unnamed(position, number, value)
     return {name: cells.read(number, row, at) for name, at in grid.positions.items()}
