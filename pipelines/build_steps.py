@@ -44,7 +44,11 @@ def plan_build(
     context: dg.OpExecutionContext, config: StepConfig, project: ProjectResource
 ) -> Iterator[dg.DynamicOutput[Any]]:
     with project.opened() as opened:
-        store, contract, text = opened.store, opened.contract(), config.cutoff_in(context)
+        store, contract, text = (
+            opened.store,
+            opened.follow_contract(opened.contract()),
+            config.cutoff_in(context),
+        )
         latest = latest_cutoff(contract, store.journal.history()) if text == "latest" else None
         cutoff = latest or contract.parse_cutoff(text)
         plan = steps.plan_build(store, contract, cutoff, opened.settings.workers.events_per_shard)

@@ -9,7 +9,7 @@ from pydantic import Field
 from pipelines.handover import fanned_out, handed_on
 from pipelines.resources import ProjectResource
 from snapshot_builder.ingest import steps
-from snapshot_builder.ingest.staging import CheckedFile
+from snapshot_builder.ingest.land.staging import CheckedFile
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.settings import MIB
 from stillframe.inbox import Inbox

@@ -1,4 +1,4 @@
-"""Checking a project's files against each other, with no data."""
+"""Checking a project's files against each other, and its contract against the stored deliveries."""
 
 from query_runtime.catalog import Catalog
 from query_runtime.context.examples import EXAMPLES_FILE
@@ -33,6 +33,7 @@ def check_project(project: Project) -> Checkup:
     project.store.storage.prepare_to_write()
     project.store.journal.require_whole()
     recipe = Fold(project.store, contract, History(), now(), project.state / "offending").rehearse()
+    project.follow_contract(contract, commit=False)
     users, reports = list(project.files.policy().users), project.files.report_names()
     catalog, examples = _widest_catalog(contract), project.files.examples().examples
     for name in reports:

@@ -13,12 +13,12 @@ from snapshot_builder.spec.errors import Invalid, Rejected
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.yaml_file import read_text
 from snapshot_builder.store.disk import signature
-from snapshot_builder.store.inbox import MARKER_SUFFIX, delivered_files, is_whole
+from snapshot_builder.store.inbox import MARKER_SUFFIX, delivered_files, end_of_path, is_whole
 from stillframe.project import Project
 
 if TYPE_CHECKING:
+    from snapshot_builder.ingest.land.staging import CheckedFile
     from snapshot_builder.ingest.receipts import Receipt
-    from snapshot_builder.ingest.staging import CheckedFile
 
 
 @dataclass
@@ -60,10 +60,15 @@ class Inbox:
                     named = path.stem if len(contract.sources) > 1 else None
                     source = contract.one_source(named) if is_marker else contract.source_taking(path.name)
                     if not is_marker and contract.sources[source].kind == "dumps":
-                        _require_a_time(contract, source, path.name)
+                        _require_a_time(contract, source, path)
                     (waiting.markers if is_marker else waiting.files).setdefault(source, {})[path] = token
                 except Invalid as error:
                     waiting.strays.append(f"{path.name}: {error.message}")
+        if waiting.unfinished:
+            # It may be a part of a dump, which the other parts would pass for.
+            waiting.files = {
+                n: files for n, files in waiting.files.items() if contract.sources[n].kind != "dumps"
+            }
         return waiting
 
     def take(
@@ -91,11 +96,12 @@ class Inbox:
         (make_private_folder(self._taken) / token).touch()
 
 
-def _require_a_time(contract: Contract, source: str, name: str) -> None:
+def _require_a_time(contract: Contract, source: str, path: Path) -> None:
     """A dump without one would fail every ingest, and so hold up every build."""
-    from snapshot_builder.ingest.dumps import time_by_name
+    from snapshot_builder.ingest.dumps import stated_time
+    from snapshot_builder.ingest.intent import Intent
 
-    time_by_name(contract, source, name, None)
+    stated_time(contract, source, end_of_path(path), Intent())
 
 
 def receipts_of(

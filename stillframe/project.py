@@ -6,7 +6,7 @@ Each half is imported when it is first used, so a query on a warm extract loads 
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -20,7 +20,8 @@ from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
-from snapshot_builder.spec.time import utc_text
+from snapshot_builder.spec.time import parse_days, utc_text
+from snapshot_builder.store.readings import read_otherwise
 from snapshot_builder.store.snapshots import Snapshots, by_name
 from snapshot_builder.store.store import Store, open_storage
 from stillframe.project_files import ProjectFiles
@@ -39,8 +40,8 @@ if TYPE_CHECKING:
     from snapshot_builder.history.provenance import Provenance
     from snapshot_builder.history.prune import Pruned
     from snapshot_builder.history.verify import Verification
+    from snapshot_builder.ingest.land.staging import CheckedFile
     from snapshot_builder.ingest.receipts import Receipt
-    from snapshot_builder.ingest.staging import CheckedFile
     from snapshot_builder.spec.fingerprints import Closure
     from snapshot_builder.spec.manifest import Fingerprint
     from snapshot_builder.store.records import Loss
@@ -119,10 +120,12 @@ class Project:
         source: str | None = None,
         complete_through: Time | None = None,
         as_of: Time | None = None,
+        covers: str | date | None = None,
         replaces: str | Iterable[str] | None = None,
         reread: bool = False,
         adds: bool = False,
         allow_empty: bool = False,
+        allow_unended: bool = False,
         reason: str | None = None,
         progress: Callable[[int, int], None] | None = None,
         checked: Iterable["CheckedFile"] = (),
@@ -144,6 +147,8 @@ class Project:
             reread=reread,
             adds=adds,
             allow_empty=allow_empty,
+            allow_unended=allow_unended,
+            covers=parse_days(str(covers), "The period") if covers else None,
             reason=reason,
             unattended=unattended,
         )
@@ -151,6 +156,14 @@ class Project:
         return require_accepted(
             ingest(self.store, contract, addresses, intent, self.state, progress, checked)
         )
+
+    def follow_contract(self, contract: Contract, *, commit: bool = True) -> Contract:
+        """Read the stored deliveries as an edited contract does, or raise if that changes what they mean."""
+        if read_otherwise(self.store, self.store.journal.history(), contract):
+            from snapshot_builder.ingest.ingest import follow_contract
+
+            follow_contract(self.store, contract, self.state, commit=commit)
+        return contract
 
     def dismiss(self, file: PathLike, *, reason: str) -> list[str]:
         """Stop waiting for a rejected file, named by its name or id. Return the ids dismissed."""
@@ -170,12 +183,21 @@ class Project:
         """Take back a wrong event or, with `undo`, a retraction that was a mistake."""
         from snapshot_builder.ingest.retractions import retract_event, undo_retraction
 
+        contract = self.contract()
+        # An edit that awaits a decision must not stand in the way of a correction, which may be its cure.
+        with suppress(Rejected):
+            self.follow_contract(contract)
         if undo:
-            undo_retraction(self.store, self.contract(), source, str(event_id), reason, form)
+            undo_retraction(self.store, source, str(event_id), reason, form)
         elif form is not None:
             raise Invalid("bad_request", "--form picks among retracted forms, so it needs --undo.")
         else:
-            retract_event(self.store, self.contract(), source, str(event_id), reason)
+            retract_event(
+                self.store,
+                [contract.one_source(source)] if source else list(contract.sources),
+                str(event_id),
+                reason,
+            )
 
     def retract_delivery(self, file: PathLike, *, reason: str) -> None:
         from snapshot_builder.ingest import corrections
@@ -192,14 +214,16 @@ class Project:
         from snapshot_builder.build.waiving import waive
 
         texts = {name: str(value) for name, value in key.items()}
-        return waive(self.store, self.contract(), rule, texts, reason, self.state / "offending")
+        return waive(
+            self.store, self.follow_contract(self.contract()), rule, texts, reason, self.state / "offending"
+        )
 
     def build(self, cutoff: Time, shards: "Shards | None" = None) -> "Built":
         """Publish a cutoff, or return its snapshot that is up to date. "latest" is the last complete one."""
         from snapshot_builder.build.publish import build
         from snapshot_builder.store.readiness import latest_cutoff
 
-        contract = self.contract()
+        contract = self.follow_contract(self.contract())
         latest = latest_cutoff(contract, self.store.journal.history()) if cutoff == "latest" else None
         return build(
             self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending", shards
@@ -207,8 +231,8 @@ class Project:
 
     def build_stale(self, *, outdated: bool = False) -> list["Built"]:
         """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts or folds."""
-        built, refused = [], []
-        for cutoff in self.snapshots.stale_cutoffs(self.contract() if outdated else None):
+        built, refused, contract = [], [], self.follow_contract(self.contract())
+        for cutoff in self.snapshots.stale_cutoffs(contract if outdated else None):
             try:
                 built.append(self.build(cutoff))
             except (Invalid, MissingData, Rejected) as error:

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import generate
 from snapshot_builder.build import touched
-from snapshot_builder.ingest import staging
+from snapshot_builder.ingest.land import staging
 from tests import reference
 
 

@@ -15,6 +15,7 @@ sources:
   sales:
     time: sold_at
     entity: [invoice]
+    delivery: {replace: [day]}
     calendar: {every: day, first: 2010-12-01, skip: [saturday]}
     drop: [Description]
     fields:

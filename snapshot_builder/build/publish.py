@@ -29,6 +29,7 @@ from snapshot_builder.spec.manifest import FORMAT, Completeness, Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
+from snapshot_builder.store.readings import require_read_by
 from snapshot_builder.store.records import Publication, Record
 from snapshot_builder.store.snapshots import is_outdated
 from snapshot_builder.store.store import Store
@@ -70,6 +71,7 @@ def _build(
     fold = None
     for _ in range(_MOST_ATTEMPTS):
         history = store.journal.history()
+        require_read_by(store, history, contract)
         completeness = require_ready(contract, history, cutoff)
         if current := up_to_date(contract, history, cutoff):
             restore(store, current.snapshot)
@@ -176,6 +178,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
     store, contract, cutoff, seen = fold.store, fold.contract, fold.cutoff, fold.history
 
     def decide(history: History) -> tuple[list[Record], Built | None]:
+        require_read_by(store, history, contract)
         require_ready(contract, history, cutoff)
         if current := up_to_date(contract, history, cutoff):
             return [], _existing(store, contract, current)
@@ -200,8 +203,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             deliveries=tuple(
                 delivery.id
                 for name in contract.sources
-                for delivery in (*seen.deliveries_before(name, cutoff), seen.dump_at(name, cutoff))
-                if delivery
+                for delivery in seen.deliveries_before(name, cutoff) or seen.dump_parts(name, cutoff)
             ),
             corrections=tuple(seen.corrections),
             completeness=completeness,

@@ -13,10 +13,11 @@ from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.build.shards import Events
 from snapshot_builder.build.touched import holding_touched, is_touched
 from snapshot_builder.engine.database import Database, column_list
-from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
+from snapshot_builder.engine.event_log import EventLog, all_rows, counted_rows
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import FORMAT
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.spec.sources import ROW_ID
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
@@ -84,12 +85,11 @@ class SourceRelations:
             return state_of(self.database, every, replace(every, deliveries=chosen, where=touched))
         files = [counted_rows(delivery) for delivery in chosen]
         return (
-            f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)}) "
+            f"SELECT {column_list(n for n in log.source.fields if n != ROW_ID)} FROM ({log.select(files)}) "
             f"WHERE {quote(str(log.source.time))} < cutoff() AND {touched}"
         )
 
     def _dumped_rows(self, name: str) -> str:
         log = EventLog(self.store, self.contract, name)
-        dump = self.history.dump_at(log.name, self.cutoff)
-        files = [EventFile(dump.name, dump.contract, dump.tables[log.name].rows)] if dump else []
+        files = list(map(all_rows, self.history.dump_parts(name, self.cutoff)))
         return f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)})"

@@ -33,6 +33,7 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal
 from snapshot_builder.store.readiness import require_ready
+from snapshot_builder.store.readings import require_read_by
 from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
 from snapshot_builder.store.work import WorkArea, new_work_id
@@ -46,6 +47,7 @@ def plan_build(store: Store, contract: Contract, cutoff: datetime, events_per_sh
     """Return None if one process does as well: the build is small, or an earlier snapshot has most of it."""
     with store.writing() as (store, scratch):
         history = store.journal.history()
+        require_read_by(store, history, contract)
         require_ready(contract, history, cutoff)
         held = sum(delivery.counted for delivery in history.deliveries.values())
         if held <= events_per_shard or up_to_date(contract, history, cutoff):

@@ -8,7 +8,7 @@ from typing import Any
 from snapshot_builder.build.changes.messages import Messages
 from snapshot_builder.build.changes.state import linked_keys
 from snapshot_builder.engine.database import Database, column_list, one_row, timestamp
-from snapshot_builder.engine.event_log import EventFile, EventLog, counted_rows
+from snapshot_builder.engine.event_log import EventLog, changed_rows, counted_rows
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.history import History
@@ -30,7 +30,7 @@ def find_touched(
         deliveries = history.deliveries_before(log.name, later)
         between = [counted_rows(d) for d in deliveries if d.counted_span and d.counted_span.last >= earlier]
         changed = [
-            EventFile(log.name, change.contract, change.events)
+            changed_rows(history, change)
             for change in history.changes_affecting(base.cutoff, since=base.journal_position)
             if change.source == log.name and change.events
         ]

@@ -28,6 +28,7 @@ def waive(
     """Cover the row as the last refused build found it or, if none did, as it stands now. Return its values."""
     table, reason = _waivable_table(contract, rule, typed), checked_reason(reason)
     with store.writing() as (store, scratch):
+        pin_earlier_waivers(store, contract)
         declared, history = contract.tables[table], store.journal.history()
         with connect(scratch) as database:
             key = {

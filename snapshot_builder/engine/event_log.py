@@ -10,8 +10,9 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected, command
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
-from snapshot_builder.spec.sources import Source
-from snapshot_builder.store.records import Arrival, Delivery, Retraction
+from snapshot_builder.spec.sources import EVENT_TYPE, OPERATION, Source
+from snapshot_builder.store.history import Change, History
+from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection, Retraction
 from snapshot_builder.store.store import Store
 
 # The line of the delivered file that a row came from.
@@ -20,7 +21,7 @@ LINE = f"{RESERVED_PREFIX}_line"
 ROW = f"{RESERVED_PREFIX}_row"
 # The index of a row's file in the list that was asked for.
 FILE = f"{RESERVED_PREFIX}_file"
-# In a rejected file: whether the row broke a rule.
+# Whether the row broke a rule. In a delivery, only a retracted one can have.
 OFFENDS = f"{RESERVED_PREFIX}_offends"
 
 
@@ -29,25 +30,29 @@ class EventFile(NamedTuple):
     contract: str
     events: StoredFile
     skipped: StoredFile | None = None
-    # A way out, if no delivery that could be read again has it.
-    otherwise: str = ""
+    # The id and name of its delivery, which decide the overrides that hold.
+    delivery: tuple[str, str] = ("", "")
 
 
-def all_rows(arrival: Arrival) -> EventFile:
-    return EventFile(arrival.name, arrival.contract, arrival.events)
+def all_rows(file: Arrival | Dump) -> EventFile:
+    delivery = "" if isinstance(file, Rejection) else file.id
+    return EventFile(file.name, file.contract, file.events, None, (delivery, file.name))
 
 
 def counted_rows(delivery: Delivery) -> EventFile:
     return all_rows(delivery)._replace(skipped=delivery.skipped)
 
 
-def retracted_row(retraction: Retraction) -> EventFile:
-    undo = (
-        f"\nIf none of them has it any more, first run: {command('retract', retraction.event_id, '--undo')}"
-    )
-    return EventFile(
-        f"The retracted event {retraction.event_id}", retraction.contract, retraction.event, None, undo
-    )
+def changed_rows(history: History, change: Change) -> EventFile:
+    assert change.events, "A dump's change has no events."
+    name = history.file(change.delivery).name if change.delivery else ""
+    return EventFile(change.source, change.contract, change.events, None, (change.delivery, name))
+
+
+def retracted_row(history: History, retraction: Retraction) -> EventFile:
+    holder = all_rows(history.file(retraction.lines[0].delivery)).delivery if retraction.lines else ("", "")
+    label = f"the retracted event {retraction.event_id}"
+    return EventFile(label, retraction.contract, retraction.event, None, holder)
 
 
 class EventLog:
@@ -57,14 +62,24 @@ class EventLog:
         self.store = store
         self.contract = contract
         self.name = source_name
-        self.source = contract.sources[source_name].as_stored
+        self.declared = contract.sources[source_name]
+        self.source = self.declared.as_stored
         self._checked: dict[str, Path] = {}
 
     def under(self, digest: str) -> "EventLog":
         """Return the same source's log as another stored contract reads it."""
+        if digest == self.contract.digest:
+            return self
         other = EventLog(self.store, self.store.contract(digest), self.name)
         other._checked = self._checked
         return other
+
+    @property
+    def part(self) -> str:
+        """SQL for what tells the events of one line apart."""
+        if self.declared.kind == "changes":
+            return OPERATION
+        return quote(EVENT_TYPE) if self.declared.times else "NULL::VARCHAR"
 
     def select(self, files: Sequence[EventFile], extra: Sequence[str] = ()) -> str:
         """Return a SELECT of the source's fields, LINE, FILE, ROW and any `extra` stored columns."""
@@ -78,12 +93,21 @@ class EventLog:
             return f"SELECT {fields}, 0::BIGINT AS {LINE}, 0 AS {FILE}, 0::BIGINT AS {ROW} WHERE false"
         return " UNION ALL ".join(selects)
 
+    def path_of(self, file: StoredFile) -> Path:
+        self._check([file])
+        return self._checked[file.sha256]
+
     def can_read(self, file: EventFile) -> bool:
-        try:
-            self._stored_fields(file)
-        except Rejected:
-            return False
-        return True
+        return self.obstacle(file) is None
+
+    def obstacle(self, file: EventFile) -> str | None:
+        """Say why a file's stored events cannot stand for those of this contract, if they cannot."""
+        if file.contract == self.contract.digest:
+            return None
+        stored, today = (
+            each.declared.for_delivery(*file.delivery) for each in (self.under(file.contract), self)
+        )
+        return next(_differences(stored, today), None)
 
     def _select_alike(self, files: Sequence[EventFile], indexes: list[int], extra: Sequence[str]) -> str:
         alike = [files[index] for index in indexes]
@@ -113,16 +137,13 @@ class EventLog:
         return [name for name in self.source.fields if name in stored]
 
     def _stored_fields(self, file: EventFile) -> Collection[str]:
-        if file.contract == self.contract.digest:
-            return self.source.fields
-        stored = self.store.contract(file.contract).sources[self.name]
-        if difference := next(_differences(stored, self.contract.sources[self.name]), None):
+        if difference := self.obstacle(file):
             raise Rejected(
                 "field_changed",
                 f"{file.label} was stored under another contract: {difference}. Undo that change, or ingest the "
-                f"source's files again, all at once: {command('ingest', 'FILES', '--reread')}{file.otherwise}",
+                f"source's files again: {command('ingest', 'FILES', '--reread')}",
             )
-        return stored.as_stored.fields
+        return self.under(file.contract).source.fields
 
     def _null(self, name: str) -> str:
         return f"NULL::{SQL_TYPES[self.source.fields[name].type]} AS {quote(name)}"
@@ -150,11 +171,12 @@ def _differences(old: Source, new: Source) -> Iterator[str]:
             or common & ({*now.required, *now.optional} ^ {*moment.required, *moment.optional})
         ):
             yield f"its time {name} had another name or other fields"
+    if old.id_fields != new.id_fields:
+        yield f"its `id` was {', '.join(old.id_fields) or 'not set'}"
     dropped = {name.lower() for name in new.drop}
     old, new = old.as_stored, new.as_stored
-    for role in ("id", "time"):
-        if getattr(old, role) != getattr(new, role):
-            yield f"its `{role}` was {getattr(old, role) or 'not set'}"
+    if old.time != new.time:
+        yield f"its `time` was {old.time}"
     gone = {
         (field.header or name).lower(): name for name, field in old.fields.items() if name not in new.fields
     }

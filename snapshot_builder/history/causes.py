@@ -5,7 +5,7 @@ from typing import Any
 
 from snapshot_builder.build.sql.lineage import Carriers, carriers
 from snapshot_builder.engine.database import Database, column_list, one_row
-from snapshot_builder.engine.event_log import EventFile, EventLog
+from snapshot_builder.engine.event_log import EventLog, changed_rows
 from snapshot_builder.history.provenance import Step, step_of
 from snapshot_builder.history.sides import Side
 from snapshot_builder.spec.contract import Contract
@@ -59,8 +59,9 @@ def _within_grant(
     for change in changes:
         if not (change.events and traces.get(change.source)):
             continue
-        log, skipped = EventLog(store, contract, change.source), getattr(change.record, "skipped", None)
-        if not log.can_read(file := EventFile(change.source, change.contract, change.events, skipped)):
+        log = EventLog(store, contract, change.source)
+        skipped = change.record.skipped if isinstance(change.record, Delivery) else None
+        if not log.can_read(file := changed_rows(history, change)._replace(skipped=skipped)):
             continue
         explains, is_own = (" OR ".join(each) for each in zip(*traces[change.source], strict=True))
         is_cause, is_all_own = one_row(

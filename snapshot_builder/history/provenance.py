@@ -86,14 +86,7 @@ def step_of(history: History, entry: Entry, record: Record) -> Step:
 
 def _sentence(history: History, record: Record) -> str:
     def file(id: str) -> str:
-        known = (
-            history.deliveries,
-            history.withdrawn,
-            history.dumps,
-            history.withdrawn_dumps,
-            history.rejections,
-        )
-        return next(f"{files[id].name} ({id})" for files in known if id in files)
+        return f"{(history.rejections.get(id) or history.file(id)).name} ({id})"
 
     match record:
         case records.Delivery():
@@ -110,6 +103,16 @@ def _sentence(history: History, record: Record) -> str:
             return f"{file(record.delivery)} retracted"
         case records.Addition():
             return f"{file(record.delivery)} declared to hold further events"
+        case records.Reading():
+            return f"{file(record.delivery)} read again"
+        case records.Reread():
+            return f"the deliveries of {record.source} read again"
+        case records.Overwrite():
+            return f"{file(record.delivery)} replaces its partitions of {listing(map(file, record.replaces))}"
+        case records.Recount():
+            return f"other rows of {file(record.delivery)} count"
+        case records.Unended():
+            return f"{file(record.delivery)} confirmed whole"
         case records.Dismissal():
             return f"{file(record.rejection)} dismissed"
         case records.EmptyTables():

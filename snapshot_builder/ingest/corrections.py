@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from snapshot_builder.engine.database import Database, connect
-from snapshot_builder.engine.event_log import EventLog
+from snapshot_builder.ingest.deduplicate.counting import Counting
 from snapshot_builder.ingest.intent import checked_reason
-from snapshot_builder.ingest.retracted_forms import RetractedForms
-from snapshot_builder.ingest.retractions import recount
+from snapshot_builder.ingest.retractions import lines_of_format_1, log_as_read
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Dump, Record
+from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Rejection
 from snapshot_builder.store.store import Store
 
 A = TypeVar("A", bound=Arrival | Dump)
@@ -35,11 +34,26 @@ def one_delivery(history: History, wanted: str) -> Delivery | Dump:
     """Find a delivery or a dump. By name, one that counts comes before those that were withdrawn."""
     live: list[Delivery | Dump] = [*history.deliveries.values(), *history.dumps.values()]
     found = named([*history.withdrawn.values(), *history.withdrawn_dumps.values(), *live], wanted, "delivery")
-    found = [each for each in found if each in live] or found[-1:]
+    found = [each for each in found if history.counts(each.id)] or found[-1:]
     if len(found) > 1:
         ids = listing(delivery.id for delivery in found)
         raise Invalid("ambiguous_file", f"Several deliveries are named {wanted!r}. Give one's id: {ids}.")
     return found[0]
+
+
+def replaced_by_name(
+    history: History, wanted: Iterable[str]
+) -> tuple[list[Delivery | Dump], list[Rejection]]:
+    """Find the deliveries, and the refused files that still block, which new files take the place of."""
+    deliveries, refused = list[Delivery | Dump](), list[Rejection]()
+    names = {each.name for files in (history.deliveries, history.dumps) for each in files.values()}
+    for name in dict.fromkeys(wanted):
+        waiting = [r for r in history.open_rejections.values() if name == r.id or Path(name).name == r.name]
+        if len(waiting) == 1 and Path(name).name not in names:
+            refused += waiting
+        else:
+            deliveries.append(one_delivery(history, name))
+    return list({each.id: each for each in deliveries}.values()), list({r.id: r for r in refused}.values())
 
 
 def dismiss(store: Store, file: str, reason: str) -> list[str]:
@@ -64,14 +78,16 @@ def declare_empty(store: Store, contract: Contract, source: str | None, days: st
 
 
 def retract_delivery(store: Store, file: str, reason: str) -> None:
-    """Take back a whole delivery or dump. Events that other deliveries also hold stay."""
+    """Take back a whole delivery, or a dump with all its parts. Events that other deliveries also hold stay."""
     with store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
 
         def decide(history: History) -> tuple[list[Record], None]:
             found = one_delivery(history, file)
-            if found.id not in history.deliveries and found.id not in history.dumps:
+            if not history.counts(found.id):
                 raise Invalid("unknown_file", f"{found.name} ({found.id}) is retracted or replaced already.")
-            return withdraw(store, database, scratch, history, [found], reason), None
+            # The rest of a dump would pass for the whole.
+            parts = history.dump_parts(found.source, found.as_of) if isinstance(found, Dump) else [found]
+            return withdraw(store, database, scratch, history, parts, reason), None
 
         store.commit(decide)
 
@@ -89,12 +105,8 @@ def withdraw(
         records.Withdrawal(delivery=each.id, reason=checked_reason(reason)) for each in deliveries
     ]
     later = history.supposing(entry)
-    repeating = [
-        other for each in deliveries[:1] for other in later.deliveries_of(each.source) if other.skipped
-    ]
-    if not repeating:
+    if not deliveries or not any(each.skipped for each in later.deliveries_of(deliveries[0].source)):
         return entry
-    # Under the contract that last accepted a file, which today's may no longer match.
-    log = EventLog(store, store.contract(repeating[-1].contract), repeating[-1].source)
-    entry += RetractedForms(log, database, scratch).reconciled(history)
-    return [*entry, *recount(log, database, scratch, history.supposing(entry), repeating)]
+    counting = Counting(log_as_read(store, history, deliveries[0].source), database, scratch)
+    entry += lines_of_format_1(counting, history)
+    return [*entry, *counting.recount(history.supposing(entry))[0]]

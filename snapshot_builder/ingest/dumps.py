@@ -1,29 +1,44 @@
-"""Admitting dumps: a source has at most one for any time."""
+"""Admitting dumps: a source has at most one for any time, in one file or several."""
 
 import re
 import time as clock
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from snapshot_builder.engine.database import Database, one_row, read_parquet
-from snapshot_builder.ingest.corrections import one_delivery
+from snapshot_builder.engine.database import Database, column_list, one_row
+from snapshot_builder.engine.event_log import EventLog, all_rows
+from snapshot_builder.ingest.cut_short import refuse_unended
 from snapshot_builder.ingest.emptied_tables import confirm_emptied
-from snapshot_builder.ingest.intent import Intent, checked_reason, require_past
-from snapshot_builder.ingest.readers.batches import Fault
-from snapshot_builder.ingest.staging import Staged, Stager
+from snapshot_builder.ingest.intent import Intent, require_past
+from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
-from snapshot_builder.spec import time
+from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import Invalid, Rejected, command
-from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.errors import Invalid, Rejected, listing
 from snapshot_builder.store.history import History
-from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import Arrival, Dump, DumpedTable, Record, Settlement, Withdrawal
+from snapshot_builder.store.records import Dump, DumpedTable, Record, Rejection, Settlement
+
+_PART = re.compile(r"(?<![a-z])part[-_. ]?[0-9]", re.IGNORECASE)
 
 
-def stated_time(contract: Contract, source: str, name: str, intent: Intent) -> datetime | None:
+def stated_time(contract: Contract, source: str, path: str, intent: Intent) -> datetime | None:
     """Return the time that a dump is as of. Only a database may have none: it is as of when it is read."""
-    return intent.as_of or time_by_name(contract, source, name, intent.complete_through)
+    # Its name comes before a time for everything, or an old file would pass for today's.
+    found = intent.as_of or time_by_name(contract, source, path) or intent.complete_through
+    if not found and (not contract.sources[source].is_database or contract.sources[source].dated_by_name):
+        raise Invalid(
+            "no_dump_time",
+            f"Say when {path.rpartition('/')[2]} was taken: ingest it with --as-of TIME, or set the source's "
+            "`dated_by_name` and put one date in the name of the file or its folder.",
+        )
+    return found
+
+
+def time_by_name(contract: Contract, source: str, path: str) -> datetime | None:
+    day = paths.date_in(path) if contract.sources[source].dated_by_name else None
+    return require_past(contract.cutoff_on(day)) if day else None
 
 
 def wait_for_a_free_second(source: str, history: History) -> None:
@@ -32,150 +47,166 @@ def wait_for_a_free_second(source: str, history: History) -> None:
         clock.sleep(1 - time.now().microsecond / 1e6)
 
 
-def time_by_name(contract: Contract, source: str, name: str, otherwise: datetime | None) -> datetime | None:
-    """Raise if a dump needs a time and has none. Its name comes first, or an old file would pass for today's."""
-    if day := _date_in(contract, source, name):
-        return require_past(contract.parse_cutoff(day, f"The date in {name}"))
-    if not otherwise and (not contract.sources[source].is_database or contract.sources[source].dated_by_name):
-        raise Invalid(
-            "no_dump_time",
-            f"Say when {name} was taken: ingest it with --as-of TIME, or set the source's `dated_by_name` and "
-            "put one date in the file's name.",
+@dataclass(frozen=True)
+class DumpAdmission:
+    contract: Contract
+    intent: Intent
+    # The dumps that are replaced. A history that is passed in already lacks them.
+    replaced: Sequence[Dump]
+
+    def admit(
+        self,
+        draft: Dump,
+        shown_as: object,
+        history: History,
+        is_same: Callable[[Dump], bool],
+        *,
+        joins: bool = False,
+        has_rows_beside: bool = False,
+    ) -> tuple[list[Record], Status, Dump]:
+        """Return the records for a dump, its status, and what the journal knows it as."""
+        parts = [each for each in history.dump_parts(draft.source, draft.as_of) if each.as_of == draft.as_of]
+        if twin := next(filter(is_same, parts), None):
+            return [], "duplicate", twin
+        withdrawn = (each for each in history.withdrawn_dumps.values() if each.source == draft.source)
+        if not self.intent.replaces and (gone := next(filter(is_same, withdrawn), None)):
+            return [], "retracted", gone
+        waiting = [
+            r for r in history.open_rejections.values() if (r.source, r.as_of) == (draft.source, draft.as_of)
+        ]
+        joins |= self.intent.adds or any(r.is_part and _is_its_file(r, draft) for r in waiting)
+        if parts and not joins and not any(old.as_of == draft.as_of for old in self.replaced):
+            raise self._another_dump(draft, parts, shown_as)
+        dump = draft.model_copy(update={"id": f"d{history.next_delivery_number}"})
+        settled = [
+            Settlement(rejection=r.id) for r in waiting if _is_its_file(r, dump) or not (parts or r.is_part)
+        ]
+        is_filled = has_rows_beside or any(each.events.rows for each in parts)
+        confirmed = (
+            []
+            if is_filled
+            else confirm_emptied(dump, shown_as, self.contract, self.intent, history, self.replaced)
         )
-    return otherwise
+        return [*settled, dump, *confirmed], "accepted", dump
 
-
-def _date_in(contract: Contract, source: str, name: str) -> str | None:
-    dates = re.findall(r"(?<![0-9])([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])(?![0-9])", name)
-    return "-".join(dates[0]) if contract.sources[source].dated_by_name and len(dates) == 1 else None
-
-
-def has_same_rows(database: Database, objects: Objects, earlier: Dump, new: Dump) -> bool:
-    """Whether a file has an earlier dump's rows, in any order. A field that was added since must be empty."""
-    before, now = earlier.tables.get(new.source), new.tables[new.source]
-    if before is None or before.rows.rows != now.rows.rows:
-        return False
-    if any(before.columns.get(name, type) != type for name, type in now.columns.items()):
-        return False
-    selects = (
-        f"SELECT {', '.join(quote(name) if name in table.columns else 'NULL' for name in now.columns)} "
-        f"FROM {read_parquet([objects.checked_path(table.rows)])}"
-        for table in (now, before)
-    )
-    return bool(one_row(database, f"SELECT NOT EXISTS ({' EXCEPT ALL '.join(selects)})")[0])
-
-
-def admit_dump(
-    draft: Dump,
-    shown_as: object,
-    contract: Contract,
-    intent: Intent,
-    history: History,
-    same: Callable[[Dump, Dump], bool] | None = None,
-    dated_by_name: bool = False,
-) -> tuple[list[Record], Status, Dump, list[Dump]]:
-    """Return the records for a dump, its status, what the journal knows it as, and the dumps it replaces."""
-    named = [one_delivery(history, wanted) for wanted in intent.replaces]
-    if wrong := [old for old in named if not isinstance(old, Dump) or old.source != draft.source]:
-        raise Invalid("wrong_source", f"{wrong[0].name} is not a dump of the source {draft.source}.")
-    replaced = [old for old in named if isinstance(old, Dump) and old.id in history.dumps]
-
-    def is_repeated(earlier: Dump) -> bool:
-        return earlier.as_of == draft.as_of and (
-            earlier.tables == draft.tables or bool(same and same(earlier, draft))
-        )
-
-    live = history.dump_at(draft.source, draft.as_of)
-    if live and (live.as_of != draft.as_of or live in replaced):
-        live = None
-    if live and intent.reread and live.sha256 == draft.sha256 and live.tables != draft.tables:
-        replaced.append(live)
-    elif live and is_repeated(live):
-        return [], "duplicate", live, []
-    else:
-        is_read_again = live and draft.sha256 and live.sha256 == draft.sha256
-        for gone in () if intent.replaces or is_read_again else history.withdrawn_dumps.values():
-            # An edit of the contract can change both the rows of a file and the time that its name stands for.
-            is_its_file = draft.sha256 and gone.sha256 == draft.sha256
-            is_its_time = gone.as_of == draft.as_of or (dated_by_name and gone.name == draft.name)
-            if gone.source == draft.source and ((is_its_file and is_its_time) or is_repeated(gone)):
-                return [], "retracted", gone, []
-        if live:
-            raise _another_dump(draft, live, shown_as)
-    dump = draft.model_copy(update={"id": f"d{history.next_delivery_number}"})
-    records: list[Record] = [
-        Withdrawal(delivery=old.id, replaced_by=(dump.id,), reason=checked_reason(intent.reason))
-        for old in replaced
-    ]
-    records += [
-        Settlement(rejection=rejection.id)
-        for rejection in history.open_rejections.values()
-        if (rejection.source, rejection.as_of) == (dump.source, dump.as_of)
-    ]
-    confirmations = confirm_emptied(dump, shown_as, contract, intent, history, replaced)
-    return [*records, dump, *confirmations], "accepted", dump, replaced
-
-
-def _another_dump(draft: Dump, live: Dump, shown_as: object) -> Rejected:
-    stamp = time.utc_text(draft.as_of)
-    again = ("ingest", shown_as, "--as-of", stamp)
-    mend = (
-        f"Today's contract reads this file differently. To use that, run: {command(*again, '--reread')}"
-        if draft.sha256 and draft.sha256 == live.sha256
-        else f"State another time, or run: {command(*again, '--replaces', live.id)}"
-    )
-    return Rejected(
-        "another_dump",
-        f"The source {draft.source} already has a different dump as of {stamp}: {live.name}. {mend}",
-    )
-
-
-def judge_dumped_files(
-    files: Sequence[Staged],
-    stager: Stager,
-    intent: Intent,
-    history: History,
-    same: Callable[[Dump, Dump], bool],
-) -> tuple[list[Record], list[Verdict]]:
-    entry: list[Record] = []
-    verdicts = []
-    timed = [(staged, _times_of(staged.arrival, stager.contract, intent, history)) for staged in files]
-    # Oldest first, so that each is compared with the dump before it however the files were named.
-    for staged, times in sorted(timed, key=lambda pair: min(pair[1])):
-        arrival = staged.arrival
-        for as_of in times:
-            so_far = history.supposing(entry)
-            verdict = Verdict(staged, "rejected", arrival, staged.faults, as_of=as_of)
-            if not staged.faults.counts:
-                source = stager.contract.sources[arrival.source]
-                columns = {name: field.type for name, field in source.fields.items()}
-                draft = Dump(
-                    **arrival.model_dump(include={"id", "source", "name", "sha256", "contract", "mask_key"}),
-                    as_of=as_of,
-                    tables={arrival.source: DumpedTable(rows=arrival.events, columns=columns)},
-                )
-                is_dated = not intent.as_of and bool(_date_in(stager.contract, arrival.source, arrival.name))
+    def judge(
+        self, files: Sequence[Staged], log: EventLog, database: Database, history: History
+    ) -> tuple[list[Record], list[Verdict]]:
+        verdicts = [
+            Verdict(
+                staged,
+                "rejected" if staged.faults.counts else "accepted",
+                staged.arrival,
+                staged.faults,
+                as_of=stated_time(self.contract, log.name, str(staged.arrival.path), self.intent),
+            )
+            for staged in files
+        ]
+        known = {each.sha256 for each in history.files_of(log.name)}
+        new = [v for v in verdicts if v.status == "accepted" and v.staged.arrival.sha256 not in known]
+        refuse_unended(new, log.name, log.declared, history, self.intent)
+        sizes = Counter(v.as_of for v in verdicts if self._is_part(v.staged.arrival.path or "", log))
+        filled = {v.as_of for v in verdicts if v.staged.arrival.events.rows}
+        entry, earlier = list[Record](), set(history.dumps)
+        # Oldest first, so that each is compared with the dump before it however the files were named.
+        for verdict in sorted(verdicts, key=lambda verdict: str(verdict.as_of)):
+            arrival, as_of = verdict.staged.arrival, verdict.as_of
+            assert as_of, "Only a database may lack a time."
+            verdict.is_part = sizes[as_of] > 1 and self._is_part(arrival.path or "", log)
+            begun = [each for each in history.dump_parts(log.name, as_of) if each.as_of == as_of]
+            # Parts that come together make a dump. One that is there already takes more only if that is declared.
+            joins = log.declared.delivery == "append" or (
+                verdict.is_part and all(each.id not in earlier for each in begun)
+            )
+            own = {
+                name: getattr(arrival, name)
+                for name in Dump.model_fields.keys() & type(arrival).model_fields.keys()
+            }
+            draft = Dump(**own, as_of=as_of, tables={log.name: DumpedTable(rows=arrival.events)})
+            is_same = _Sameness(log, database, history, draft, verdict.is_part, not self.intent.as_of)
+            is_known = any(
+                each.sha256 == draft.sha256 and is_same(each)
+                for each in history.files_of(log.name)
+                if isinstance(each, Dump)
+            )
+            records: list[Record] = []
+            if verdict.status == "accepted" or (is_known and not self.intent.replaces):
                 try:
-                    records, verdict.status, verdict.record, verdict.replaces = admit_dump(
-                        draft, staged.path, stager.contract, intent, so_far, same, is_dated
+                    records, verdict.status, verdict.record = self.admit(
+                        draft,
+                        verdict.staged.path,
+                        history,
+                        is_same,
+                        joins=joins,
+                        has_rows_beside=verdict.is_part and as_of in filled,
                     )
-                    entry += records
                 except Rejected as error:
-                    verdict.faults = stager.no_faults(arrival.source)
-                    verdict.faults.add([Fault(error.code, None, None, None, error.message)])
-            entry += record_rejections([verdict], so_far)
-        verdicts.append(verdict)
-    return entry, verdicts
+                    verdict.refuse(error.code, error.message)
+            records += record_rejections([verdict], history, log.declared)
+            entry, history = entry + records, history.supposing(records)
+        return entry, verdicts
+
+    def _is_part(self, path: str, log: EventLog) -> bool:
+        """Two names with one date may be versions of a dump, unless something says that they are its parts."""
+        name = path.rpartition("/")[2]
+        is_named_for_its_time = not self.intent.as_of and time_by_name(self.contract, log.name, name)
+        return bool(
+            not is_named_for_its_time or _PART.search(name) or log.declared.delivery or log.declared.path
+        )
+
+    def _another_dump(self, draft: Dump, parts: Sequence[Dump], shown_as: object) -> Rejected:
+        stamp = time.utc_text(draft.as_of)
+        dated = [] if self.intent.as_of else ["--as-of", stamp]
+        replacing = (word for each in parts for word in ("--replaces", each.id))
+        mends = [
+            "State another time or, if this is the whole dump, run: "
+            + self.intent.command(shown_as, *dated, *replacing)
+        ]
+        if draft.sha256:
+            mends.append(f"If it is a further part, run: {self.intent.command(shown_as, *dated, '--adds')}")
+            mends += ["If it corrects one part, give --replaces with that part alone."] if parts[1:] else []
+        names = listing(f"{each.name} ({each.id})" for each in parts)
+        problem = f"The source {draft.source} already has a different dump as of {stamp}: {names}."
+        return Rejected("another_dump", "\n".join([problem, *mends]))
 
 
-def _times_of(arrival: Arrival, contract: Contract, intent: Intent, history: History) -> list[datetime]:
-    """A file that is read again keeps its time. Unchanged, it may have been delivered for several."""
-    if intent.reread and not intent.as_of and not _date_in(contract, arrival.source, arrival.name):
-        dumps = history.dumps.values()
-        if own := [
-            each.as_of for each in dumps if (each.source, each.sha256) == (arrival.source, arrival.sha256)
-        ]:
-            return own
-    stated = stated_time(contract, arrival.source, arrival.name, intent)
-    assert stated, "Only a database may lack a time."
-    return [stated]
+@dataclass(frozen=True)
+class _Sameness:
+    """Says whether an earlier dump's file is a new one again."""
+
+    log: EventLog
+    database: Database
+    history: History
+    new: Dump
+    is_part: bool
+    may_be_dated_by_name: bool
+
+    def __call__(self, earlier: Dump) -> bool:
+        log, new = self.log, self.new
+        places = [log.declared.path_values(each.path or "") for each in (earlier, new)]
+        if earlier.sha256 == new.sha256 and (earlier.path is None or places[0] == places[1]):
+            # An edit of the contract can change the time that a name stands for.
+            day = (
+                paths.date_in(str(new.path))
+                if self.may_be_dated_by_name and log.declared.dated_by_name
+                else None
+            )
+            is_gone = earlier.id in self.history.withdrawn_dumps
+            return earlier.as_of == new.as_of or bool(
+                is_gone and day and day == paths.date_in(earlier.path or earlier.name)
+            )
+        if (
+            self.is_part
+            or not earlier.sha256
+            or (earlier.as_of, earlier.events.rows) != (new.as_of, new.events.rows)
+        ):
+            return False
+        sides = [all_rows(each) for each in (new, earlier)]
+        if not log.can_read(sides[1]):
+            return False
+        selects = (f"SELECT {column_list(log.source.fields)} FROM ({log.select([each])})" for each in sides)
+        return bool(one_row(self.database, f"SELECT NOT EXISTS ({' EXCEPT ALL '.join(selects)})")[0])
+
+
+def _is_its_file(rejection: Rejection, dump: Dump) -> bool:
+    return rejection.sha256 == dump.sha256 or (rejection.path or rejection.name) in (dump.path, dump.name)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import Rejected, command, counted, listing
+from snapshot_builder.spec.errors import Rejected, counted, listing
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Dump, EmptyTables
@@ -51,14 +51,12 @@ def _dump_with_rows(table: str, dump: Dump, history: History, replaced: Sequence
             for each in history.dumps.values()
             if each.source == dump.source and each.as_of < dump.as_of and table in each.tables
         ]
-        compared += sorted(earlier, key=lambda each: each.as_of)[-1:]
+        last = max((each.as_of for each in earlier), default=None)
+        compared += [each for each in earlier if each.as_of == last]
     return next((each for each in compared if each.tables[table].rows.rows), None)
 
 
 def _confirming_command(dump: Dump, shown_as: object, intent: Intent) -> str:
-    words = ["--source", intent.source] if intent.source else []
     # A database without a stated time is read anew, and is then as of that moment.
-    if dump.sha256 or intent.as_of or intent.complete_through:
-        words += ["--as-of", utc_text(dump.as_of)]
-    words += [word for name in intent.replaces for word in ("--replaces", name)]
-    return command("ingest", shown_as, *words, *(["--reread"] if intent.reread else []), "--allow-empty")
+    is_timed = (dump.sha256 or intent.complete_through) and not intent.as_of
+    return intent.command(shown_as, *(["--as-of", utc_text(dump.as_of)] if is_timed else []), "--allow-empty")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ class FaultLog:
         self.path = path
         self.counts: Counter[str] = Counter()
         self._examples: dict[tuple[str, str | None], list[Fault]] = {}
+        self._source = source
         self._fields = list(source.fields)
         self._masks = source.masks
         self._keeps_secrets = source.masks or bool(source.drop)
@@ -26,6 +28,21 @@ class FaultLog:
     @property
     def examples(self) -> list[Fault]:
         return sorted((f for faults in self._examples.values() for f in faults), key=lambda f: f.line or 0)
+
+    def emptied(self) -> "FaultLog":
+        return FaultLog(self._source, self.path.with_suffix(".later.csv"))
+
+    def has(self, rule: str, field: str) -> bool:
+        return (rule, field) in self._examples
+
+    def described(self, most: int) -> list[str]:
+        """Give the places of the first faults, each rule's followed by how to mend them."""
+        lines = []
+        examples = sorted(self.examples[:most], key=lambda fault: (fault.rule, fault.mend))
+        for mend, faults in groupby(examples, key=lambda fault: fault.mend):
+            lines += [f"  {_place(fault)}" for fault in faults]
+            lines += [f"    {line}" for line in mend.splitlines()]
+        return lines
 
     def add(self, faults: Sequence[Fault]) -> None:
         """Record faults that belong to no readable row."""
@@ -75,3 +92,9 @@ class FaultLog:
         with self.path.open("ab") as output:
             table = pa.table([column.cast(pa.string()) for column in columns], names)
             append_csv(output, table, header=not output.tell())
+
+
+def _place(fault: Fault) -> str:
+    place = ", ".join(filter(None, [f"line {fault.line}" if fault.line else None, fault.field]))
+    value = "" if fault.value is None else f" {fault.value!r}"
+    return f"{place}{': ' if place else ''}{fault.rule}{value}"

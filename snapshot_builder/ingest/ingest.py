@@ -1,34 +1,29 @@
 """Ingesting files: each is accepted whole or not at all, and all verdicts go into one journal entry."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from snapshot_builder.engine.database import Database, connect, frugally
+from snapshot_builder.engine.database import connect, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.threads import in_parallel
-from snapshot_builder.ingest import corrections
-from snapshot_builder.ingest.admission import Admission
 from snapshot_builder.ingest.databases.addresses import is_url, shown_address
-from snapshot_builder.ingest.dumps import (
-    admit_dump,
-    has_same_rows,
-    judge_dumped_files,
-    stated_time,
-    wait_for_a_free_second,
-)
+from snapshot_builder.ingest.decision import Decision, decide_source, declarations, named_in
+from snapshot_builder.ingest.deduplicate.counting import Counting
+from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
+from snapshot_builder.ingest.dumps import DumpAdmission, stated_time, time_by_name, wait_for_a_free_second
 from snapshot_builder.ingest.intent import Intent, checked_reason
-from snapshot_builder.ingest.masking import load_masker
-from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt
-from snapshot_builder.ingest.retracted_forms import RetractedForms
-from snapshot_builder.ingest.staging import CheckedFile, Incoming, Staged, Stager, Tally
-from snapshot_builder.ingest.verdicts import Verdict
+from snapshot_builder.ingest.land.masking import load_masker
+from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
+from snapshot_builder.ingest.parse.tally import Tally
+from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt, reread_receipt
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.store.history import History
 from snapshot_builder.store.inbox import delivered_files
-from snapshot_builder.store.records import Addition, Arrival, Delivery, Dump, Record, Rejection, Statement
+from snapshot_builder.store.readings import read_otherwise
+from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Withdrawal
 from snapshot_builder.store.store import Store
 
 # Called with the bytes of the file just checked, and the bytes of all files.
@@ -47,25 +42,21 @@ def ingest(
     """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
     given = list(given)
     routed = [(address, _source_of(address, contract, intent)) for address in expand(given)]
-    if not routed and (intent.replacing or not intent.complete_through):
+    if not routed and (
+        intent.replaces or intent.covers or not (intent.through or (intent.reread and not given))
+    ):
         raise Invalid("no_files", "There is nothing to ingest. Name files, or a folder that holds some.")
-    sources = list(dict.fromkeys(source for _, source in routed)) or [contract.one_source(intent.source)]
+    sources = list(dict.fromkeys(source for _, source in routed))
+    if not sources:
+        is_for_all = not (intent.source or intent.through)
+        sources = list(contract.sources) if is_for_all else [contract.one_source(intent.source)]
     _check_fit(intent, contract, sources, bool(routed))
-    masks = any(contract.sources[name].masks for name in sources)
     with store.writing() as (store, scratch):
-        store.objects.add_json(contract.stored_form)
-        masker = load_masker(state_folder, store.journal.history()) if masks else None
-        run = _Ingest(
-            store,
-            Stager(contract, store.objects, scratch, masker),
-            intent,
-            {each.path: each for each in checked},
-        )
+        run = _Ingest.of(store, contract, sources, intent, state_folder, scratch)
         databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
         receipts = {address: run.dump_database(address, source) for address, source in databases}
-        files = run.stage(
-            [(Path(address), source) for address, source in routed if address not in receipts], progress
-        )
+        paths = [(Path(address), source) for address, source in routed if address not in receipts]
+        files = run.stage(paths, {each.path: each for each in checked}, progress)
         # A folder or the inbox may still hold a dismissed file, so only naming it tries it again.
         named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
         named_paths = set(map(Path, named))
@@ -74,14 +65,34 @@ def ingest(
         files = [staged for staged in files if str(staged.path) not in receipts]
         if not intent.adds:
             _require_same_source_name(contract, files, so_far)
-        verdicts = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
-        dismissed = store.journal.history().dismissed
-        for verdict in verdicts:
-            is_dismissed = verdict.record.id in dismissed
-            receipts[str(verdict.staged.path)] = receipt(
-                verdict, state_folder / "rejected", dismissed=is_dismissed
-            )
-    return [receipts[address] for address, _ in routed if address in receipts]
+        decisions = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
+        history, of_stored_files = store.journal.history(), []
+        for decision in decisions:
+            for verdict in decision.verdicts:
+                source = contract.sources[decision.source]
+                receipts[str(verdict.staged.path)] = receipt(
+                    verdict, source, history, state_folder / "rejected"
+                )
+            for finding in decision.reread if intent.reread else ():
+                if again := run.given.get(finding.file.id):
+                    receipts[str(again.path)] = reread_receipt(finding, again.path)
+                elif finding.change:
+                    of_stored_files.append(reread_receipt(finding, None))
+    return [receipts[address] for address, _ in routed if address in receipts] + of_stored_files
+
+
+def follow_contract(store: Store, contract: Contract, state_folder: Path, *, commit: bool = True) -> None:
+    """Make the stored events those of this contract, or raise if an edit changes what deliveries mean."""
+    if not (sources := read_otherwise(store, store.journal.history(), contract)):
+        return
+    with store.writing() as (store, scratch):
+        run = _Ingest.of(store, contract, sources, Intent(), state_folder, scratch)
+
+        def decide(history: History) -> tuple[list[Record], None]:
+            entry, _ = frugally(partial(run.decide, history, sources, []))
+            return entry if commit else [], None
+
+        store.commit(decide)
 
 
 @dataclass
@@ -89,16 +100,42 @@ class _Ingest:
     store: Store
     stager: Stager
     intent: Intent
-    # What workers have done beforehand, by path.
-    checked: Mapping[str, CheckedFile]
+    # By delivery, the files that are landed anew.
+    given: dict[str, Incoming] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        store: Store,
+        contract: Contract,
+        sources: Sequence[str],
+        intent: Intent,
+        state_folder: Path,
+        scratch: Path,
+    ) -> "_Ingest":
+        history = store.journal.history()
+        for name, override in [(n, each) for n in sources for each in contract.sources[n].overrides]:
+            if override.through and int(override.through[1:]) >= history.next_delivery_number:
+                raise Invalid(
+                    "bad_contract",
+                    f"An override of {name} holds through {override.through}, and there is no such delivery yet. "
+                    "Name one that there is, or choose the files by their names with `files`.",
+                )
+        store.objects.add_json(contract.stored_form)
+        masks = any(contract.sources[name].masks for name in sources)
+        return cls(
+            store,
+            Stager(contract, store.objects, scratch, load_masker(state_folder, history) if masks else None),
+            intent,
+        )
 
     def dump_database(self, address: str, source: str) -> Receipt:
         from snapshot_builder.ingest.databases.dumping import dump_tables
 
-        contract, masker = self.stager.contract, self.stager.masker
+        contract, masker, intent = self.stager.contract, self.stager.masker, self.intent
         shown = shown_address(address).encode(errors="replace").decode()
         name = shown if is_url(address) else Path(shown).name
-        stated = stated_time(contract, source, name, self.intent)
+        stated = stated_time(contract, source, name, intent)
         if not stated:
             wait_for_a_free_second(source, self.store.journal.history())
         mask = masker.apply if masker else None
@@ -113,107 +150,92 @@ class _Ingest:
             mask_key=masker.fingerprint if masker and contract.sources[source].masks else None,
         )
 
+        def is_same(earlier: Dump) -> bool:
+            return (earlier.as_of, earlier.tables) == (draft.as_of, draft.tables)
+
         def decide(history: History) -> tuple[list[Record], Receipt]:
-            records, status, dump, replaced = admit_dump(draft, shown, contract, self.intent, history)
-            return records, dump_receipt(shown, status, dump, replaced)
+            old = [
+                d
+                for d in named_in(history, source, intent)[0]
+                if isinstance(d, Dump) and history.counts(d.id)
+            ]
+            if intent.reread:
+                old += [
+                    d
+                    for d in history.dump_parts(source, draft.as_of)
+                    if d.as_of == draft.as_of and not is_same(d)
+                ]
+            gone = [
+                Withdrawal(delivery=id, reason=checked_reason(intent.reason)) for id in {d.id: d for d in old}
+            ]
+            admission = DumpAdmission(contract, replace(intent, adds=False), old)
+            records, status, dump = admission.admit(draft, shown, history.supposing(gone), is_same)
+            gone = [
+                each.model_copy(update={"replaced_by": (dump.id,)}) for each in gone if status == "accepted"
+            ]
+            return [*gone, *records], dump_receipt(shown, status, dump, old if gone else [])
 
         return self.store.commit(decide)
 
-    def stage(self, files: Sequence[tuple[Path, str]], progress: Progress | None) -> list[Staged]:
-        contract = self.stager.contract
-        # A file that was accepted under this very contract need not be read again.
+    def stage(
+        self, files: Sequence[tuple[Path, str]], checked: Mapping[str, CheckedFile], progress: Progress | None
+    ) -> list[Staged]:
+        """`checked` has what workers have done beforehand, by path."""
+        contract, history, intent = self.stager.contract, self.store.journal.history(), self.intent
         known = {
-            (delivery.source, delivery.sha256): delivery
-            for delivery in self.store.journal.history().deliveries.values()
-            if delivery.contract == contract.digest and not self.intent.replacing
+            name: SameBytes(contract.sources[name], history.files_of(name)) for name in {s for _, s in files}
         }
+        retracted_in = {line.delivery for each in history.retractions for line in each.lines or ()}
         total_bytes = sum(path.stat().st_size for path, _ in files)
 
-        def check(file: tuple[Path, str]) -> Staged:
-            if (checked := self.checked.get(str(file[0]))) and (
-                adopted := self.stager.adopt(checked, file[1])
-            ):
+        def check(file: tuple[Path, str]) -> Staged | None:
+            path, source = file
+            if (done := checked.get(str(path))) and (adopted := self.stager.adopt(done, source)):
                 return adopted
-            incoming = Incoming.of(*file)
-            if twin := known.get((incoming.source, incoming.sha256)):
-                arrival = Arrival(
-                    **twin.model_dump(include=Arrival.model_fields.keys() - {"name"}), name=incoming.name
-                )
-                staged = Staged(incoming.path, arrival, self.stager.no_faults(twin.source), Tally())
+            incoming = Incoming.of(path, source)
+            twins = known[source].all(incoming.sha256, incoming.end_of_path)
+            # A retracted line of a file that replaces itself must be read as the file now is.
+            self.given.update(
+                {t.id: incoming for t in twins if intent.reread or (intent.replaces and t.id in retracted_in)}
+            )
+            if twins and isinstance(twin := twins[-1], Delivery) and not intent.replaces:
+                place = {"id": "", "name": incoming.name, "path": incoming.end_of_path}
+                arrival = Arrival(**{name: getattr(twin, name) for name in Arrival.model_fields} | place)
+                staged = Staged(path, arrival, self.stager.no_faults(source), Tally(), twin.id)
+            elif (
+                twins
+                and intent.reread
+                and isinstance(twins[-1], Dump)
+                and not (intent.as_of or time_by_name(contract, source, incoming.end_of_path))
+            ):
+                # A dump that is landed anew keeps its time.
+                return None
             else:
                 staged = self.stager.stage(incoming)
             if progress:
                 progress(incoming.signature.size_bytes, total_bytes)
             return staged
 
-        return in_parallel(check, files)
+        return list(filter(None, in_parallel(check, files)))
 
     def decide(
         self, history: History, sources: Sequence[str], files: Sequence[Staged], frugal: bool
-    ) -> tuple[list[Record], list[Verdict]]:
-        entry: list[Record] = []
-        verdicts: list[Verdict] = []
-        for name in sources:
-            own, so_far = (
-                [staged for staged in files if staged.arrival.source == name],
-                history.supposing(entry),
-            )
-            with connect(self.stager.scratch, self.store.disk.root, frugal=frugal) as database:
-                if self.stager.contract.sources[name].kind == "dumps":
-                    same = partial(has_same_rows, database, self.store.objects)
-                    records, judged = judge_dumped_files(own, self.stager, self.intent, so_far, same)
-                else:
-                    records, judged = self._judge_events(database, name, own, so_far)
-            entry += records
-            verdicts += judged
-        through = self.intent.complete_through
-        if through and all(verdict.status != "rejected" for verdict in verdicts):
+    ) -> tuple[list[Record], list[Decision]]:
+        stager, entry, decisions = self.stager, list[Record](), []
+        for name in (name for name in sources if not stager.contract.sources[name].is_database):
+            own = [staged for staged in files if staged.arrival.source == name]
+            given = {id: each for id, each in self.given.items() if each.source == name}
+            with connect(stager.scratch, self.store.disk.root, frugal=frugal) as database:
+                counting = Counting(EventLog(self.store, stager.contract, name), database, stager.scratch)
+                decisions.append(
+                    decide_source(counting, stager, history.supposing(entry), self.intent, own, given)
+                )
+            entry += decisions[-1].records
+        if all(verdict.status != "rejected" for each in decisions for verdict in each.verdicts):
             entry += [
-                Statement(source=name, complete_through=through)
-                for name in sources
-                if self.stager.contract.sources[name].kind != "dumps"
-                and ((stated := history.stated_complete.get(name)) is None or stated < through)
+                record for each in decisions for record in declarations(stager, history, self.intent, each)
             ]
-        return entry, verdicts
-
-    def _judge_events(
-        self, database: Database, name: str, files: Sequence[Staged], history: History
-    ) -> tuple[list[Record], list[Verdict]]:
-        intent, scratch = self.intent, self.stager.scratch
-        replaced = self._replaced(name, files, history)
-        log = EventLog(self.store, self.stager.contract, name)
-        withdrawals = corrections.withdraw(self.store, database, scratch, history, replaced, intent.reason)
-        sound = [staged.arrival for staged in files if intent.replacing and not staged.faults.counts]
-        so_far = history.supposing(record for record in withdrawals if record.kind == "reinstatement")
-        withdrawals += RetractedForms(log, database, scratch).reconciled(so_far, sound, replaced)
-        admission = Admission(log, database, scratch, history.supposing(withdrawals), intent, replaced)
-        records, verdicts = admission.judge(files)
-        refused = [verdict for verdict in verdicts if verdict.status == "rejected"]
-        if refused and intent.replacing and withdrawals:
-            # Beside the deliveries that they were to replace, the other files would count twice.
-            return [record for record in records if isinstance(record, Rejection)], refused
-        accepted = [verdict for verdict in verdicts if verdict.status == "accepted"]
-        for verdict in (accepted or verdicts)[:1]:
-            verdict.replaces = replaced
-        successors = {"replaced_by": tuple(verdict.record.id for verdict in accepted)}
-        records[:0] = [r.model_copy(update=successors) if r.kind == "withdrawal" else r for r in withdrawals]
-        if intent.adds or (intent.replaces and not replaced):
-            records += [
-                Addition(delivery=v.record.id, reason=checked_reason(intent.reason)) for v in accepted
-            ]
-        return records, verdicts
-
-    def _replaced(self, source: str, files: Sequence[Staged], history: History) -> list[Delivery]:
-        named = [corrections.one_delivery(history, wanted) for wanted in self.intent.replaces]
-        if wrong := [old for old in named if old.source != source]:
-            raise Invalid(
-                "wrong_source", f"{wrong[0].name} belongs to the source {wrong[0].source}, not {source}."
-            )
-        ids, again = (
-            {old.id for old in named},
-            {staged.arrival.sha256 for staged in files if self.intent.reread},
-        )
-        return [old for old in history.deliveries_of(source) if old.id in ids or old.sha256 in again]
+        return entry, decisions
 
 
 def _dismissed(files: Sequence[Staged], history: History) -> dict[str, Receipt]:
@@ -250,11 +272,11 @@ def _require_same_source_name(contract: Contract, files: Sequence[Staged], histo
 
 def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_files: bool) -> None:
     dumps = [name for name in sources if contract.sources[name].kind == "dumps"]
-    if intent.as_of and dumps != sources:
-        raise Invalid("bad_request", "--as-of is the time of a dump. For events, use --complete-through.")
+    if intent.covers and any(contract.sources[name].calendar is None for name in sources):
+        raise Invalid("no_calendar", "--covers names days of a source's calendar, and this source has none.")
     if intent.allow_empty and not dumps:
         raise Invalid("bad_request", "--allow-empty is for dumps. A file of events may always be empty.")
-    if dumps and not has_files:
+    if dumps and intent.through and not has_files:
         raise Invalid("bad_request", f"{dumps[0]} is complete only at the times of its dumps. Deliver one.")
 
 

@@ -1,9 +1,9 @@
 """What the operator says about the files being ingested."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
-from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.errors import Invalid, command
 from snapshot_builder.spec.time import now, utc_text
 
 
@@ -22,26 +22,44 @@ def require_past(stated: datetime) -> datetime:
 @dataclass(frozen=True, kw_only=True)
 class Intent:
     source: str | None = None
+    # Two spellings of "the data is as of this time". Only `as_of` overrules the date in a dump's name.
     complete_through: datetime | None = None
-    # The time of a dump.
     as_of: datetime | None = None
+    # The days of the calendar that the files deliver.
+    covers: tuple[date, date] | None = None
     # The deliveries that the files take the place of, by name or id.
     replaces: tuple[str, ...] = ()
-    # Each file takes the place of its own earlier delivery, under today's contract.
+    # Today's contract is right for the earlier deliveries too. Those that are given again are landed anew.
     reread: bool = False
     adds: bool = False
     # A dump may leave a table without rows.
     allow_empty: bool = False
+    # The files are whole, even if their last lines do not end.
+    allow_unended: bool = False
     reason: str | None = None
     # The files were found in the inbox, and no one named them.
     unattended: bool = False
 
     def __post_init__(self) -> None:
-        if self.replacing or self.adds or self.allow_empty:
+        if self.reread or self.replaces or self.adds or self.allow_empty or self.allow_unended:
             checked_reason(self.reason)
         for stated in filter(None, (self.complete_through, self.as_of)):
             require_past(stated)
 
     @property
-    def replacing(self) -> bool:
-        return self.reread or bool(self.replaces)
+    def through(self) -> datetime | None:
+        """The time before which all events have been delivered."""
+        return self.complete_through or self.as_of
+
+    def command(self, file: object, *options: object) -> str:
+        """Spell the command again for one file, with further options."""
+        words = [word for name in self.replaces for word in ("--replaces", name)]
+        words += ["--source", self.source] if self.source else []
+        words += ["--covers", "{}..{}".format(*self.covers)] if self.covers else []
+        words += ["--as-of", utc_text(self.as_of)] if self.as_of else []
+        flags = {
+            "--adds": self.adds,
+            "--allow-empty": self.allow_empty,
+            "--allow-unended": self.allow_unended,
+        }
+        return command("ingest", file, *words, *(flag for flag, given in flags.items() if given), *options)

@@ -1,17 +1,18 @@
 """What an ingest reports about each file."""
 
 import shutil
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from snapshot_builder.ingest.readers.batches import Fault
-from snapshot_builder.ingest.staging import Staged
+from snapshot_builder.ingest.land.staging import Staged
+from snapshot_builder.ingest.reread.one_file import Finding
 from snapshot_builder.ingest.verdicts import Status, Verdict
 from snapshot_builder.spec.errors import Rejected, command, counted, listing
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection
 
 _MOST_SHOWN = 5
@@ -41,7 +42,8 @@ class Receipt(Frozen):
     message: str
 
 
-def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Receipt:
+def receipt(verdict: Verdict, source: Source, history: History, rejected_folder: Path) -> Receipt:
+    """`history` is that after the ingest."""
     record, arrival = verdict.record, verdict.staged.arrival
     shown_path = _shown_path(verdict.staged)
     known = {"file": shown_path, "source": arrival.source, "status": verdict.status, "id": record.id}
@@ -53,10 +55,11 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
             rules=dict(verdict.faults.counts),
             offences=[Offence(**fault._asdict()) for fault in verdict.faults.examples],
             offending_rows=str(rows),
-            message=_refusal(shown_path, verdict, record, rows, dismissed),
+            message=_refusal(shown_path, verdict, record, rows, record.id in history.dismissed),
         )
+    remarks = "".join(_remarks(verdict, source, history))
     if isinstance(record, Dump):
-        return dump_receipt(shown_path, verdict.status, record, verdict.replaces)
+        return dump_receipt(shown_path, verdict.status, record, verdict.replaces, remarks)
     assert isinstance(record, Delivery)
     new = record.counted if verdict.status == "accepted" else 0
     repeated = arrival.events.rows - new
@@ -65,12 +68,48 @@ def receipt(verdict: Verdict, rejected_folder: Path, *, dismissed: bool) -> Rece
     )
     if verdict.status != "accepted":
         message = _sameness(shown_path, verdict.status, record)
-    elif absent := verdict.staged.tally.absent_fields:
-        message += f" It has no column for {listing(sorted(absent))}, so those are NULL."
-    message += _replacement(verdict.replaces)
-    if verdict.settles:
-        message += f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
+    message += _replacement(verdict.replaces) + remarks
     return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
+
+
+def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str]:
+    arrival = verdict.staged.arrival
+    if verdict.status == "accepted" and arrival.cells and arrival.events.rows:
+        absent = source.fields.keys() - {*arrival.cells.headers, *source.path_fields}
+        if absent := {
+            name
+            for name in absent
+            if source.fields[name].optional or (name in source.typed_fields and _is_optional(source, name))
+        }:
+            yield f" It has no column for {listing(sorted(absent))}, so those are NULL."
+    for old in (history.deliveries[each.id] for each in verdict.overwrites):
+        yield f" Replaced: its partitions of {old.name} ({old.id}). Its other rows: {old.counted:,}."
+    if verdict.settles:
+        yield f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
+    elif verdict.status == "accepted":
+        for each in history.open_rejections.values():
+            if (each.source, each.name) == (arrival.source, arrival.name):
+                yield (
+                    f" An earlier {each.name} ({each.id}) was refused, and still blocks. If this file has all that it "
+                    f"should have had, run: {command('dismiss', each.id)}"
+                )
+
+
+def _is_optional(source: Source, name: str) -> bool:
+    return any(name in kind.optional for kind in source.types.values())
+
+
+def reread_receipt(finding: Finding, path: Path | None) -> Receipt:
+    file, shown = finding.file, str(path or finding.file.name).encode(errors="replace").decode()
+    change = finding.change or "no value changed"
+    return Receipt(
+        file=shown,
+        source=file.source,
+        status="accepted",
+        id=file.id,
+        as_of=utc_text(file.as_of) if isinstance(file, Dump) else None,
+        message=f"{shown} ({file.id}): read again; {change.replace(' would be ', ' is now ', 1)}.",
+    )
 
 
 def dismissal_receipt(staged: Staged, rejection: Rejection) -> Receipt:
@@ -83,9 +122,11 @@ def _shown_path(staged: Staged) -> str:
     return str(staged.path.with_name(staged.arrival.name)).encode(errors="replace").decode()
 
 
-def dump_receipt(shown_as: str, status: Status, dump: Dump, replaced: Sequence[Arrival | Dump]) -> Receipt:
+def dump_receipt(
+    shown_as: str, status: Status, dump: Dump, replaced: Sequence[Arrival | Dump], remarks: str = ""
+) -> Receipt:
     as_of = utc_text(dump.as_of)
-    message = f"{counted(_rows(dump), 'row')} as of {as_of}.{_replacement(replaced)}"
+    message = f"{counted(_rows(dump), 'row')} as of {as_of}.{_replacement(replaced)}{remarks}"
     return Receipt(
         file=shown_as,
         source=dump.source,
@@ -121,25 +162,16 @@ def _replacement(replaced: Sequence[Arrival | Dump]) -> str:
 def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, dismissed: bool) -> str:
     counts = listing((f"{rule} x {count:,}" for rule, count in verdict.faults.counts.items()), 20)
     lines = [f"{path} is refused, and none of its events count ({counts})."]
-    examples = sorted(verdict.faults.examples[:24], key=lambda fault: (fault.rule, fault.mend))
-    for mend, faults in groupby(examples, key=lambda fault: fault.mend):
-        lines += [f"  {_place(fault)}" for fault in faults]
-        lines += [f"    {line}" for line in mend.splitlines()]
+    lines += verdict.faults.described(24)
     lines.append(f"All offending rows: {rows}")
     if not dismissed:
         after = rejection.blocks_after
         lines.append(
             f"It blocks {f'cutoffs after {utc_text(after)}' if after else 'every cutoff'} until its events "
-            f"arrive in an accepted file, or you run: {command('dismiss', rejection.name)}"
+            f"arrive in an accepted file, you give one with --replaces {rejection.id}, or you run: "
+            f"{command('dismiss', rejection.name)}"
         )
     return "\n".join(lines)
-
-
-def _place(fault: Fault) -> str:
-    place = ", ".join(filter(None, [fault.line and f"line {fault.line}", fault.field]))  # type: ignore[list-item]
-    return (
-        f"{place}{': ' if place else ''}{fault.rule}{f' {fault.value!r}' if fault.value is not None else ''}"
-    )
 
 
 def require_accepted(receipts: list[Receipt]) -> list[Receipt]:

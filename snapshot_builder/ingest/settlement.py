@@ -1,36 +1,39 @@
 """Deciding whether the events of a rejected file have since arrived in accepted ones."""
 
-import gzip
-import re
-import zlib
+import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import OFFENDS, EventLog, all_rows
+from snapshot_builder.ingest.deduplicate.partitions import partition_of
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.records import Arrival, Rejection
 
-_SKETCHED_BYTES = 2**18
-SKETCHED_LINES = 64
+_BLOCK_BYTES = 2**20
 
 
-def sketch(path: Path) -> list[int]:
-    """Hash the letters and digits of a file's first lines, but not the very first.
+def body_sha256(path: Path) -> str | None:
+    """Digest all but a file's first line, if there is more."""
+    with path.open("rb") as stream:
+        stream.readline(_BLOCK_BYTES)
+        return hashlib.file_digest(stream, "sha256").hexdigest() if stream.peek(1) else None
 
-    Mending a header, a separator, a quote or an encoding leaves most of these as they were. They are short
-    enough to say nothing about a masked or dropped value.
-    """
-    head = b""
-    with (
-        suppress(OSError, EOFError, zlib.error),
-        (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream,
-    ):
-        while len(head) < _SKETCHED_BYTES and (more := stream.read1(_SKETCHED_BYTES)):
-            head += more
-    lines = re.sub(rb"[^A-Za-z0-9\r\n]", b"", head).split()
-    return [zlib.crc32(line) >> 12 for line in lines[1 : 4 * SKETCHED_LINES]]
+
+def has_its_bytes(rejection: Rejection, path: Path, arrival: Arrival) -> bool:
+    """Whether a file is the refused one: the same, or whole where that was cut short, or with another header."""
+    if arrival.sha256 == rejection.sha256:
+        return True
+    if arrival.name == rejection.name and 0 < rejection.size_bytes < path.stat().st_size:
+        start, left = hashlib.sha256(), rejection.size_bytes
+        with path.open("rb") as stream:
+            while block := stream.read(min(left, _BLOCK_BYTES)):
+                start.update(block)
+                left -= len(block)
+        if start.hexdigest() == rejection.sha256:
+            return True
+    is_unread = not rejection.events.rows or "missing_column" in rejection.rules
+    return is_unread and rejection.body_sha256 is not None and rejection.body_sha256 == body_sha256(path)
 
 
 class Settler:
@@ -43,39 +46,42 @@ class Settler:
         self, now: Sequence[tuple[Path, Arrival]], later: Sequence[Arrival], earlier: Sequence[Arrival]
     ) -> bool:
         """`now` are this ingest's files after the rejection; `later` and `earlier` are other deliveries."""
-        log, rejection, arrivals = self._log, self._rejection, [arrival for _, arrival in now]
-        if any(arrival.sha256 == rejection.sha256 for arrival in arrivals):
+        log, rejection, source = self._log, self._rejection, self._log.source
+        place = log.declared.path_values(rejection.path or "")
+        beside = [pair for pair in now if place in (None, log.declared.path_values(pair[1].path or ""))]
+        if any(has_its_bytes(rejection, *pair) for pair in beside):
             return True
         if not rejection.events.rows or not log.can_read(all_rows(rejection)):
-            return any(self._has_its_lines(path, arrival) for path, arrival in now)
-        rejected = log.select([all_rows(rejection)], extra=[OFFENDS])
-        if log.source.id and self._holds(f"count({quote(log.source.id)}) > 0 FROM ({rejected})"):
-            return self._ids_arrived(rejected, [*arrivals, *later], earlier)
+            return False
+        rejected, arrivals = log.select([all_rows(rejection)], extra=[OFFENDS]), [each for _, each in now]
+        if source.id or source.partition:
+            names = (
+                [str(source.id)]
+                if source.id
+                else [source.time if source.is_period(n) else n for n in source.partition]
+            )
+            key = quote(str(source.id)) if source.id else partition_of(log)
+            is_read = " AND ".join(f"{quote(str(name))} IS NOT NULL" for name in names)
+            readable = f"FROM ({rejected}) WHERE NOT {OFFENDS} OR {is_read}"
+            if self._holds(f"count(*) > 0 {readable}"):
+                return self._keys_arrived(key, readable, [*arrivals, *later], earlier if source.id else [])
         return any(self._has_its_rows(rejected, arrival) for arrival in arrivals)
 
-    def _has_its_lines(self, path: Path, arrival: Arrival) -> bool:
-        wanted = self._rejection.sketch
-        if not wanted:
-            return arrival.name == self._rejection.name
-        lines = set(sketch(path))
-        return arrival.events.rows >= self._rejection.lines and sum(
-            map(lines.__contains__, wanted)
-        ) * 2 > len(wanted)
-
-    def _ids_arrived(self, rejected: str, later: Sequence[Arrival], earlier: Sequence[Arrival]) -> bool:
-        id = quote(str(self._log.source.id))
-        named = f"FROM ({rejected}) WHERE {id} IS NOT NULL"
+    def _keys_arrived(
+        self, key: str, readable: str, later: Sequence[Arrival], earlier: Sequence[Arrival]
+    ) -> bool:
+        """`readable` has the refused rows whose id or partition could be read."""
 
         def among(arrivals: Sequence[Arrival]) -> str:
-            return f"{id} IN (SELECT {id} FROM ({self._log.select([all_rows(each) for each in arrivals])}))"
+            return f"{key} IN (SELECT {key} FROM ({self._log.select(list(map(all_rows, arrivals)))}))"
 
         # An offending row may have been a correction, so an event that was there before it does not answer it.
-        if not self._holds(f"bool_and({among(later)} OR (NOT {OFFENDS} AND {among(earlier)})) {named}"):
+        if not self._holds(f"bool_and({among(later)} OR (NOT {OFFENDS} AND {among(earlier)})) {readable}"):
             return False
-        # Rows whose id could not be read show only in the size of the file that carries the others.
-        return self._holds(f"count(*) = {self._rejection.lines} {named}") or any(
+        # The other rows show only in the size of the file that carries these.
+        return self._holds(f"count(*) = {self._rejection.lines} {readable}") or any(
             arrival.events.rows >= self._rejection.lines
-            and self._holds(f"bool_and({among([arrival])}) {named}")
+            and self._holds(f"bool_and({among([arrival])}) {readable}")
             for arrival in later
         )
 

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from snapshot_builder.engine.threads import in_parallel
+from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
 from snapshot_builder.ingest.ingest import expand
-from snapshot_builder.ingest.masking import has_key, load_masker
-from snapshot_builder.ingest.staging import CheckedFile, Incoming, Stager
+from snapshot_builder.ingest.land.masking import has_key, load_masker
+from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Stager
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.store.store import Store
@@ -52,16 +53,17 @@ def check_step(
         stager = Stager(
             contract, store.objects, scratch, load_masker(state_folder, history) if masks else None
         )
-        known = {each.sha256 for each in history.deliveries_of(source) if each.contract == contract.digest}
+        known = SameBytes(contract.sources[source], history.files_of(source))
 
         def check(path: str) -> CheckedFile | None:
             # The last step meets the same trouble, if it is the file's and not this worker's, and reports it.
             with suppress(StillframeError):
                 incoming = Incoming.of(Path(path), source)
-                if incoming.sha256 not in known and not (staged := stager.stage(incoming)).faults.counts:
+                is_new = not known.all(incoming.sha256, incoming.end_of_path)
+                if is_new and not (staged := stager.stage(incoming)).faults.counts:
                     return CheckedFile.of(staged, incoming.signature)
             return None
 
         checked = list(filter(None, in_parallel(check, paths)))
-        store.objects.keep(f"{each.arrival.events.sha256}.parquet" for each in checked)
+        store.objects.keep(f"{file.sha256}.parquet" for each in checked for file in each.arrival.files)
     return checked

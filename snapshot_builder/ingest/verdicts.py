@@ -7,8 +7,10 @@ from itertools import count
 from typing import Literal
 
 from snapshot_builder.ingest.faults import FaultLog
-from snapshot_builder.ingest.settlement import SKETCHED_LINES, sketch
-from snapshot_builder.ingest.staging import Staged
+from snapshot_builder.ingest.land.staging import Staged
+from snapshot_builder.ingest.readers.batches import Fault
+from snapshot_builder.ingest.settlement import body_sha256
+from snapshot_builder.spec.sources import Source
 from snapshot_builder.store.history import TICK, History
 from snapshot_builder.store.records import Arrival, Dump, Rejection
 
@@ -26,20 +28,31 @@ class Verdict:
     touches: list[datetime] = field(default_factory=list)
     settles: list[Rejection] = field(default_factory=list)
     replaces: Sequence[Arrival | Dump] = ()
+    # The deliveries of which it replaces only some partitions.
+    overwrites: Sequence[Arrival | Dump] = ()
     as_of: datetime | None = None
+    is_part: bool = False
+
+    def refuse(self, rule: str, mend: str) -> None:
+        self.status, self.record = "rejected", self.staged.arrival
+        self.faults.add([Fault(rule, None, None, None, mend)])
 
 
-def record_rejections(verdicts: Sequence[Verdict], history: History) -> Iterator[Rejection]:
+def record_rejections(verdicts: Sequence[Verdict], history: History, source: Source) -> Iterator[Rejection]:
     """Give each refused file its record. One that is already waiting, or was dismissed, is recorded once."""
+
+    def identity(file: Arrival, as_of: datetime | None) -> tuple[object, ...]:
+        return file.source, file.sha256, as_of, *(source.path_values(file.path or "") or {}).values()
+
     numbers = count(history.last_ids["r"] + 1)
     known = {
-        (rejection.source, rejection.sha256, rejection.as_of): rejection
+        identity(rejection, rejection.as_of): rejection
         for rejection in history.rejections.values()
         if rejection.id in history.open_rejections or rejection.id in history.dismissed
     }
     for verdict in verdicts:
         if verdict.status == "rejected" and isinstance(arrival := verdict.record, Arrival):
-            key = (arrival.source, arrival.sha256, verdict.as_of)
+            key = identity(arrival, verdict.as_of)
             if key not in known:
                 known[key] = _rejection(verdict, arrival, f"r{next(numbers)}")
                 yield known[key]
@@ -50,11 +63,13 @@ def _rejection(verdict: Verdict, arrival: Arrival, id: str) -> Rejection:
     tally = verdict.staged.tally
     earliest = min([arrival.span.first, *verdict.touches]) if arrival.span and tally.span_is_sure else None
     return Rejection(
-        **arrival.model_dump(include=Arrival.model_fields.keys() - {"id"}),
+        **arrival.model_dump(include=Arrival.model_fields.keys() - {"id", "cells", "events_by_day"}),
         id=id,
         rules=dict(verdict.faults.counts),
         lines=arrival.events.rows + tally.broken_rows,
-        sketch=tuple(sketch(verdict.staged.path)[:SKETCHED_LINES]),
+        size_bytes=verdict.staged.path.stat().st_size,
+        body_sha256=body_sha256(verdict.staged.path),
         blocks_after=verdict.as_of - TICK if verdict.as_of else earliest,
         as_of=verdict.as_of,
+        is_part=verdict.is_part,
     )

@@ -13,7 +13,7 @@ from snapshot_builder.spec.manifest import Fingerprint
 _QUOTED_OR_LAYOUT = re.compile(r"""('[^']*'|"[^"]*")|(?:[ \t\r\n]|--[^\r\n]*|/\*.*?\*/)+""", re.DOTALL)
 # Escapes, dollar quotes and nested comments, which that pattern would misread.
 _IRREGULAR = re.compile(r"[\\$]|/\*(?:(?!\*/).)*/\*", re.DOTALL)
-_SOURCE_ROLES = {"kind", "table", "id", "type", "time", "times", "key"}
+_SOURCE_ROLES = {"kind", "table", "id", "type", "time", "times", "key", "path", "overrides"}
 
 
 class Edit(NamedTuple):

@@ -6,14 +6,17 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.problems import Keys, Problem, name_clashes, unknown_names
 from snapshot_builder.spec.sources import EVENT_ID, EVENT_TIME, EVENT_TYPE, Source
 
-_OF_FILES = {"encoding", "table", "drop"}
+_OF_FILES = {"encoding", "table", "drop", "path", "overrides", "dated_by_name", "may_be_unended"}
 _OF_GRIDS = {"quote", "escape", "footer", *_OF_FILES}
 # For each form of source: the keys that it needs, and those that it may also have.
 _FORMS = {
-    "of events": ({"time", "calendar", "fields"}, {"id", "type", "types", "sequence", "entity", *_OF_GRIDS}),
+    "of events": (
+        {"time", "calendar", "fields"},
+        {"id", "delivery", "type", "types", "sequence", "entity", *_OF_GRIDS},
+    ),
     "with `times`": ({"times", "entity", "calendar", "fields"}, {"key", *_OF_GRIDS}),
     "of changes": ({"entity", "calendar", "fields"}, {"snapshots", *_OF_FILES}),
-    "of dumped files": ({"fields"}, {"carry_forward_days", "dated_by_name", "may_be_empty", *_OF_GRIDS}),
+    "of dumped files": ({"fields"}, {"carry_forward_days", "delivery", "may_be_empty", *_OF_GRIDS}),
     "that is a database": (set(), {"carry_forward_days", "dated_by_name", "may_be_empty", "mask"}),
 }
 
@@ -26,6 +29,9 @@ def source_problems(contract: Contract) -> Iterator[Problem]:
             continue
         yield from _field_roles(keys, source)
         yield from _contradictions(keys, source)
+        yield from _identity(keys, source)
+        yield from _path(keys, source)
+        yield from _overrides(keys, source)
         if (source.type is None) != (not source.types):
             yield Problem(keys, "`type` (the field) and `types` (its values) go together. Give both or none.")
         for setting, kinds in (("types", source.types), ("times", source.times)):
@@ -65,7 +71,10 @@ def _keys_of_its_form(keys: Keys, source: Source) -> Iterator[Problem]:
 
 def _field_roles(keys: Keys, source: Source) -> Iterator[Problem]:
     roles = [
-        ("id", source.id, ("text", "integer")),
+        *(
+            ("id", name, ("text", "integer", *(("date", "timestamp") if source.id != name else ())))
+            for name in source.id_fields
+        ),
         ("type", source.type, ("text",)),
         ("time", source.time, ("timestamp",)),
         ("sequence", source.sequence, ("integer",)),
@@ -95,6 +104,40 @@ def _contradictions(keys: Keys, source: Source) -> Iterator[Problem]:
             yield Problem(
                 (*keys, "footer"), f"{pattern!r} matches rows of data too. Give the footer's own words."
             )
+
+
+def _identity(keys: Keys, source: Source) -> Iterator[Problem]:
+    if source.id and source.delivery:
+        yield Problem((*keys, "delivery"), "Rows with an `id` count once in any file. Remove one of the two.")
+    if source.partition and source.kind == "dumps":
+        yield Problem((*keys, "delivery"), "A dump is the whole table. Write `append` if it comes in parts.")
+    own = [name for name in source.partition if not source.is_period(name)]
+    yield from unknown_names((*keys, "delivery"), own, [*source.fields, "day", "month"], "field")
+
+
+def _path(keys: Keys, source: Source) -> Iterator[Problem]:
+    names, keys = source.path_fields, (*keys, "path")
+    yield from unknown_names(keys, names, source.fields, "field")
+    if source.path and not 0 < len(names) == len(set(names)):
+        yield Problem(keys, 'Name each of its fields once, in braces, as in "shop={shop}/*".')
+    if any(source.fields[name].mask for name in names if name in source.fields):
+        yield Problem(keys, "Paths are stored, so a field from the path cannot be masked.")
+
+
+def _overrides(keys: Keys, source: Source) -> Iterator[Problem]:
+    roles = {*source.id_fields, source.time, source.type, source.sequence, *source.entity, *source.key}
+    for index, override in enumerate(source.overrides):
+        place = (*keys, "overrides", index)
+        yield from unknown_names(place, [*override.fields, *override.lacks], source.fields, "field")
+        if override.through is None and override.files == ("*",):
+            yield Problem(place, "Say which deliveries it holds for, with `through` or `files`.")
+        for name, field in override.fields.items():
+            if (own := source.fields.get(name)) and (own.type != field.type or own.mask > field.mask):
+                mend = f"Give it the source's type, {own.type}{', and `mask: true`' if own.mask else ''}."
+                yield Problem((*place, "fields", name), mend)
+        optional = {name for name, field in override.fields.items() if field.optional}
+        for name in (each for each in sorted({*override.lacks, *optional}) if each in roles):
+            yield Problem(place, f"Every event needs {name!r}, in these deliveries too.")
 
 
 def _several_times(keys: Keys, source: Source) -> Iterator[Problem]:

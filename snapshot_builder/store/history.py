@@ -13,7 +13,7 @@ from snapshot_builder.store.records import Delivery, Dump, Entry, Publication, R
 
 # A dump as of a time holds what happened before it, and so affects a cutoff at that very time.
 TICK = timedelta(microseconds=1)
-_TAKE_BACKS = (records.Withdrawal, Retraction)
+_TAKE_BACKS = (records.Withdrawal, Retraction, records.Reading, records.Recount)
 
 
 class Change(NamedTuple):
@@ -26,6 +26,7 @@ class Change(NamedTuple):
     events: StoredFile | None
     contract: str
     record: Record
+    delivery: str = ""
 
 
 @dataclass(eq=False)
@@ -46,7 +47,19 @@ class History:
     open_rejections: dict[str, Rejection] = field(default_factory=dict)
     dismissed: set[str] = field(default_factory=set)
     retractions: list[Retraction] = field(default_factory=list)
-    stated_complete: dict[str, datetime] = field(default_factory=dict)
+    retractions_made: int = 0
+    # For a delivery that was replaced, those that took its place.
+    heirs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    overwriting: set[str] = field(default_factory=set)
+    confirmed_whole: set[str] = field(default_factory=set)
+    # By source, the contract whose reading its events have.
+    read_by: dict[str, str] = field(default_factory=dict)
+    statements: list[records.Statement] = field(default_factory=list)
+    coverage: list[records.Coverage] = field(default_factory=list)
+    # The latest cutoff that format 1 published. Its calendars were checked up to there by the rules of the time.
+    checked_through: datetime | None = None
+    # The number in the id of the last delivery that format 1 took.
+    last_of_format_1: int = 0
     empty_days: list[tuple[str, tuple[date, date]]] = field(default_factory=list)
     publications: dict[str, Publication] = field(default_factory=dict)
     # The newest version of each cutoff.
@@ -91,8 +104,8 @@ class History:
             later.entries.append(entry)
             for record in entry.records:
                 later._apply(record)
-                if entry.format == 1 and isinstance(record, Publication):
-                    later.snapshots_of_format_1.add(record.snapshot)
+            if entry.format == 1:
+                later._complete_format_1(entry)
             if any(isinstance(record, records.Correction) for record in entry.records):
                 later.corrections.append(entry.number)
         return later
@@ -109,6 +122,33 @@ class History:
 
     def deliveries_of(self, source: str) -> list[Delivery]:
         return [delivery for delivery in self.deliveries.values() if delivery.source == source]
+
+    def file(self, id: str) -> Delivery | Dump:
+        """Find a delivery or a dump, whether or not it still counts."""
+        known = (self.deliveries, self.withdrawn, self.dumps, self.withdrawn_dumps)
+        return next(files[id] for files in known if id in files)
+
+    def files_of(self, source: str) -> list[Delivery | Dump]:
+        """List a source's delivered files, those that no longer count first."""
+        known = (self.withdrawn, self.withdrawn_dumps, self.deliveries, self.dumps)
+        return [each for files in known for each in files.values() if each.source == source and each.sha256]
+
+    def counts(self, id: str) -> bool:
+        return id in self.deliveries or id in self.dumps
+
+    def stands(self, id: str) -> bool:
+        """Whether a delivery counts, or was replaced by deliveries that do."""
+        waiting = [id]
+        while waiting:
+            if (each := waiting.pop()) not in self.deliveries:
+                if not self.heirs.get(each):
+                    return False
+                waiting += self.heirs[each]
+        return True
+
+    def stated_through(self, source: str) -> datetime | None:
+        own = sorted((s for s in self.statements if s.source == source), key=lambda s: s.complete_through)
+        return next((s.complete_through for s in reversed(own) if all(map(self.stands, s.deliveries))), None)
 
     def retractions_of(self, source: str) -> list[Retraction]:
         return [retraction for retraction in self.retractions if retraction.source == source]
@@ -131,6 +171,11 @@ class History:
         """Return the latest dump as of the cutoff or before it."""
         earlier = (dump for dump in self.dumps.values() if dump.source == source and dump.as_of <= cutoff)
         return max(earlier, key=lambda dump: dump.as_of, default=None)
+
+    def dump_parts(self, source: str, cutoff: datetime) -> list[Dump]:
+        """List the files of the dump that `dump_at` finds."""
+        last = self.dump_at(source, cutoff)
+        return [d for d in self.dumps.values() if last and (d.source, d.as_of) == (source, last.as_of)]
 
     def _dumped_since(self, source: str, instant: datetime | None, cutoff: datetime) -> bool:
         dump = self.dump_at(source, cutoff)
@@ -178,7 +223,9 @@ class History:
             self.arrival_order[record.id] = len(self.arrival_order)
         if isinstance(record, records.Arrival | Dump):
             self._note_id(record.id)
-        if isinstance(record, _TAKE_BACKS):
+        if isinstance(record, Delivery | Dump | records.ReadBy):
+            self.read_by[record.source] = record.contract
+        if isinstance(record, _TAKE_BACKS) and getattr(record, "differs", True):
             self.last_take_back = self.position
         match record:
             case Delivery():
@@ -191,8 +238,15 @@ class History:
             case records.Dismissal():
                 self.dismissed.add(self.open_rejections.pop(record.rejection).id)
             case records.Statement():
-                earlier = self.stated_complete.get(record.source, record.complete_through)
-                self.stated_complete[record.source] = max(earlier, record.complete_through)
+                self.statements.append(record)
+            case records.Coverage():
+                self.coverage.append(record)
+            case records.Overwrite():
+                self.overwriting.add(record.delivery)
+            case records.Unended():
+                self.confirmed_whole.add(record.delivery)
+            case records.Reading():
+                self._read_anew(record)
             case records.EmptyDays():
                 self.empty_days.append((record.source, record.days))
             case Dump():
@@ -218,19 +272,26 @@ class History:
                 self.layouts[record.snapshot] = record.manifest
             case records.Withdrawal():
                 self.withdrawn[record.delivery] = self.deliveries.pop(record.delivery)
+                self.heirs[record.delivery] = record.replaced_by
                 self._note_change(self.withdrawn[record.delivery], record)
             case Retraction():
-                renewed = (record.source, record.renews)
-                self.retractions = [each for each in self.retractions if (each.source, each.event) != renewed]
-                self.retractions.append(record)
+                if record.renews:
+                    renewed = (record.source, record.renews)
+                    self.retractions = [r for r in self.retractions if (r.source, r.event) != renewed]
+                self.retractions_made += 1
+                self.retractions.append(record.model_copy(update={"number": self.retractions_made}))
                 self._note_event(record, record)
+            case records.RetractedLines() | records.RetractedEvent():
+                self._amend_retraction(record)
             case records.Reinstatement():
-                self.retractions.remove(record.retraction)
+                self.retractions.remove(next(filter(record.undoes, self.retractions)))
                 self._note_event(record.retraction, record)
             case records.Recount():
-                self.deliveries[record.delivery] = self.deliveries[record.delivery].model_copy(
+                delivery = self.deliveries[record.delivery] = self.deliveries[record.delivery].model_copy(
                     update={"skipped": record.skipped, "counted_span": record.counted_span}
                 )
+                if record.differs:
+                    self._note_change(delivery, record, whole=True)
             case Publication():
                 self.publications[record.snapshot] = self.newest[record.cutoff] = record
 
@@ -238,10 +299,64 @@ class History:
         if name[1:].isdecimal():
             self.last_ids[name[0]] = max(self.last_ids[name[0]], int(name[1:]))
 
-    def _note_change(self, delivery: Delivery, record: Record) -> None:
-        if span := delivery.counted_span:
+    def _complete_format_1(self, entry: Entry) -> None:
+        """Fill in what format 1 left unsaid, so that its decisions keep their effect."""
+        self.last_of_format_1 = self.last_ids["d"]
+        for record in entry.records:
+            if isinstance(record, Publication):
+                self.snapshots_of_format_1.add(record.snapshot)
+                self.checked_through = max(record.cutoff, self.checked_through or record.cutoff)
+            elif isinstance(record, records.Statement):
+                own = tuple(r.id for r in entry.records if r.kind == "delivery" and r.source == record.source)
+                self.statements[self.statements.index(record)] = record.model_copy(update={"deliveries": own})
+            elif isinstance(record, records.Withdrawal) and not record.replaced_by:
+                self.statements = [
+                    each
+                    if all(map(self.stands, each.deliveries))
+                    else each.model_copy(update={"deliveries": ()})
+                    for each in self.statements
+                ]
+
+    def _read_anew(self, reading: records.Reading) -> None:
+        old, id = self.file(reading.delivery), reading.delivery
+        landed = {"path": reading.path, "cells": reading.cells} if reading.cells else {}
+        if isinstance(old, Dump):
+            tables = {old.source: records.DumpedTable(rows=reading.events)}
+            own = {"contract": reading.contract, "mask_key": reading.mask_key, "tables": tables}
+            (self.dumps if id in self.dumps else self.withdrawn_dumps)[id] = old.model_copy(
+                update=own | landed
+            )
+            if reading.differs and id in self.dumps:
+                self._note_dump(old, reading)
+            return
+        # Rows are skipped by their place in the events' file.
+        counts = {} if reading.events == old.events else {"skipped": None, "counted_span": reading.span}
+        new = old.model_copy(update=reading.parsed | landed | counts)
+        (self.deliveries if id in self.deliveries else self.withdrawn)[id] = new
+        for each in (old, new) if reading.differs and id in self.deliveries else ():
+            self._note_change(each, reading, whole=True)
+
+    def _amend_retraction(self, record: records.RetractedLines | records.RetractedEvent) -> None:
+        place = bisect_right(self.retractions, record.retraction, key=lambda each: each.number) - 1
+        old = self.retractions[place]
+        self.retractions[place] = old.model_copy(
+            update={"lines": (*(old.lines or ()), *record.lines)}
+            if isinstance(record, records.RetractedLines)
+            else {name: getattr(record, name) for name in ("event_id", "occurred_at", "contract", "event")}
+        )
+
+    def _note_change(self, delivery: Delivery, record: Record, *, whole: bool = False) -> None:
+        if span := delivery.span if whole else delivery.counted_span:
             self.changes.append(
-                Change(self.position, delivery.source, span.first, delivery.events, delivery.contract, record)
+                Change(
+                    self.position,
+                    delivery.source,
+                    span.first,
+                    delivery.events,
+                    delivery.contract,
+                    record,
+                    delivery.id,
+                )
             )
 
     def _note_dump(self, dump: Dump, record: Record) -> None:
@@ -251,5 +366,13 @@ class History:
 
     def _note_event(self, event: Retraction, record: Record) -> None:
         self.changes.append(
-            Change(self.position, event.source, event.occurred_at, event.event, event.contract, record)
+            Change(
+                self.position,
+                event.source,
+                event.occurred_at,
+                event.event,
+                event.contract,
+                record,
+                event.lines[0].delivery if event.lines else "",
+            )
         )

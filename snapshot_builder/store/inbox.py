@@ -1,6 +1,7 @@
 """Finding delivered files in a folder, and telling whole ones from those still being written."""
 
 import fcntl
+import os
 import signal
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ _IGNORED_ENDS = (".tmp", ".part", ".partial", ".crdownload", ".filepart", ".swp"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 # Text that stops in mid-line may be a stalled transfer, or only a file saved without a final newline.
 _PATIENCE_IN_MID_LINE = 30
+_STORED_PARTS = 8
 
 
 def delivered_files(folder: Path) -> list[Path]:
@@ -25,6 +27,13 @@ def delivered_files(folder: Path) -> list[Path]:
         and not path.name.startswith(_IGNORED_STARTS)
         and not path.name.lower().endswith(_IGNORED_ENDS)
     ]
+
+
+def end_of_path(path: Path) -> str:
+    """Return as much of a path as is stored with its delivery."""
+    parts = Path(os.path.abspath(path)).parts[1:][-_STORED_PARTS:]  # noqa: PTH100 - a link's own name counts
+    # A name that is not UTF-8 could be neither stored nor printed.
+    return "/".join(parts).encode(errors="replace").decode()
 
 
 def is_whole(path: Path, settle_seconds: float) -> bool:

@@ -5,11 +5,11 @@ from datetime import date, datetime, timedelta
 
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import MissingData, command, counted, listing
+from snapshot_builder.spec.errors import MissingData, command, listing
 from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.calendars import missing_periods
 from snapshot_builder.store.history import TICK, History
-from snapshot_builder.store.periods import undelivered
 from snapshot_builder.store.records import Dump
 
 
@@ -71,7 +71,7 @@ def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
 
 def complete_through(history: History, source: str) -> datetime | None:
     dumps = (dump.as_of for dump in history.dumps.values() if dump.source == source)
-    known = (history.stated_complete.get(source), _latest_event(history, source), *dumps)
+    known = (history.stated_through(source), _latest_event(history, source), *dumps)
     return max(filter(None, known), default=None)
 
 
@@ -138,7 +138,7 @@ def _require_no_rejections(contract: Contract, history: History, cutoff: datetim
 
 
 def _require_complete(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
-    stated, through = history.stated_complete.get(name), complete_through(history, name)
+    stated, through = history.stated_through(name), complete_through(history, name)
     if not history.deliveries_of(name) and _former_sources(contract, history):
         raise _nothing_delivered(contract, history, name)
     if stated and stated >= cutoff:
@@ -163,22 +163,25 @@ def _require_complete(contract: Contract, history: History, name: str, cutoff: d
 
 
 def _require_calendar(contract: Contract, history: History, name: str, cutoff: datetime) -> None:
-    calendar = contract.sources[name].calendar
-    if calendar is None:
+    calendar, last_day = (
+        contract.sources[name].calendar,
+        time.to_local(cutoff - TICK, contract.time_zone).date(),
+    )
+    if not calendar or not (missing := missing_periods(contract, history, name, last_day)):
         return
-    declared = {
-        period for source, days in history.empty_days if source == name for period in calendar.periods(*days)
-    }
-    last_day = time.to_local(cutoff - TICK, contract.time_zone).date()
-    expected = [period for period in calendar.periods(calendar.first, last_day) if period not in declared]
-    if missing := dict(undelivered(calendar, history.deliveries_of(name), expected)):
-        shown = (
-            f"{period} (only {counted(events, 'stray event')})" if events else period
-            for period, events in missing.items()
-        )
-        raise MissingData(
-            "missing_period",
-            f"The source {name} is incomplete: it delivers every {calendar.every}, but no file came for "
-            f"{listing(shown)}. Ingest what is missing or, if nothing more happened then, run: "
-            f"{command('declare-empty', next(iter(missing)), *_source_option(contract, name))}",
-        )
+    first, option = missing[0], _source_option(contract, name)
+    holders = [
+        d.name for d in history.deliveries_of(name) if first in map(calendar.period_of, d.events_by_day)
+    ]
+    mend = (
+        f"There are events of {first} in {listing(holders, 3)}. If a file holds all of them, put that date in the "
+        f"names of such files, or run: {' '.join(['stillframe ingest FILE --covers', str(first), *option])}\n"
+        if holders
+        else ""
+    )
+    raise MissingData(
+        "missing_period",
+        f"The source {name} is incomplete: it delivers every {calendar.every}, but no file is declared for "
+        f"{listing(missing)}. {mend}Ingest what is missing or, if nothing more happened then, run: "
+        f"{command('declare-empty', first, *option)}",
+    )

@@ -1,7 +1,7 @@
 """What the journal records. These models are a stored format: add to them, never rename."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -26,22 +26,58 @@ class Span(Frozen):
         return self.first <= other.last and other.first <= self.last
 
 
-class Arrival(Frozen):
-    """A file that came in, with its rows as typed Parquet."""
+class Cells(Frozen):
+    """A file's cells as they were delivered, after `drop` and `mask`. Format 1 kept none."""
 
-    id: str
-    source: str
-    name: str
-    sha256: str
+    # The contract that the file was landed under, whose fields name the stored columns.
+    contract: str
+    # By stored column, the file's own name for it.
+    headers: dict[str, str]
+    dropped: tuple[str, ...] = ()
+    # The file's first events, if they have a row for each line. A value that prints as delivered is its own cell.
+    typed: StoredFile | None = None
+    # Row for row, the other cells, and the kind of each that has one.
+    texts: StoredFile | None = None
+    # The special characters that the file is known to lack.
+    absent_marks: str = ""
+    # Only delimited text says.
+    ends_in_line_break: bool | None = None
+
+
+class Parsed(Frozen):
+    """A file's rows as typed Parquet, and what the journal needs to know of them."""
+
     # The contract that it was read under.
     contract: str
     events: StoredFile
     span: Span | None = None
     id_range: tuple[ScopeValue, ScopeValue] | None = None
-    # Bounds on the parts of its entity key, by which a build passes over it unread.
+    # Bounds on the parts of its entity key and partition, by which it is passed over unread.
     entity_ranges: dict[str, tuple[ScopeValue, ScopeValue]] = {}
+    # By local day, for the calendar.
+    events_by_day: dict[date, int] = {}
     # Tells the key that masked its fields from any other.
     mask_key: str | None = None
+
+    @property
+    def parsed(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Parsed.model_fields}
+
+
+class Arrival(Parsed):
+    """A file that came in."""
+
+    id: str
+    source: str
+    name: str
+    # The end of its path. Format 1 kept only the name.
+    path: str | None = None
+    sha256: str
+    cells: Cells | None = None
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [self.events, self.cells.texts] if self.cells and self.cells.texts else [self.events]
 
 
 class Delivery(Arrival):
@@ -51,8 +87,6 @@ class Delivery(Arrival):
     # The rows that do not count, because another row holds the event or it was retracted.
     skipped: StoredFile | None = None
     counted_span: Span | None = None
-    # By local day, for the calendar.
-    events_by_day: dict[date, int] = {}
 
     @property
     def counted(self) -> int:
@@ -66,33 +100,68 @@ class Rejection(Arrival):
     rules: dict[str, int]
     # Its rows, counting those that could not be split into fields.
     lines: int
-    # Short hashes of its first lines, by which a mended form of an unreadable file is known.
-    sketch: tuple[int, ...] = ()
+    # A file that was cut short is known by its first bytes, and one with a wrong header by all but its first line.
+    size_bytes: int = 0
+    body_sha256: str | None = None
+    # Only format 1 wrote this.
+    sketch: tuple[int, ...] = Field((), exclude=True)
     # It blocks the cutoffs after this; all of them if None.
     blocks_after: Instant | None = None
     # For a dump, the time that it was stated to be as of.
     as_of: Instant | None = None
+    # It came as one of a dump's several files.
+    is_part: bool = False
 
 
 class DumpedTable(Frozen):
     rows: StoredFile
-    # Its columns, in order, with the contract types that their values have.
-    columns: dict[str, str]
+    # For a database: its columns, in order, with the contract types that their values have.
+    columns: dict[str, str] = {}
 
 
 class Dump(Frozen):
-    """Tables as they stood at a time: those of a database, or one file under the name of its source."""
+    """Tables as they stood at a time: those of a database, or a file under the name of its source.
+
+    The files of one source and time are the parts of one dump.
+    """
 
     kind: Literal["dump"] = "dump"
     id: str
     source: str
     # A file's name, or an address without its password.
     name: str
+    path: str | None = None
     sha256: str | None = None
     contract: str
     as_of: Instant
     tables: dict[str, DumpedTable]
+    cells: Cells | None = None
     mask_key: str | None = None
+
+    @property
+    def events(self) -> StoredFile:
+        """The rows of a file."""
+        return self.tables[self.source].rows
+
+
+class Reading(Parsed):
+    """A delivery's events, worked out anew from its cells."""
+
+    kind: Literal["reading"] = "reading"
+    delivery: str
+    # Whether any value differs from the reading before.
+    differs: bool
+    # If the file itself was given again.
+    path: str | None = None
+    cells: Cells | None = None
+
+
+class ReadBy(Frozen):
+    """From here on, a source's events are what this contract makes of its deliveries."""
+
+    kind: Literal["read_by"] = "read_by"
+    source: str
+    contract: str
 
 
 class Settlement(Frozen):
@@ -108,10 +177,27 @@ class Statement(Frozen):
     kind: Literal["statement"] = "statement"
     source: str
     complete_through: Instant
+    # The files that it came with. It holds for as long as they, or those that replace them, count.
+    deliveries: tuple[str, ...] = ()
+
+
+class Coverage(Frozen):
+    """The operator declares a delivery to be that of some days of the calendar."""
+
+    kind: Literal["coverage"] = "coverage"
+    delivery: str
+    days: tuple[date, date]
 
 
 class Correction(Frozen):
     reason: str
+
+
+class Reread(Correction):
+    """The operator accepts how a contract reads a source's earlier deliveries."""
+
+    kind: Literal["reread"] = "reread"
+    source: str
 
 
 class Dismissal(Correction):
@@ -138,10 +224,25 @@ class EmptyTables(Correction):
 
 
 class Addition(Correction):
-    """The operator vouches for a file that resembles an earlier or a withdrawn one."""
+    """The operator vouches that a file holds further rows."""
 
     kind: Literal["addition"] = "addition"
     delivery: str
+
+
+class Unended(Correction):
+    """The operator vouches that a file is whole, although its last line does not end."""
+
+    kind: Literal["unended"] = "unended"
+    delivery: str
+
+
+class Overwrite(Correction):
+    """A delivery may remove or change the rows that earlier ones have in its partitions."""
+
+    kind: Literal["overwrite"] = "overwrite"
+    delivery: str
+    replaces: tuple[str, ...]
 
 
 class Withdrawal(Correction):
@@ -152,19 +253,52 @@ class Withdrawal(Correction):
     replaced_by: tuple[str, ...] = ()
 
 
+class Line(NamedTuple):
+    """Where an event was delivered."""
+
+    delivery: str
+    number: int
+    # Which of the line's events, if it has several: the name of a time, or a change's operation.
+    part: str | None = None
+
+
 class Retraction(Correction):
-    """One event is wrong. `event` holds it, so that the same content never counts again."""
+    """One event is wrong. Its lines do not count, however a contract reads them."""
 
     kind: Literal["retraction"] = "retraction"
     source: str
+    # Format 1 recorded none.
+    lines: tuple[Line, ...] | None = None
+    # The event as its first line reads, by which a repeat in a later file is known.
     event_id: ScopeValue
     occurred_at: Instant
     contract: str
     event: StoredFile
-    # Where it was delivered, and the earlier reading of that line whose place it takes.
-    file_sha256: str
-    line: int
+    # Its place among all retractions. The history fills this in.
+    number: int = 0
+    # Only format 1 wrote these: its first line, and the earlier reading of it whose place it takes.
+    file_sha256: str | None = None
+    line: int | None = None
     renews: StoredFile | None = None
+
+
+class RetractedLines(Frozen):
+    """Further lines hold a retracted event."""
+
+    kind: Literal["retracted_lines"] = "retracted_lines"
+    retraction: int
+    lines: tuple[Line, ...]
+
+
+class RetractedEvent(Frozen):
+    """A retracted line was read anew."""
+
+    kind: Literal["retracted_event"] = "retracted_event"
+    retraction: int
+    event_id: ScopeValue
+    occurred_at: Instant
+    contract: str
+    event: StoredFile
 
 
 class Reinstatement(Correction):
@@ -172,6 +306,10 @@ class Reinstatement(Correction):
 
     kind: Literal["reinstatement"] = "reinstatement"
     retraction: Retraction
+
+    def undoes(self, other: Retraction) -> bool:
+        # Format 1 knew a retraction by its content.
+        return other == self.retraction.model_copy(update={"number": self.retraction.number or other.number})
 
 
 class Waiver(Correction):
@@ -219,6 +357,8 @@ class Recount(Frozen):
     delivery: str
     skipped: StoredFile | None = None
     counted_span: Span | None = None
+    # False if the same events count as before, or another record of the entry accounts for the difference.
+    differs: bool = False
 
 
 class Publication(Frozen):
@@ -259,6 +399,14 @@ class Sweep(Frozen):
 Record = Annotated[
     Delivery
     | Dump
+    | Reading
+    | ReadBy
+    | Reread
+    | Coverage
+    | Unended
+    | Overwrite
+    | RetractedLines
+    | RetractedEvent
     | Waiver
     | SnapshotWithdrawal
     | Reopening

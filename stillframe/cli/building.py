@@ -48,23 +48,37 @@ def ingest(
     context: typer.Context,
     files: Annotated[list[str] | None, typer.Argument(help="Files, folders, patterns or a database.")] = None,
     complete_through: Annotated[
-        str | None, typer.Option(metavar="TIME", help="State that everything before this has been delivered.")
+        str | None, typer.Option(metavar="TIME", help="As --as-of, but a dump keeps the date in its name.")
     ] = None,
-    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="When a dump was taken.")] = None,
+    as_of: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The data is as of this time: all events before it, or a dump then."
+        ),
+    ] = None,
+    covers: Annotated[
+        str | None,
+        typer.Option(metavar="FIRST..LAST", help="The days of the calendar that the files deliver."),
+    ] = None,
     source: Source = None,
     replaces: Annotated[
         list[str] | None,
         typer.Option(metavar="DELIVERY", help="The files take the place of this name or id."),
     ] = None,
     reread: Annotated[
-        bool, typer.Option("--reread", help="Read delivered files again under today's contract.")
+        bool, typer.Option("--reread", help="Accept how today's contract reads the stored deliveries.")
     ] = False,
-    adds: Annotated[bool, typer.Option("--adds", help="The files only look like earlier ones.")] = False,
+    adds: Annotated[
+        bool, typer.Option("--adds", help="The files are further rows, or further parts of a dump.")
+    ] = False,
     allow_empty: Annotated[
         bool, typer.Option("--allow-empty", help="Confirm a dump in which a table has lost all its rows.")
     ] = False,
+    allow_unended: Annotated[
+        bool, typer.Option("--allow-unended", help="Confirm a file whose last line has no line break.")
+    ] = False,
     reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why it replaces, adds or is empty.")
+        str | None, typer.Option(metavar="TEXT", help="Why, for any of the options that decide something.")
     ] = None,
     then_build: Annotated[
         str | None, typer.Option("--build", metavar="TIME", help="Then build this cutoff, or `latest`.")
@@ -74,8 +88,8 @@ def ingest(
 
     Example: stillframe ingest inbox/events.csv
     """
-    if not files and not complete_through:
-        raise typer.BadParameter("name files to ingest, or give --complete-through.")
+    if not (files or complete_through or as_of or reread):
+        raise typer.BadParameter("name files to ingest, or give --as-of or --reread.")
     try:
         with _progress_bar(shown=sys.stderr.isatty() and not context.obj.as_json) as progress:
             receipts = project_of(context).ingest(
@@ -87,6 +101,8 @@ def ingest(
                 reread=reread,
                 adds=adds,
                 allow_empty=allow_empty,
+                allow_unended=allow_unended,
+                covers=covers,
                 reason=reason,
                 progress=progress,
             )
@@ -96,7 +112,13 @@ def ingest(
             each["message"] for each in error.details.get("files", ()) if each["status"] != "rejected"
         ]
         return reply
-    stated = [f"Recorded as complete through {complete_through}."] if complete_through else []
+    is_stated = not files or any(r.status in ("accepted", "duplicate") and not r.as_of for r in receipts)
+    stated = [
+        f"Recorded as complete through {through}."
+        for through in [complete_through or as_of]
+        if through and is_stated
+    ]
+    stated += ["Today's contract changes no stored value."] if reread and not receipts else []
     reply = Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
     if then_build is None:
         reply.lines += [f"Next: stillframe build --cutoff {r.as_of}" for r in receipts[-1:] if r.as_of]

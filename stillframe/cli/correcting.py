@@ -40,7 +40,10 @@ def dismiss(
 def retract(
     context: typer.Context,
     reason: Reason,
-    event_id: Annotated[str | None, typer.Argument(help="The id of a wrong event.")] = None,
+    event_id: Annotated[
+        str | None,
+        typer.Argument(help="The id of a wrong event or, in a source that appends, DELIVERY:LINE."),
+    ] = None,
     delivery: Annotated[
         str | None, typer.Option(metavar="FILE", help="A whole delivery's name or id.")
     ] = None,

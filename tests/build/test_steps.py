@@ -7,7 +7,7 @@ import pytest
 from snapshot_builder.build import plan as plans
 from snapshot_builder.build.publish import Shards
 from snapshot_builder.build.steps import deal_step, fold_step, plan_build
-from snapshot_builder.ingest.staging import Stager
+from snapshot_builder.ingest.land.staging import Stager
 from snapshot_builder.ingest.steps import check_step, plan_ingest
 from snapshot_builder.spec.time import parse_instant
 from tests import reference

@@ -2,20 +2,25 @@
 
 import pytest
 
+from snapshot_builder.ingest.land import staging
 from snapshot_builder.ingest.readers.log_positions import Stamps
+from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.store.records import Arrival
 from tests.changes.logs import change, contract, deliver, replayed
-from tests.projects import edit, refused
+from tests.projects import refused
 
 
 @pytest.fixture
 def upgraded(make_project, monkeypatch):
     def stored_before(log):
-        trimmed = {"type": "text", "trim": True}
-        project = make_project(contract(id=trimmed, note=trimmed | {"optional": True}))
+        project = make_project(contract(id="text", note={"type": "text", "optional": True}))
         with monkeypatch.context() as patch:
             patch.setattr(Stamps, "stamp", lambda _, message, position, key, is_read: position)
+            patch.setattr(SourceField, "trims", True)
+            patch.setattr(
+                staging, "Arrival", lambda **fields: Arrival(**fields | {"cells": None, "path": None})
+            )
             deliver(project, old=log)
-        edit(project, "dataset.yaml", "trim: true", "trim: false")
         return project
 
     return stored_before

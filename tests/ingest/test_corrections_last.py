@@ -64,24 +64,32 @@ def test_a_retraction_follows_its_event_into_a_replacement(bank, change):
     assert total(bank) == 301
 
 
-def test_the_files_that_hold_a_retracted_event_are_read_again_together(bank):
-    bank.ingest(second := file(bank, 2, B, C))
-    bank.retract("b", reason="a test")
-    edit(bank, "dataset.yaml", *OTHER_ZONE)
-    with refused("reread_together", "tx1.csv"):
-        bank.ingest(second, reread=True, reason="local times")
-    bank.ingest(second.parent, reread=True, reason="local times")
-    assert total(bank) == 301
+def test_a_retraction_outlives_the_field_that_was_corrected(bank):
+    bank.retract("b", reason="wrong payee")
+    bank.ingest(file(bank, 2, B.replace("bob", "rob")))
+    amend(bank, *DROP_PAYEE)
+    assert total(bank) == 21
+    bank.retract_delivery("tx2.csv", reason="wrong too")
+    assert total(bank) == 1
 
 
-def test_a_retraction_that_no_file_holds_is_no_dead_end(bank):
+def test_a_new_field_can_be_all_that_corrects_an_event(bank):
+    bank.retract("b", reason="it lacks its discount")
+    amend(
+        bank, ("      payee: text\n", "      payee: text\n      discount: {type: integer, optional: true}\n")
+    )
+    assert bank.ingest(file(bank, 2, B))[0].new_events == 0
+    bank.ingest(write(bank, "tx3.csv", f"id,booked,payee,cents,discount\n{B},40\n"))
+    assert total(bank) == 21
+
+
+@pytest.mark.parametrize("change", [OTHER_ZONE, MASK])
+def test_a_retraction_that_no_counting_file_holds_follows_an_edit(bank, change):
     bank.retract("b", reason="a test")
-    bank.ingest(path := file(bank, 1, A, C), replaces="d1", reason="mended")
-    edit(bank, "dataset.yaml", *MASK)
-    with refused("field_changed", "--undo"):
-        bank.ingest(path, reread=True, reason="masked")
-    bank.retract("b", undo=True, reason="in no file")
-    bank.ingest(path, reread=True, reason="masked")
+    bank.ingest(file(bank, 1, A, C), replaces="d1", reason="mended")
+    amend(bank, change)
+    bank.ingest(reread=True, reason="a new contract")
+    bank.ingest(file(bank, 2, A, B))
     assert total(bank) == 301
 
 
@@ -149,53 +157,29 @@ def test_an_event_retracted_after_an_edit_stays_so_in_the_new_reading(make_proje
     assert total(bank) == 1
 
 
-@pytest.mark.parametrize("replaces", [(), "d1"])
-def test_a_retracted_event_does_not_return_in_another_file_and_zone(bank, replaces):
+def test_a_row_that_may_repeat_a_retracted_event_in_an_unknown_field_is_asked_about(make_project):
+    bank = make_project(CONTRACT)
+    amend(bank, *DROP_PAYEE)
+    bank.ingest(file(bank, 1, A, B), complete_through="2025-02-01")
     bank.retract("b", reason="a test")
-    amend(bank, OTHER_ZONE)
+    overridden = CONTRACT.replace("calendar:", "overrides: [{through: d1, lacks: payee}]\n    calendar:")
+    write(bank, "dataset.yaml", overridden)
     with refused("file_rejected", "retracted_events", "--adds"):
-        bank.ingest(path := file(bank, 2, B, C), replaces=replaces, reason="sent again")
-    bank.ingest(path, adds=True, replaces=replaces, reason="its time was wrong")
-    assert total(bank) == (320 if replaces else 321)
-    assert bank.ingest(file(bank, 3, B))[0].new_events == 0
+        bank.ingest(path := file(bank, 2, B, C))
+    bank.ingest(path, adds=True, reason="it lacked its payee")
+    assert total(bank) == 321
 
 
-def test_a_corrected_form_is_not_asked_about_in_another_zone(bank):
-    bank.retract("b", reason="too little")
-    amend(bank, OTHER_ZONE)
-    bank.ingest(file(bank, 2, B.replace("bob,20", "bob,50")))
-    assert total(bank) == 51
-
-
-def test_a_recount_keeps_the_corrected_form_while_its_field_is_dropped(bank):
+def test_a_field_that_is_declared_again_has_its_corrected_values(bank):
     bank.retract("b", reason="wrong payee")
     bank.ingest(file(bank, 2, A, B.replace("bob", "rob")), file(bank, 3, C))
     amend(bank, *DROP_PAYEE)
-    bank.ingest(file(bank, 4, A))
     bank.retract_delivery("tx3.csv", reason="another bank")
-    contract = CONTRACT.replace("payee: text", "payee: {type: text, optional: true}")
-    contract = contract.replace("booked, cents FROM", "booked, cents, payee FROM")
+    assert total(bank) == 21
+    contract = CONTRACT.replace("booked, cents FROM", "booked, cents, payee FROM")
     write(bank, "dataset.yaml", contract.replace("cents: integer}\n", "cents: integer, payee: text}\n"))
     assert total(bank) == 21
     assert rows_of(bank, "SELECT payee FROM transfers WHERE id = 'b'") == [["rob"]]
-
-
-@pytest.mark.parametrize("edited", [OTHER_ZONE, ("%m-%d", "%d-%m")])
-def test_without_ids_a_file_is_known_in_another_reading(make_project, edited):
-    bank = make_project(CONTRACT.replace("    id: id\n", ""))
-    old = "a,2025-03-01 10:00,ann,1"
-    bank.ingest(file(bank, 1, old))
-    amend(bank, edited)
-    with refused("file_rejected", "--replaces d1"):
-        bank.ingest(file(bank, 2, old, "b,2025-03-01 11:00,bob,20"))
-    assert bank.ingest(file(bank, 3, "a,2025-03-02 10:00,ann,1"))[0].status == "accepted"
-
-
-def test_repeats_do_not_count_when_their_id_is_removed(bank):
-    bank.ingest(path := file(bank, 2, B, C))
-    amend(bank, ("    id: id\n", ""))
-    with refused("file_rejected", "count twice"):
-        bank.ingest(path.parent, reread=True, reason="no ids")
 
 
 def test_a_dismissed_file_is_no_addition_unless_it_is_named(bank):
@@ -239,7 +223,7 @@ def test_a_retraction_does_not_move_to_another_time_of_its_row(make_project):
 
 def test_a_field_that_may_be_renamed_is_not_taken_for_a_new_one(bank):
     amend(bank, ("payee: text", "recipient: {type: text, optional: true}"))
-    with refused("field_changed", "may have been named payee"):
+    with refused("field_changed", "payee is no longer declared", "`header`"):
         total(bank)
     amend(bank, DROP_PAYEE[0])
     assert total(bank) == 21
@@ -254,23 +238,11 @@ def test_a_renamed_source_does_not_shed_its_retractions(bank):
     assert (total(bank), bank.ingest(bank.folder / "inbox")[0].status) == (21, "duplicate")
 
 
-@pytest.mark.parametrize("contract", [CONTRACT, CONTRACT.replace("    id: id\n", "")], ids=["ids", "no ids"])
-def test_a_retracted_files_events_are_known_when_day_and_month_change_places(make_project, contract):
-    bank, old = make_project(contract), "a,2025-03-01 10:00,ann,1"
+@pytest.mark.parametrize("declared", ["id: id", "delivery: {replace: [day]}"])
+def test_a_retracted_files_events_are_known_when_day_and_month_change_places(make_project, declared):
+    bank, old = make_project(CONTRACT.replace("id: id", declared)), "a,2025-03-01 10:00,ann,1"
     bank.ingest(file(bank, 1, old))
     bank.retract_delivery("tx1.csv", reason="a test")
     amend(bank, ("%m-%d", "%d-%m"))
     with refused("file_rejected", "retracted_events"):
         bank.ingest(file(bank, 2, old, B))
-
-
-def test_a_value_for_a_new_field_is_not_advised_to_be_retracted(make_project):
-    bank = make_project(CONTRACT)
-    amend(bank, *DROP_PAYEE)
-    bank.ingest(path := file(bank, 1, A), complete_through="2025-02-01")
-    write(bank, "dataset.yaml", CONTRACT.replace("payee: text", "payee: {type: text, optional: true}"))
-    with refused("file_rejected", "tx1.csv again with --reread"):
-        bank.ingest(both := file(bank, 2, A, B))
-    bank.ingest(path, reread=True, reason="payees")
-    bank.ingest(both)
-    assert total(bank) == 21

@@ -58,7 +58,7 @@ def test_gzip_and_a_folder_named_like_a_column(orders):
         (TEXT.replace("promised_at", "promise_at", 1), "unknown_column", 1),
         (TEXT.replace("customer_id", "Order ID", 1), "repeated_column", 1),
         (TEXT.replace("customer_id", "", 1), "unnamed_column", 2),
-        ("event_id,type\nE1,order_cancelled\n", "missing_column", 2),
+        ("event_id,type\nE1,order_cancelled\n", "missing_column", None),
         (BODY.lstrip(), "no_header", 1),
         ("", "no_header", 1),
         (BODY.lstrip() + HEADER + "\n", "data_above_header", 1),
@@ -99,7 +99,7 @@ def test_a_gzip_file_cut_short_is_refused(orders):
 
 def test_lines_are_physical_across_blocks_titles_and_quoted_newlines(orders, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 400)
-    monkeypatch.setattr("snapshot_builder.ingest.staging._WORTH_A_READER_THREAD", 0)
+    monkeypatch.setattr("snapshot_builder.ingest.land.staging._WORTH_A_READER_THREAD", 0)
     rows = [f"X{n},line_shipped,2026-09-03T06:00:00Z,T1,O1,,,,1,,,1" for n in range(60)]
     rows[3], rows[20], rows[21] = "", rows[20].replace("O1", '"O\n\n1"'), "  "
     rows[40], rows[41], rows[59] = "ragged", rows[41] + ".5", "last,row"

@@ -4,6 +4,7 @@ import pytest
 
 from stillframe.inbox import Inbox
 from tests.ingest.bank import CONTRACT, A, amend, file
+from tests.ingest.shops import advice
 from tests.projects import edit, refused, rows_of, write
 
 RATES = CONTRACT.replace(
@@ -48,7 +49,7 @@ def test_a_refusal_in_one_source_keeps_the_command_from_stating_anything(exchang
     write(exchange, "inbox/fx-2025-01-03.csv", "currency,rate\nUSD,many\n")
     with refused("file_rejected"):
         exchange.ingest(exchange.folder / "inbox", complete_through="2025-01-03")
-    assert exchange.store.journal.history().stated_complete["tx"].day == 2
+    assert exchange.store.journal.history().stated_through("tx").day == 2
 
 
 def test_a_dump_without_a_time_does_not_hold_up_the_inbox(exchange):
@@ -77,7 +78,7 @@ def test_a_replaced_dump_does_not_come_back_from_its_folder(exchange):
     exchange.ingest(mended, replaces="fx-2025-01-02.csv", reason="wrong rates")
     assert {each.status for each in exchange.ingest(mended.parent)} == {"duplicate", "retracted"}
     amend(exchange, SCALED)
-    with refused("file_rejected", "--reread"):
+    with refused("field_changed", "rate was 7 and would be 70", "--reread"):
         exchange.ingest(mended)
     exchange.ingest(mended.parent, reread=True, reason="tenths")
     assert rates(exchange) == 70
@@ -94,3 +95,44 @@ def test_an_undated_dump_is_read_again_for_each_of_its_times(exchange):
     amend(exchange, SCALED)
     exchange.ingest(path, reread=True, reason="tenths")
     assert [rates(exchange, day) for day in ("2025-01-03", "2025-01-04")] == [30, 30]
+
+
+def parts(project, pattern, *rates):
+    return [
+        write(project, pattern.format(n), f"currency,rate\nC{n},{rate}\n") for n, rate in enumerate(rates)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "as_of"),
+    [("fx/fx-{}.csv", "2025-01-03"), ("2025-01-03/fx-{}.csv", None), ("fx-2025-01-03-part-{}.csv", None)],
+)
+def test_a_dump_may_have_many_files(exchange, pattern, as_of):
+    exchange.ingest(source="tx", complete_through="2025-01-05")
+    files = [*parts(exchange, pattern, 1, 20), write(exchange, pattern.format(9), "currency,rate\n")]
+    for status in ("accepted", "duplicate"):
+        assert {each.status for each in exchange.ingest(*files, as_of=as_of)} == {status}
+    assert rates(exchange, "2025-01-03") == 21
+    exchange.ingest(parts(exchange, pattern, 1, 300)[1], as_of=as_of, replaces=files[1].name, reason="mended")
+    assert rates(exchange, "2025-01-03") == 301
+    exchange.retract_delivery(files[0].name, reason="the wrong server")
+    with refused("no_dump"):
+        exchange.build("2025-01-03")
+
+
+def test_a_dump_waits_for_its_refused_part(exchange):
+    exchange.ingest(source="tx", complete_through="2025-01-05")
+    with refused("file_rejected"):
+        exchange.ingest(*parts(exchange, "fx-{}.csv", 1, "many", 300), as_of="2025-01-03")
+    with refused("rejected_file", "fx-1.csv"):
+        exchange.build("2025-01-03")
+    exchange.ingest(parts(exchange, "fx-{}.csv", 1, 20)[1], as_of="2025-01-03")
+    assert rates(exchange, "2025-01-03") == 321
+
+
+def test_a_second_file_for_a_time_is_a_part_only_if_that_is_said(exchange):
+    exchange.ingest(source="tx", complete_through="2025-01-05")
+    with refused("file_rejected", "another_dump", "--replaces d3", "--adds") as caught:
+        exchange.ingest(*parts(exchange, "fx-2025-01-03-v{}.csv", 1, 20))
+    advice(exchange, caught, 1)
+    assert rates(exchange, "2025-01-03") == 21

@@ -3,7 +3,7 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snapshot_builder.ingest.event_ids import _overlap_groups
+from snapshot_builder.ingest.deduplicate.ids import overlap_groups
 from tests.projects import (
     BAD,
     CUTOFF,
@@ -167,8 +167,8 @@ def test_the_events_of_a_retracted_delivery_do_not_come_back_inside_another(buil
 
 @given(st.lists(st.none() | st.tuples(st.integers(0, 30), st.integers(0, 6)).map(lambda r: (r[0], sum(r)))))
 def test_id_ranges_that_overlap_are_always_compared(ranges):
-    groups = _overlap_groups(ranges)
+    groups = overlap_groups(ranges)
     for (one, a), (other, b) in combinations(zip(ranges, groups, strict=True), 2):
         if one and other and one[0] <= other[1] and other[0] <= one[1]:
             assert a == b
-    assert len(set(_overlap_groups([(1, 2), (3, 4), None]))) == 3
+    assert len(set(overlap_groups([(1, 2), (3, 4), None]))) == 3

@@ -8,7 +8,7 @@ from pipelines.project_definitions import project_definitions
 from pipelines.resources import ProjectResource
 from snapshot_builder.build import steps
 from snapshot_builder.ingest import steps as ingest_steps
-from snapshot_builder.ingest.staging import Stager
+from snapshot_builder.ingest.land.staging import Stager
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import NotCompleted
 from tests import reference

@@ -13,7 +13,7 @@ import pytest
 
 import stillframe
 from query_runtime.identity.tokens import Tokens, digest_of
-from tests.projects import refused, rows_of, write
+from tests.projects import edit, refused, rows_of, write
 
 FIXTURE = Path(__file__).with_name("format-1-corrections")
 V1, V2, V3 = (f"shop-20250303-utc-v{version}" for version in (1, 2, 3))
@@ -150,6 +150,7 @@ def test_work_goes_on_from_it(stored):
         "stock-second.jsonl": json.dumps(update) + "\n",
         "rates-2025-03-06.csv": "currency,rate\nUSD,1.08\n",
     }
+    edit(stored, "dataset.yaml", "time: charged_at", "time: charged_at\n    delivery: append")
     stored.ingest(*(write(stored, name, text) for name, text in files.items()), complete_through=cutoff)
     assert tables_of(stored, stored.build(cutoff).manifest.snapshot) == LATE_ROWS | {
         "sales": [*LATE_ROWS["sales"], ["S8", "A", CAT, 8000]],
@@ -159,3 +160,40 @@ def test_work_goes_on_from_it(stored):
         "rates": [["USD", 108]],
     }
     assert (stored.verify().problems, stored.audit.verify().problems) == ([], [])
+
+
+def sales_of(project):
+    return tables_of(project, project.build("2025-03-05").manifest.snapshot)["sales"]
+
+
+@pytest.mark.parametrize("with_files", [True, False])
+def test_its_readings_are_frozen_until_their_files_come_again(stored, with_files):
+    stored.dismiss("sales-2025-03-05.csv", reason="not needed")
+    edit(stored, "dataset.yaml", "amount: {type: integer, scale: 2}", "amount: {type: integer}")
+    with refused("field_changed", "kept no cells", "FILES --reread") as caught:
+        stored.ingest(reread=True, reason="whole units")
+    if not with_files:
+        override = json.dumps(caught.value.details["override"])
+        edit(stored, "dataset.yaml", "drop: [card]", f"drop: [card]\n    overrides: [{override}]")
+        assert sales_of(stored) == LATE_ROWS["sales"]
+        return
+    names = ("2025-03-01", "2025-03-02", "2025-03-04", "corrected")
+    stored.ingest(
+        *(stored.folder / "delivered" / f"sales-{n}.csv" for n in names), reread=True, reason="whole units"
+    )
+    stored.waive("amount_is_positive", {"sale_id": "S7"}, reason="a refund")
+    assert sales_of(stored) == [[*row[:3], row[3] // 100] for row in LATE_ROWS["sales"]]
+    shutil.rmtree(stored.folder / "delivered")
+    edit(stored, "dataset.yaml", "amount: {type: integer}", "amount: {type: integer, scale: 2}")
+    stored.ingest(reread=True, reason="cents after all")
+    assert sales_of(stored) == LATE_ROWS["sales"]
+    assert stored.verify(rebuild=True).problems == []
+
+
+def test_its_retractions_hold_through_new_corrections_and_can_be_undone(stored):
+    stored.dismiss("sales-2025-03-05.csv", reason="not needed")
+    stored.retract("S1", source="sale_events", reason="never paid")
+    stored.retract_delivery("sales-corrected.csv", reason="wrong too")
+    assert [row[0] for row in sales_of(stored)] == ["S2", "S4", "S6", "S7"]
+    stored.retract("S3", undo=True, reason="paid late")
+    assert [row[0] for row in sales_of(stored)] == ["S2", "S3", "S4", "S6", "S7"]

@@ -7,12 +7,20 @@ from functools import cached_property
 from typing import Any
 
 from snapshot_builder.engine.database import Database, column_list, equal_columns, one_row, timestamp
-from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventLog, counted_rows, retracted_row
+from snapshot_builder.engine.event_log import (
+    FILE,
+    LINE,
+    ROW,
+    EventFile,
+    EventLog,
+    counted_rows,
+    retracted_row,
+)
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import CHANGE_ID, CHANGE_TIME, LOG_POSITION, OPERATION, UNAVAILABLE, Source
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery, Retraction
+from snapshot_builder.store.records import Delivery
 
 # Joins a row of `Messages.stamps` to its row of `Messages.rows`.
 ID = f"{RESERVED_PREFIX}_id"
@@ -24,15 +32,17 @@ _ROW_CHARACTERS = 21
 class Messages:
     log: EventLog
     deliveries: Sequence[Delivery]
-    retractions: Sequence[Retraction]
+    retractions: Sequence[EventFile]
     cutoff: datetime
     # A condition on the key's fields.
     where: str = "true"
 
     @classmethod
     def before(cls, log: EventLog, history: History, cutoff: datetime) -> "Messages":
-        retractions = [each for each in history.retractions_of(log.name) if log.can_read(retracted_row(each))]
-        return cls(log, history.deliveries_before(log.name, cutoff), retractions, cutoff)
+        retracted = (retracted_row(history, each) for each in history.retractions_of(log.name))
+        return cls(
+            log, history.deliveries_before(log.name, cutoff), list(filter(log.can_read, retracted)), cutoff
+        )
 
     @property
     def source(self) -> Source:
@@ -103,7 +113,7 @@ class Messages:
             conditions.append(
                 f"({kept} IS NOT DISTINCT FROM {gone}{trimmed if field.type == 'text' else ''})"
             )
-        retracted = self.log.select([retracted_row(each) for each in self.retractions])
+        retracted = self.log.select(self.retractions)
         return f"NOT EXISTS (FROM ({retracted}) AS gone WHERE {' AND '.join(conditions)})"
 
 

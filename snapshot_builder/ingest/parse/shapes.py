@@ -1,4 +1,4 @@
-"""From checked rows to stored events: ids for changes, and one event for each of a row's times."""
+"""From checked rows to stored events: ids of several fields, and one event for each of a row's times."""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -15,6 +15,7 @@ from snapshot_builder.spec.sources import (
     EVENT_TIME,
     EVENT_TYPE,
     LOG_POSITION,
+    ROW_ID,
     Source,
 )
 
@@ -31,6 +32,8 @@ def as_events(source: Source, rows: Columns, schema: pa.Schema) -> pa.Table:
             *(rows[name] for name in source.entity),
         ]
         rows = {**rows, CHANGE_ID: _joined(parts)}
+    if isinstance(source.id, tuple):
+        rows = {**rows, ROW_ID: _joined([rows[name] for name in source.id])}
     if not source.times:
         return pa.table([rows[name] for name in schema.names], schema=schema)
     return pa.concat_tables(_events_at(source, name, rows, schema) for name in source.times)

@@ -1,6 +1,6 @@
 """What every file reader yields: rows as text, by field, with their line numbers.
 
-A reader takes only names and the SPLITTING settings from the source. So stored cells can be parsed again under
+A reader takes only names and the `Splitting` settings from the source. So stored cells can be parsed again under
 another contract, with the result that the file would give.
 """
 

@@ -12,7 +12,7 @@ from snapshot_builder.ingest.readers.delimited import read_delimited
 from snapshot_builder.ingest.readers.json_lines import read_json_lines
 from snapshot_builder.ingest.readers.parquet_file import read_parquet
 from snapshot_builder.ingest.readers.sqlite_table import read_sqlite_table
-from snapshot_builder.ingest.readers.text_files import is_gzipped, open_bytes
+from snapshot_builder.ingest.readers.text_files import is_gzipped, open_bytes, unended_line
 from snapshot_builder.spec.sources import Source
 
 Reader = Callable[[Path, Source], Iterator[TextBatch]]
@@ -73,8 +73,31 @@ _START_BYTES = 256
 
 
 def reader_for(path: Path) -> Reader:
+    return partial(_read, _named(path))
+
+
+def splitting_of(path: Path, source: Source) -> set[str]:
+    """Name the settings that bear on how a file of this name splits into cells."""
+    if source.kind == "changes":
+        return {"encoding", "table"}
+    named = _named(path)
+    if named == _DELIMITED:
+        return {"encoding", "quote", "escape", "footer"}
+    return (
+        {"encoding"} if named == _JSON_LINES else {"table", "footer"} if named.read != read_parquet else set()
+    )
+
+
+def ends_in_line_break(path: Path, source: Source) -> bool | None:
+    """Return None for the formats in which a cut shows by itself."""
+    if _named(path) != _DELIMITED or is_gzipped(path) or source.kind == "changes":
+        return None
+    return not unended_line(path, source.encoding).strip(" \t\x1a")
+
+
+def _named(path: Path) -> _Format:
     ending = (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
-    return partial(_read, next((known for known in _FORMATS if ending in known.endings), _DELIMITED))
+    return next((known for known in _FORMATS if ending in known.endings), _DELIMITED)
 
 
 def _read(named: _Format, path: Path, source: Source) -> Iterator[TextBatch]:

@@ -1,0 +1,1 @@
+"""Bringing a source's events in line with an edited contract."""
