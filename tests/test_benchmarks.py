@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import generate
 from snapshot_builder.build import touched
-from snapshot_builder.ingest.land import staging
+from snapshot_builder.ingest.parse import parser
 from tests import reference
 
 
@@ -14,7 +14,7 @@ from tests import reference
 def test_generated_days_build_one_after_another_to_the_plain_fold(opaque_ids, orders, tmp_path, monkeypatch):
     monkeypatch.setattr(generate, "DAYS", 6)
     monkeypatch.setattr(touched, "MOST_CHANGED", 100)
-    monkeypatch.setattr(staging, "_FEWEST_ROWS_PER_GROUP", 1)
+    monkeypatch.setattr(parser, "_FEWEST_ROWS_PER_GROUP", 1)
     files = generate.generate(tmp_path / "events", 3000, seed=2, opaque_ids=opaque_ids)
     for batch in (files[:4], files[4:5], files[5:]):
         orders.ingest(*batch)

@@ -74,7 +74,7 @@ def keys_of(annotation):
 @pytest.mark.parametrize(
     ("model", "page"),
     [
-        (Contract, "contract formats"),
+        (Contract, "contract formats ingest"),
         (Policy, "policy"),
         (Report, "requests"),
         (Settings, "requests ask context service deployment"),

@@ -79,7 +79,7 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
         if absent := {
             name
             for name in absent
-            if source.fields[name].optional or (name in source.typed_fields and _is_optional(source, name))
+            if source.fields[name].optional
         }:
             yield f" It has no column for {listing(sorted(absent))}, so those are NULL."
     for old in (history.deliveries[each.id] for each in verdict.overwrites):
@@ -94,9 +94,6 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
                     f"should have had, run: {command('dismiss', each.id)}"
                 )
 
-
-def _is_optional(source: Source, name: str) -> bool:
-    return any(name in kind.optional for kind in source.types.values())
 
 
 def reread_receipt(finding: Finding, path: Path | None) -> Receipt:
