@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from snapshot_builder.ingest.databases.draft_text import POLICY, contract_text
-from snapshot_builder.ingest.databases.drafting import draft_tables
+from snapshot_builder.drafting.database import draft_tables
+from snapshot_builder.drafting.draft_text import POLICY, contract_text
 from snapshot_builder.ingest.databases.selection import Remark
 from snapshot_builder.spec.contract_file import CONTRACT_FILE
 from snapshot_builder.spec.errors import Invalid

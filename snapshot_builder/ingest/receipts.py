@@ -76,11 +76,7 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
     arrival = verdict.staged.arrival
     if verdict.status == "accepted" and arrival.cells and arrival.events.rows:
         absent = source.fields.keys() - {*arrival.cells.headers, *source.path_fields}
-        if absent := {
-            name
-            for name in absent
-            if source.fields[name].optional
-        }:
+        if absent := {name for name in absent if source.fields[name].optional}:
             yield f" It has no column for {listing(sorted(absent))}, so those are NULL."
     for old in (history.deliveries[each.id] for each in verdict.overwrites):
         yield f" Replaced: its partitions of {old.name} ({old.id}). Its other rows: {old.counted:,}."
@@ -93,7 +89,6 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
                     f" An earlier {each.name} ({each.id}) was refused, and still blocks. If this file has all that it "
                     f"should have had, run: {command('dismiss', each.id)}"
                 )
-
 
 
 def reread_receipt(finding: Finding, path: Path | None) -> Receipt:

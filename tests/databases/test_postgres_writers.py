@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from snapshot_builder.drafting.database import draft_tables
 from snapshot_builder.ingest.databases import dumping, reader
-from snapshot_builder.ingest.databases.drafting import draft_tables
 from tests.databases.originals import PASSWORD, run_in_postgres
 from tests.projects import refused
 

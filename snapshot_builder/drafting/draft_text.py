@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
-from snapshot_builder.ingest.databases.drafted_table import DraftedTable
-from snapshot_builder.ingest.databases.drafting import Draft
+from snapshot_builder.drafting.database import Draft
+from snapshot_builder.drafting.drafted_table import DraftedTable
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
 
 _PLAIN = re.compile(r"(?!(true|false|yes|no|on|off|null)$)[a-z_]([\w /-]*\w)?", re.IGNORECASE | re.ASCII)

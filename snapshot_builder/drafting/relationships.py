@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from snapshot_builder.ingest.databases.drafted_table import DraftedTable
+from snapshot_builder.drafting.drafted_table import DraftedTable
 from snapshot_builder.ingest.databases.reader import ForeignKey, Original, Reader
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
 from snapshot_builder.spec.errors import counted, listing

@@ -1,0 +1,1 @@
+"""Drafting a contract from a database or from files."""
