@@ -69,6 +69,11 @@ def test_a_narrowed_auditor_loses_the_words_of_their_own_replays(shop):
         ("SELECT CASE WHEN amt > 0 THEN 777 END FROM t", {}),
         ("SELECT column1 FROM t, (VALUES (777))", {}),
         ("SELECT id FROM t AS x777", {"explain": True}),
+        ("SELECT round(777, 2) FROM t", {}),
+        ("SELECT amt * 777, 1 FROM t", {}),
+        ("SELECT lag(amt, 1, 7) OVER (ORDER BY id) FROM t", {}),
+        ("SELECT printf('%d B', amt) FROM t", {}),
+        ("SELECT date('2026-07-07', '+1 day') FROM t", {}),
     ],
 )
 def test_a_replay_does_not_return_withheld_words_as_rows(shop, sql, options):
@@ -76,6 +81,23 @@ def test_a_replay_does_not_return_withheld_words_as_rows(shop, sql, options):
     asked = project.query(sql, user="wide", narrow={"branch": "A"}, **options)
     assert refusal(project.replay(asked.query_id, user="audit-a")) == ("denied", "rows_quote_words")
     assert project.replay(asked.query_id, user="owner").matches
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        "round(avg(amt), 2), printf('%.2f', sum(amt) / 100.0), group_concat(branch, ', ')",
+        "round(100.0 * amt / sum(amt) OVER (), 1), ntile(4) OVER (ORDER BY id), branch || '-' || id",
+        "strftime('%Y-%m-01', ts), substr(ts, 1, 7), date(ts, 'start of month', '-1 day')",
+        "(unixepoch(:cutoff_utc) - unixepoch(ts)) / 86400.0, sum(amt = 777) AS x777",
+    ],
+)
+def test_the_constants_of_everyday_sql_quote_nothing(shop, outputs):
+    project = shop()
+    asked = project.query(f"SELECT {outputs} FROM t WHERE amt <> 777", user="wide", narrow={"branch": "A"})
+    replayed = project.replay(asked.query_id, user="audit-a")
+    assert (replayed.matches, replayed.rows, replayed.sql) == (True, asked.rows, None)
+    assert "777" not in repr((replayed.columns, replayed.notices))
 
 
 def test_words_written_under_a_scope_that_was_mended_since_are_withheld(shop):
