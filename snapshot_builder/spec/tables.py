@@ -99,6 +99,22 @@ class Reach(Frozen):
         return self
 
 
+class WithParent(Frozen):
+    parent: Name = Field(description="The name of a reference: a row appears when its parent does.")
+
+
+class TableHistory(Frozen):
+    """How a table's rows stood before a dump. A column that it does not mention is not known for that time."""
+
+    appears: Name | WithParent | None = Field(
+        None, description="The column with the time from which a row exists. Without it, rows always did."
+    )
+    known_from: dict[Name, Name] = Field(
+        {}, description="Columns that are NULL until some time, each with the column that holds that time."
+    )
+    fixed: Literal["*"] | Names = Field((), description='Columns that never change; "*" for all the others.')
+
+
 class Table(Frozen):
     description: str = ""
     grain: str = Field(min_length=1, description="What one row is, such as 'one order'.")
@@ -112,6 +128,16 @@ class Table(Frozen):
     references: dict[Name, Reference] = {}
     indexes: tuple[Names, ...] = Field((), description="Column lists that extracts index.")
     columns: dict[Name, Column] = Field(min_length=1, max_length=1900)
+    history: TableHistory | Literal["timeless"] | None = Field(
+        None, description="For a table of a dumps source: how to tell its earlier state from a later dump."
+    )
+
+    @field_validator("history", mode="before")
+    @classmethod
+    def _timeless_or_settings(cls, value: Any) -> Any:
+        if isinstance(value, str | list) and value != "timeless":
+            raise ValueError('Write `timeless`, or settings such as {appears: created_at, fixed: "*"}.')
+        return value
 
     def reach(self, dimension: str) -> Reach:
         return Reach.model_validate(self.scope) if isinstance(self.scope, str) else self.scope[dimension]
