@@ -9,9 +9,10 @@ from snapshot_builder.build.checks import rows_with_problem
 from snapshot_builder.build.sql.syntax import bad_sql
 from snapshot_builder.engine.database import SQL_TYPES, Database, first_line
 from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
+from snapshot_builder.spec.decimals import SCALES, full_type, too_large
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.model import literal, quote
-from snapshot_builder.spec.tables import Table
+from snapshot_builder.spec.tables import Column, Table
 
 _INTEGERS = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|DECIMAL\(\d+,0\)"
 # The DuckDB types that each contract type can be cast from. Casts from others round or guess.
@@ -19,6 +20,10 @@ _LOSSLESS = {
     "text": r"VARCHAR|ENUM\(.*|UUID|JSON",
     "integer": _INTEGERS,
     "real": r"DOUBLE|FLOAT|DECIMAL\(.*|U?(TINYINT|SMALLINT|INTEGER)",
+    **{
+        full_type("decimal", scale): rf"{_INTEGERS}|DECIMAL\(\d+,({'|'.join(map(str, range(scale + 1)))})\)"
+        for scale in SCALES
+    },
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": r"TIMESTAMP(_S|_MS| WITH TIME ZONE)?",
@@ -62,19 +67,22 @@ def typed_columns(database: Database, name: str, table: Table, sql: str) -> list
     columns = []
     for column_name, column in table.columns.items():
         type = found[column_name.lower()]
-        if not _fits(type, column.type) and not (column.type == "any" and _storage_class(type)):
-            hint = (
-                " (/ gives a DOUBLE; // divides integers)"
-                if (type, column.type) == ("DOUBLE", "integer")
-                else ""
-            )
+        if not _fits(type, column.full_type) and not (column.type == "any" and _storage_class(type)):
             raise bad_sql(
                 subject,
-                f"returns {column_name} as {type}, but the column is {column.type}{hint}. Convert it in the SQL, "
-                "or change the column's `type`.",
+                f"returns {column_name} as {type}, but the column is {column.full_type}{_hint(type, column)}. "
+                "Convert it in the SQL, or change the column's `type`.",
             )
-        columns.append(TypedColumn(column_name, type, column.type))
+        columns.append(TypedColumn(column_name, type, column.full_type))
     return columns
+
+
+def _hint(sql_type: str, column: Column) -> str:
+    if column.type == "decimal" and sql_type.startswith(("DOUBLE", "DECIMAL")):
+        return f" (to round it, write ::{SQL_TYPES[column.full_type]})"
+    return (
+        " (/ gives a DOUBLE; // divides integers)" if (sql_type, column.type) == ("DOUBLE", "integer") else ""
+    )
 
 
 def _storage_class(sql_type: str) -> str | None:
@@ -86,12 +94,17 @@ def _fits(sql_type: str, column_type: str) -> bool:
 
 
 def too_large_rows(table: Table, sql: str) -> str:
-    """Select the rows in which an integer does not fit in 64 bits."""
-    cases = " ".join(
-        f"WHEN {quote(name)} IS NOT NULL AND try_cast({quote(name)} AS BIGINT) IS NULL "
-        f"THEN {literal(f'{name} does not fit in 64 bits')}"
+    """Select the rows in which a number is too large for its type."""
+    faults = {
+        name: "does not fit in 64 bits" if column.scale is None else too_large(column.scale)
         for name, column in table.columns.items()
-        if column.type == "integer"
+        if column.type in ("integer", "decimal")
+    }
+    cases = " ".join(
+        f"WHEN {quote(name)} IS NOT NULL "
+        f"AND try_cast({quote(name)} AS {SQL_TYPES[table.columns[name].full_type]}) IS NULL "
+        f"THEN {literal(f'{name} {fault}')}"
+        for name, fault in faults.items()
     )
     return rows_with_problem(cases, f"({sql})")
 

@@ -1,9 +1,12 @@
 """The tables of a database's dump as relations, in the contract's types wherever no value changes by it."""
 
+from collections.abc import Iterator
+
 from snapshot_builder.engine.database import SQL_TYPES, Database, one_row, read_parquet
 from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, SCALES, full_type
 from snapshot_builder.spec.errors import Rejected, counted
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.time import utc_text
@@ -11,6 +14,22 @@ from snapshot_builder.store.objects import Objects
 from snapshot_builder.store.records import Dump
 
 _UTC_TEXT = r"CASE WHEN regexp_full_match(@, '\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d{}Z') THEN try_cast(@ AS TIMESTAMP) END"
+
+
+def _to_decimal(scale: int) -> Iterator[tuple[tuple[str, str], str]]:
+    declared, whole = full_type("decimal", scale), DECIMAL_DIGITS - scale
+    cast = f"try_cast(@ AS {SQL_TYPES[declared]})"
+    yield ("integer", declared), cast
+    yield (
+        ("text", declared),
+        rf"CASE WHEN regexp_full_match(@, '-?\d+(\.\d{{0,{scale}}}0*)?') THEN {cast} END",
+    )
+    # A real stands for the decimal to which it is nearest. DuckDB's own cast is not always that one.
+    units = f"round(@ * 1e{scale})"
+    value = f"{units}::BIGINT::DECIMAL(20, 0) * '1e-{scale}'::DECIMAL({scale + 1}, {scale})"
+    yield ("real", declared), f"CASE WHEN abs(@) < 1e{whole} AND {units} / 1e{scale} = @ THEN {value} END"
+
+
 # From the dumped type to the declared one. Each gives NULL for a value, @, that would not stay the same.
 _CONVERSIONS = {
     ("integer", "real"): "CASE WHEN @::DOUBLE::HUGEINT = @ THEN @::DOUBLE END",
@@ -22,6 +41,7 @@ _CONVERSIONS = {
     ("text", "date"): r"CASE WHEN regexp_full_match(@, '\d\d\d\d-\d\d-\d\d') THEN try_cast(@ AS DATE) END",
     ("text", "timestamp"): _UTC_TEXT.format(""),
     ("text", "timestamp_us"): _UTC_TEXT.format(r"(\.\d{1,6})?"),
+    **dict(conversion for scale in SCALES for conversion in _to_decimal(scale)),
 }
 
 
@@ -47,7 +67,7 @@ def _no_rows(contract: Contract, name: str) -> str:
     table = contract.tables[name]
     # A table's own SQL converts its columns, so their dumped types are unknown. A bare NULL passes for any.
     nulls = (
-        f"NULL{'' if table.sql and column.type != 'any' else '::' + SQL_TYPES[column.type]} AS {quote(each)}"
+        f"NULL{'' if table.sql and column.type != 'any' else '::' + SQL_TYPES[column.full_type]} AS {quote(each)}"
         for each, column in table.columns.items()
     )
     return f"SELECT {', '.join(nulls)} WHERE false"
@@ -87,15 +107,16 @@ def _conformed(database: Database, contract: Contract, dump: Dump, name: str, fi
     for column_name, column in table.columns.items():
         value, held = aliases[column_name], dumped[column_name]
         if held != column.type and (not table.sql or column.type == "any"):
-            converted = _converted(value, held, column.type)
+            converted = _converted(value, held, column.full_type)
             (lost,) = one_row(database, f"SELECT count({value}) - count({converted}) FROM {rows}")
             if lost:
-                mend = "any" if {held, column.type} <= set(STORAGE_CLASSES) else held
+                mend = f"`type: {'any' if {held, column.type} <= set(STORAGE_CLASSES) else held}`"
+                mend = f"a `scale` that holds them, or {mend}," if column.type == "decimal" else mend
                 raise Rejected(
                     "column_changed",
                     f"Nothing was published: in the dump of {dump.source} as of {utc_text(dump.as_of)}, "
-                    f"{name}.{column_name} has {counted(lost, 'value')} that the type {column.type} cannot hold "
-                    f"unchanged. Give the column `type: {mend}` and build again, or correct the database and "
+                    f"{name}.{column_name} has {counted(lost, 'value')} that the type {column.full_type} cannot hold "
+                    f"unchanged. Give the column {mend} and build again, or correct the database and "
                     "take a new dump.",
                 )
             value = converted

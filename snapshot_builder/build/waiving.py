@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,8 @@ def waive(
         declared, history = contract.tables[table], store.journal.history()
         with connect(scratch) as database:
             key = {
-                n: _as_builds_spell_it(database, n, declared.columns[n].type, typed[n]) for n in declared.key
+                n: _as_builds_spell_it(database, n, declared.columns[n].full_type, typed[n])
+                for n in declared.key
             }
         found = _latest(breaches_in(breaches_path(each, rule), key) for each in refusals.glob("*"))
         found = found or _refolded(store, contract, history, time.now(), rule, key, FORMAT)
@@ -128,8 +130,12 @@ def _as_builds_spell_it(database: Database, name: str, type: str, value: str) ->
         with suppress(Invalid):
             value = str(time.parse_instant(value, name, fractions=True).replace(tzinfo=None))
     found = database.execute(f"SELECT TRY_CAST(? AS {SQL_TYPES[type]})::VARCHAR", [value]).fetchall()[0][0]
-    if found is None or (type == "integer" and not is_integer(value)):
+    if found is None or (type == "integer" and not is_integer(value)) or _was_rounded(type, value, found):
         raise Invalid(
             "bad_key", f"{name} has the type {type}, and {value[:60]!r} does not. Copy it from the refusal."
         )
     return str(found)
+
+
+def _was_rounded(type: str, value: str, found: str) -> bool:
+    return type.startswith("decimal") and Decimal(value) != Decimal(found)

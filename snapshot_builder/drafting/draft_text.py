@@ -82,6 +82,10 @@ def _table_lines(table: DraftedTable, source: str) -> Iterator[str]:
 
 def _column(table: DraftedTable, original: str) -> object:
     column, reading = table.found.columns[original], table.readings[original]
+    if reading.scale is not None:
+        declared: dict[str, object] = {"type": "decimal", "scale": reading.scale}
+    else:
+        declared = {"type": reading.type}
     optional = {
         # By the schema and not by today's values, so that a later dump's first NULL is no surprise.
         "nullable": not (column.required or original in table.key),
@@ -92,7 +96,7 @@ def _column(table: DraftedTable, original: str) -> object:
     settings = {key: value for key, value in optional.items() if value}
     if table.names[original] != original:
         settings["original"] = original
-    return {"type": reading.type, **settings} if settings else reading.type
+    return declared | settings if settings or len(declared) > 1 else reading.type
 
 
 def _flow(value: object) -> str:

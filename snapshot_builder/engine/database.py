@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from snapshot_builder.engine.threads import CORES
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, SCALES, full_type
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import literal, quote
 
@@ -23,6 +24,7 @@ SQL_TYPES = {
     "text": "VARCHAR",
     "integer": "BIGINT",
     "real": "DOUBLE",
+    **{full_type("decimal", scale): f"DECIMAL({DECIMAL_DIGITS},{scale})" for scale in SCALES},
     "boolean": "BOOLEAN",
     "date": "DATE",
     "timestamp": "TIMESTAMP",

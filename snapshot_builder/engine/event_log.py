@@ -146,7 +146,7 @@ class EventLog:
         return self.under(file.contract).source.fields
 
     def _null(self, name: str) -> str:
-        return f"NULL::{SQL_TYPES[self.source.fields[name].type]} AS {quote(name)}"
+        return f"NULL::{SQL_TYPES[self.source.fields[name].full_type]} AS {quote(name)}"
 
     def _check(self, files: Sequence[StoredFile]) -> None:
         new = [file for file in files if file.sha256 not in self._checked]

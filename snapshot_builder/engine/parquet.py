@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from snapshot_builder.engine.mixed import MIXED
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, SCALES, full_type
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store.objects import Objects
 
@@ -15,6 +16,7 @@ ARROW_TYPES = {
     "text": pa.string(),
     "integer": pa.int64(),
     "real": pa.float64(),
+    **{full_type("decimal", scale): pa.decimal128(DECIMAL_DIGITS, scale) for scale in SCALES},
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
@@ -36,7 +38,11 @@ def writer(
         field.name: "DELTA_BINARY_PACKED"
         for field in schema
         if field.name not in repetitive
-        and (pa.types.is_integer(field.type) or pa.types.is_timestamp(field.type))
+        and (
+            pa.types.is_integer(field.type)
+            or pa.types.is_timestamp(field.type)
+            or pa.types.is_decimal(field.type)
+        )
     }
     return pq.ParquetWriter(
         path,
@@ -46,6 +52,7 @@ def writer(
         write_statistics=list(bounded),
         column_encoding=deltas,
         store_schema=False,
+        store_decimal_as_integer=True,
     )
 
 

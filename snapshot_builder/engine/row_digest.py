@@ -7,12 +7,17 @@ import hashlib
 
 from snapshot_builder.engine.database import Database, one_row
 from snapshot_builder.engine.table_files import TableFiles
+from snapshot_builder.spec.decimals import SCALES, full_type
 from snapshot_builder.spec.model import quote
 
 _EXACT_TEXT = {
     "text": "strlen({0}) || ':' || {0}",
     "integer": "{0}::VARCHAR",
     "boolean": "{0}::INTEGER::VARCHAR",
+    **{
+        full_type("decimal", scale): f"({{0}}::DECIMAL(38, {scale}) * {10**scale})::BIGINT::VARCHAR"
+        for scale in SCALES
+    },
     "real": "{0}::BIT::VARCHAR",
     "date": "({0} - DATE '1970-01-01')::VARCHAR",
     "timestamp": "epoch_us({0})::VARCHAR",

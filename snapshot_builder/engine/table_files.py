@@ -28,8 +28,10 @@ def scope_columns(contract: Contract, table: str) -> dict[str, str]:
 
 
 def stored_columns(contract: Contract, table: str) -> dict[str, str]:
-    """Map the columns of a table's parts, in order, to their contract types."""
-    columns: dict[str, str] = {name: column.type for name, column in contract.tables[table].columns.items()}
+    """Map the columns of a table's parts, in order, to their full types."""
+    columns: dict[str, str] = {
+        name: column.full_type for name, column in contract.tables[table].columns.items()
+    }
     for dimension, name in scope_columns(contract, table).items():
         columns.setdefault(name, contract.dimension_types[dimension])
     return columns | ({COPY: "integer"} if contract.is_shared(table) else {})

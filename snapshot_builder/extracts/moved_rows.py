@@ -90,7 +90,9 @@ class _Search:
         key = old.key if set(old.key) <= set(shared) else ()
 
         def packed(names: Sequence[str]) -> str:
-            cast = {n: "" if old.columns[n].type == new.columns[n].type else "::VARCHAR" for n in names}
+            cast = {
+                n: "" if old.columns[n].full_type == new.columns[n].full_type else "::VARCHAR" for n in names
+            }
             return f"row({', '.join(['0', *(quote(n) + cast[n] for n in names if n not in scoping)])})"
 
         for view, snapshot in (("old", self._old), ("new", later)):

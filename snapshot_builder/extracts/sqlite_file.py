@@ -18,7 +18,14 @@ from snapshot_builder.spec.manifest import ScopeValue
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal, quote
 from snapshot_builder.spec.tables import Column, Table
 
-_SQLITE_TYPES = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "blob": "BLOB", "any": "ANY"}
+_SQLITE_TYPES = {
+    "integer": "INTEGER",
+    "boolean": "INTEGER",
+    "decimal": "REAL",
+    "real": "REAL",
+    "blob": "BLOB",
+    "any": "ANY",
+}
 # One INSERT of many rows loads twice as fast as many of one row, once there are enough to repay its set-up.
 _VALUES_PER_INSERT = 256
 _FEWEST_ROWS_TO_BATCH = 8_192
@@ -148,6 +155,10 @@ def _as_bound(values: pa.Array, column: Column) -> list[pa.Array]:
     if column.type in ("timestamp", "timestamp_us"):
         spaced = values.cast(pa.timestamp("s" if column.type == "timestamp" else "us")).cast(pa.string())
         return [pc.binary_join_element_wise(pc.binary_replace_slice(spaced, 10, 11, "T"), "Z", "")]
+    if column.type == "decimal":
+        # One division of two exact doubles gives the nearest one, which Arrow's own cast does not promise.
+        units = values.view(pa.decimal128(values.type.precision, 0)).cast(pa.int64()).cast(pa.float64())
+        return [pc.divide(units, float(10**values.type.scale))]
     if column.type == "date":
         return [values.cast(pa.string())]
     return [values.cast(pa.int64()) if column.type == "boolean" else values]

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from snapshot_builder.spec.decimals import full_type, require_scale
 from snapshot_builder.spec.model import Frozen, Name, Names, Texts, one_or_many
 from snapshot_builder.spec.time import ZoneName
 
-FieldType = Literal["text", "integer", "real", "boolean", "date", "timestamp"]
+FieldType = Literal["text", "integer", "decimal", "real", "boolean", "date", "timestamp"]
+NUMBER_TYPES = ("integer", "decimal", "real")
 Negatives = Annotated[tuple[Literal["parentheses", "trailing_minus"], ...], BeforeValidator(one_or_many)]
 
 # The formats that count from 1970, with the nanoseconds in one of their units.
@@ -28,14 +30,9 @@ _TYPES_OF_SETTING = {
     "when_repeated": ("timestamp",),
     "when_skipped": ("timestamp",),
     "nanoseconds": ("timestamp",),
-    "scale": ("integer",),
-    "decimal_mark": ("integer", "real"),
-    "group_mark": ("integer", "real"),
-    "currency": ("integer", "real"),
-    "negative": ("integer", "real"),
-    "decimal_handling": ("integer", "real", "text"),
-    "min": ("integer", "real"),
-    "max": ("integer", "real"),
+    "scale": ("integer", "decimal"),
+    **dict.fromkeys(("decimal_mark", "group_mark", "currency", "negative", "min", "max"), NUMBER_TYPES),
+    "decimal_handling": (*NUMBER_TYPES, "text"),
     "values": ("text",),
 }
 
@@ -65,7 +62,9 @@ class SourceField(Frozen):
     nanoseconds: Literal["truncate"] | None = Field(
         None, description="Cut off digits beyond the microsecond, which are otherwise refused."
     )
-    scale: int | None = Field(None, ge=1, le=18, description="Decimal places: 2 reads 2.55 as 255.")
+    scale: int | None = Field(
+        None, ge=0, le=18, description="Decimal places. In an integer, 2 reads 2.55 as 255."
+    )
     decimal_mark: Literal[".", ","] | None = Field(None, description="A point unless stated.")
     group_mark: Literal[",", ".", " ", "'"] | None = Field(None, description="The mark between thousands.")
     currency: Names | None = Field(
@@ -93,6 +92,7 @@ class SourceField(Frozen):
         for setting, types in _TYPES_OF_SETTING.items():
             if getattr(self, setting) is not None and self.type not in types:
                 raise ValueError(f"`{setting}` applies to {' or '.join(types)} fields. Remove it.")
+        require_scale(self.type, self.scale)
         if self.mask and (self.type != "text" or self.values is not None):
             raise ValueError("`mask` applies to text fields without `values`. Make the field plain text.")
         if (self.decimal_handling == "precise") != (self.column_scale is not None):
@@ -135,6 +135,10 @@ class SourceField(Frozen):
         for setting in ("when_repeated", "when_skipped"):
             if getattr(self, setting) and not self.zone:
                 yield setting, "It applies to local times. Add their `zone`, or remove it."
+
+    @property
+    def full_type(self) -> str:
+        return full_type(self.type, self.scale)
 
     @property
     def has_local_times(self) -> bool:

@@ -4,15 +4,19 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from snapshot_builder.spec.decimals import full_type, require_scale
 from snapshot_builder.spec.model import Frozen, Name, Names, Texts
 
 # In an extract a boolean is 0 or 1, a date is YYYY-MM-DD and a timestamp is YYYY-MM-DDTHH:MM:SSZ.
 # A timestamp_us is YYYY-MM-DDTHH:MM:SS.ffffffZ, and a column of type any mixes SQLite's own types.
-ColumnType = Literal["text", "integer", "real", "boolean", "date", "timestamp", "timestamp_us", "blob", "any"]
+ColumnType = Literal[
+    "text", "integer", "decimal", "real", "boolean", "date", "timestamp", "timestamp_us", "blob", "any"
+]
 
 
 class Column(Frozen):
     type: ColumnType
+    scale: int | None = Field(None, description="The decimal places of a decimal.")
     description: str = ""
     unit: str | None = Field(None, description="What one of it is, such as fen or kg.")
     measure: bool = Field(False, description="Whether it adds up over the table's rows.")
@@ -42,8 +46,11 @@ class Column(Frozen):
 
     @model_validator(mode="after")
     def _settings_fit(self) -> Self:
-        if self.measure and self.type not in ("integer", "real"):
-            raise ValueError("Only an integer or real column can be a measure. Remove `measure`.")
+        require_scale(self.type, self.scale)
+        if self.scale is not None and self.type != "decimal":
+            raise ValueError("Only a decimal column has a `scale`. Remove it, or write `type: decimal`.")
+        if self.measure and self.type not in ("integer", "decimal", "real"):
+            raise ValueError("Only an integer, decimal or real column can be a measure. Remove `measure`.")
         if self.values is not None and (self.type not in ("text", "integer") or not self.values):
             raise ValueError("`values` lists at least one value of a text or integer column.")
         if self.show_values and self.type not in ("text", "integer"):
@@ -53,6 +60,10 @@ class Column(Frozen):
         if self.collation and self.type not in ("text", "any"):
             raise ValueError("Only a text or any column has a `collation`. Remove it.")
         return self
+
+    @property
+    def full_type(self) -> str:
+        return full_type(self.type, self.scale)
 
     @property
     def may_be_null(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from snapshot_builder.ingest.databases.reader import Reading
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, likely_scales
 from snapshot_builder.spec.model import quote
 
 
@@ -30,8 +31,8 @@ def options_for(name: str, declared: str, wanted: str | None) -> list[Option]:
             Option(Reading("any", double, remarks=(remark,))),
         ]
     if kind in ("numeric", "money"):
-        fractional = kind == "money" or re.search(r",[1-9]\d*\)", declared) is not None
-        return _decimal(f"{value}::numeric", fractional, wanted)
+        scale = re.search(r",([1-9]\d*)\)", declared)
+        return _numeric(f"{value}::numeric", 2 if kind == "money" else int(scale[1]) if scale else 0, wanted)
     if kind in ("date", "timestamp with time zone"):
         return _dated(value, kind)
     return [Option(_as_text(value, kind))]
@@ -41,12 +42,12 @@ def _text(sql: str, remark: str | None = None, collation: str | None = None) -> 
     return Reading("text", f'({sql}) COLLATE "C"', collation, (remark,) if remark else ())
 
 
-def _decimal(value: str, fractional: bool, wanted: str | None) -> list[Option]:
+def _numeric(value: str, scale: int, wanted: str | None) -> list[Option]:
     whole = Option(
         Reading("integer", f"{value}::int8"),
         f"{value} = trunc({value}) AND abs({value}) < 9223372036854775808",
     )
-    remark = "Its decimals are read as reals. Each keeps its digits, but sums are in floating point."
+    remark = f"Some values have over {DECIMAL_DIGITS} digits, so it is real. Each keeps them, but sums are approximate."
     real = Option(
         Reading("real", f"{value}::float8", remarks=(remark,)),
         f"CASE WHEN abs({value}) BETWEEN 1e-300 AND 1e300 THEN {value}::float8::text::numeric = {value} "
@@ -55,7 +56,15 @@ def _decimal(value: str, fractional: bool, wanted: str | None) -> list[Option]:
     exact = Option(_text(f"{value}::text", "No number type holds all its values, so they are exact text."))
     if wanted == "text":
         return [exact]
-    return [real, whole, exact] if fractional else [whole, real, exact]
+    # A dump keeps the doubles, from which a build takes the decimals back. Only a draft needs their scale.
+    decimals = [
+        Option(
+            Reading("real", f"{value}::float8", scale=each),
+            f"{value} = round({value}, {each}) AND abs({value}) < 1e{DECIMAL_DIGITS - each}",
+        )
+        for each in (() if wanted else likely_scales(scale))
+    ]
+    return [*decimals, real, whole, exact] if scale else [whole, *decimals, real, exact]
 
 
 def _dated(value: str, kind: str) -> list[Option]:

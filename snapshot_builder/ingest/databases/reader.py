@@ -61,6 +61,8 @@ class Reading(NamedTuple):
     collation: str | None = None
     # What a user of the database would not expect of the column in a snapshot.
     remarks: tuple[str, ...] = ()
+    # Set if a draft should declare a decimal, to which a build then converts the dumped values.
+    scale: int | None = None
 
 
 class Unreadable(Invalid):

@@ -21,6 +21,7 @@ from snapshot_builder.ingest.databases.reader import (
     Unreadable,
 )
 from snapshot_builder.ingest.databases.sqlite_schema import list_tables
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, likely_scales
 from snapshot_builder.spec.errors import Invalid, listing
 from snapshot_builder.spec.model import quote
 
@@ -37,6 +38,11 @@ _PASSING_ERRORS = (
     apsw.InterruptError,
     apsw.ProtocolError,
 )
+_DECIMAL = re.compile(
+    r"(?:numeric|decimal|dec|number|(?P<money>(?:small)?money|currency)) *(?:\( *\d+ *(?:, *(?P<scale>\d{1,4}) *)?\))?",
+    re.IGNORECASE,
+)
+_MOST_UNDECLARED_PLACES = 8
 # SQLite's rules, in its order.
 _AFFINITIES = (
     ("INT", "integer"),
@@ -112,7 +118,12 @@ class SqliteReader:
         classes = ", ".join(f"group_concat(DISTINCT {_storage_class(name)})" for name in wanted)
         found = self.row(f"SELECT {classes} FROM {table.relation}")
         return [
-            self._reading(table, table.columns[name], set((held or "null").split(",")) - {"null"})
+            self._reading(
+                table,
+                table.columns[name],
+                set((held or "null").split(",")) - {"null"},
+                is_draft=not wanted[name],
+            )
             for name, held in zip(wanted, found, strict=True)
         ]
 
@@ -141,7 +152,7 @@ class SqliteReader:
             raise Unreadable(str(self._path), f"{table.relation} gives other values each time it is read")
         return arrays
 
-    def _reading(self, table: FoundTable, column: FoundColumn, held: set[str]) -> Reading:
+    def _reading(self, table: FoundTable, column: FoundColumn, held: set[str], *, is_draft: bool) -> Reading:
         sql, remarks = quote(column.name), []
         if _BROKEN_TEXT in held:
             sql = f"iif({_storage_class(column.name)} = '{_BROKEN_TEXT}', CAST({sql} AS BLOB), {sql})"
@@ -150,6 +161,8 @@ class SqliteReader:
         declared = column.declared.upper()
         affinity = next((name for words, name in _AFFINITIES if re.search(words, declared)), "numeric")
         type = "any" if len(held) > 1 else next(iter(held), _type_when_empty(declared, affinity))
+        if is_draft and (scale := self._scale(table, column, held)):
+            return Reading(type, f"{sql} COLLATE BINARY", scale=scale)
         remarks += _comparison_remarks(type, held, declared, affinity)
         collation = None
         if type in ("text", "any"):
@@ -158,6 +171,23 @@ class SqliteReader:
             except Unreadable as error:
                 remarks.append(f"Queries compare its text exactly ({error.reason}).")
         return Reading(type, f"{sql} COLLATE BINARY", collation, tuple(remarks))
+
+    def _scale(self, table: FoundTable, column: FoundColumn, held: set[str]) -> int | None:
+        """Find the scale of a column that is declared as a decimal, which SQLite itself holds as doubles."""
+        declared = _DECIMAL.fullmatch(column.declared)
+        if not declared or not held <= {"integer", "real"}:
+            return None
+        own = int(declared["scale"] or 0) or 2 * bool(declared["money"])
+        if not own and "real" not in held:
+            return None
+        value = quote(column.name)
+        for scale in likely_scales(own):
+            fits = f"abs({value} * 1.0) < 1e{DECIMAL_DIGITS - scale}"
+            fits += f" AND round({value} * 1e{scale}) / 1e{scale} = {value}"
+            if not self.row(f"SELECT EXISTS (SELECT 1 FROM {table.relation} WHERE NOT ({fits}))")[0]:
+                # Beyond that, the digits are more likely a float's than a decimal's.
+                return scale if scale <= max(own, _MOST_UNDECLARED_PLACES) else None
+        return None
 
     def _collation(self, table: FoundTable, column: str) -> str | None:
         # A compound SELECT compares by its first part's collation, which no pragma gives for a view.

@@ -12,7 +12,7 @@ from snapshot_builder.ingest.readers import kinds
 from snapshot_builder.ingest.readers.batches import Headers
 from snapshot_builder.ingest.readers.columns import BINARY, Cell, Flaw, Flawed, Typed
 from snapshot_builder.ingest.readers.connect_values import MALFORMED, unscaled, wall_time
-from snapshot_builder.spec.fields import EPOCH_UNITS, SourceField
+from snapshot_builder.spec.fields import EPOCH_UNITS, NUMBER_TYPES, SourceField
 from snapshot_builder.spec.sources import ChangesAsRead
 
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
@@ -63,7 +63,7 @@ def read(text: str, field: SourceField, *, kind: str) -> Cell:
 def _string(text: str, field: SourceField) -> Cell:
     if field.type == "timestamp" and _INSTANT.fullmatch(text):
         return Typed(text, kinds.TIME)
-    if field.type in ("integer", "real") and not field.decimal_mark and _DECIMAL.fullmatch(text):
+    if field.type in NUMBER_TYPES and not field.decimal_mark and _DECIMAL.fullmatch(text):
         return Decimal(text)
     return text or None
 
@@ -76,7 +76,7 @@ def _schemaless_string(text: str, field: SourceField) -> Cell:
     if field.column_scale is not None:
         return unscaled(text, field.column_scale)
     # "1234" is as good base64 as "AOs=".
-    may_be_encoded = field.type in ("integer", "real") and text and _BASE64.fullmatch(text)
+    may_be_encoded = field.type in NUMBER_TYPES and text and _BASE64.fullmatch(text)
     if may_be_encoded and not field.decimal_handling and text not in field.nulls:
         return Flawed(text, _UNKNOWN_DECIMAL)
     return _string(text, field)

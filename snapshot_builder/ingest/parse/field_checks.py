@@ -27,6 +27,7 @@ from snapshot_builder.spec.sources import OPERATION, UNAVAILABLE, ChangesAsRead,
 CONVERTERS: dict[str, Converter] = {
     "text": values.to_text,
     "integer": numbers.to_integer,
+    "decimal": numbers.to_decimal,
     "real": numbers.to_real,
     "boolean": values.to_boolean,
     "date": times.to_date,

@@ -7,7 +7,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snapshot_builder.engine.parquet import ARROW_TYPES
 from snapshot_builder.ingest.parse.values import Breach, Converted, byte_range, keep, matching
+from snapshot_builder.spec import decimals
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 
@@ -75,15 +77,7 @@ def to_integer(text: pa.Array, field: SourceField) -> Converted:
         # On digits alone the cast is exact, or fails.
         with suppress(pa.ArrowInvalid):
             return Converted(text.cast(pa.int64()), [])
-    # Further zeros are refused: 1.000 is a thousand to half the world.
-    fraction = f"[0-9]{{1,{scale}}}0{{0,{max(0, 2 - scale)}}}" if scale else "00?"
-    pattern = rf"[+-]?(?:[0-9]+(?:\.{fraction})?|\.{fraction})"
-    mend = (
-        f"Write a number with at most {scale} decimal places, which is the field's `scale`."
-        if scale
-        else "Write a whole number; only .0 or .00 may follow. Amounts with decimals need the field's `scale`."
-    )
-    plain, breaches = matching(plain_spelling(text, field), pattern, "not_an_integer", mend)
+    plain, breaches = _within_scale(text, field)
     too_large = "The value does not fit in 64 bits. Correct it, or declare the field as text."
     plain, long = matching(plain, r"[+-]?0*[0-9]{0,19}(?:\..*)?", "integer_too_large", too_large)
     parts = pc.extract_regex(plain, r"^(?P<sign>-?)[+]?0*(?P<whole>[0-9]*)\.?(?P<fraction>[0-9]*)$")
@@ -92,7 +86,31 @@ def to_integer(text: pa.Array, field: SourceField) -> Converted:
     wide = pc.binary_join_element_wise(sign, "0", whole, places, "").cast(pa.decimal128(38, 0))
     fits = pc.and_(pc.greater_equal(wide, Decimal(INT64_MIN)), pc.less_equal(wide, Decimal(INT64_MAX)))
     wide, large = keep(wide, fits, "integer_too_large", too_large)
-    return Converted(wide.cast(pa.int64()), _with_hints(breaches, text) + long + large)
+    return Converted(wide.cast(pa.int64()), breaches + long + large)
+
+
+def to_decimal(text: pa.Array, field: SourceField) -> Converted:
+    scale = field.scale or 0
+    plain, breaches = _within_scale(text, field)
+    mend = f"It {decimals.too_large(scale)}. Correct it, lower the `scale`, or declare the field as text."
+    digits = rf"[+-]?0*[0-9]{{0,{decimals.DECIMAL_DIGITS - scale}}}(?:\..*)?"
+    plain, long = matching(plain, digits, "decimal_too_large", mend)
+    return Converted(plain.cast(ARROW_TYPES[field.full_type]), breaches + long)
+
+
+def _within_scale(text: pa.Array, field: SourceField) -> Converted:
+    scale = field.scale or 0
+    # Further zeros are refused: 1.000 is a thousand to half the world.
+    fraction = f"[0-9]{{1,{scale}}}0{{0,{max(0, 2 - scale)}}}" if scale else "00?"
+    pattern = rf"[+-]?(?:[0-9]+(?:\.{fraction})?|\.{fraction})"
+    mend = (
+        f"Write a number with at most {scale} decimal places, which is the field's `scale`."
+        if scale
+        else "Write a whole number; only .0 or .00 may follow. Amounts with decimals need the field's `scale`."
+    )
+    rule = "not_a_decimal" if field.type == "decimal" else "not_an_integer"
+    plain, breaches = matching(plain_spelling(text, field), pattern, rule, mend)
+    return Converted(plain, _with_hints(breaches, text))
 
 
 def to_real(text: pa.Array, field: SourceField) -> Converted:

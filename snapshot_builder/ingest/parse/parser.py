@@ -47,7 +47,7 @@ class Parser:
         """Write the events as Parquet, and note every fault."""
         stored = self.source.as_stored
         schema = pa.schema(
-            [(name, parquet.ARROW_TYPES[field.type]) for name, field in stored.fields.items()]
+            [(name, parquet.ARROW_TYPES[field.full_type]) for name, field in stored.fields.items()]
             + [(LINE, pa.int64()), (OFFENDS, pa.bool_())]
         )
         roles = [name for name in (stored.type, stored.time, *stored.entity, *stored.typed_fields) if name]

@@ -29,7 +29,7 @@ def read(text: str, field: SourceField, *, number_format: str) -> Cell:
         return Flawed(text, INEXACT)
     # To Excel, 2.55 * 3 is 7.65, though it stores 7.6499999999999995.
     number = Decimal(f"{value:.{_DIGITS}g}")
-    if field.type == "integer":
+    if field.type in ("integer", "decimal"):
         return _without_residue(number, field.scale or 0, number_format)
     if field.type != "text" or number_format.lower() in ("general", "@"):
         return number
