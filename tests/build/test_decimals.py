@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 
 from snapshot_builder.spec.errors import StillframeError
+from tests.projects import refused
 
 CONTRACT = """
 name: shop
@@ -18,6 +19,7 @@ sources:
   sales:
     time: at
     id: id
+    calendar: none
     fields: {id: integer, at: timestamp, amount: {type: decimal, scale: SCALE, optional: true}}
 tables:
   sold:
@@ -35,8 +37,8 @@ def shop(make_project, tmp_path):
         project = make_project(CONTRACT.replace("SCALE", str(scale)).replace("VALUE", value), POLICY)
         lines = [f"{at},2026-01-01T00:00:00Z,{amount}\n" for at, amount in enumerate(amounts)]
         (tmp_path / "sales.csv").write_text("".join(["id,at,amount\n", *lines]))
-        (receipt,) = project.ingest(tmp_path / "sales.csv", complete_through="2026-01-02")
-        return project, receipt
+        project.ingest(tmp_path / "sales.csv", complete_through="2026-01-02")
+        return project
 
     return make
 
@@ -46,16 +48,16 @@ def test_an_extract_holds_the_nearest_double(shop, tmp_path, scale):
     chance = random.Random(scale)
     units = [10**15 - 1, 1 - 10**15, 0, 1] + [chance.randrange(-(10**n), 10**n) for n in list(range(15)) * 40]
     amounts = [f"{Decimal(each).scaleb(-scale):f}" for each in units]
-    project, _ = shop([*amounts, ""], scale)
+    project = shop([*amounts, ""], scale)
     project.build("2026-01-02")
-    project.extract(tmp_path / "out.sqlite", user="owner")
+    project.extract(out=tmp_path / "out.sqlite", user="owner")
     with closing(sqlite3.connect(tmp_path / "out.sqlite")) as extract:
         found = [amount for (amount,) in extract.execute("SELECT amount FROM sold ORDER BY id")]
     assert found == [*map(float, amounts), None]
 
 
 def test_spellings(shop):
-    project, _ = shop(["+5", ".5", "-.25", "007.10", "-0.00"])
+    project = shop(["+5", ".5", "-.25", "007.10", "-0.00"])
     project.build("2026-01-02")
     rows = project.query("SELECT amount FROM sold ORDER BY id", user="owner").rows
     assert [float(amount) for (amount,) in rows] == [5, 0.5, -0.25, 7.1, 0]
@@ -66,9 +68,8 @@ def test_spellings(shop):
     [("1.005", "at most 2 decimal places"), ("10000000000000", "13 digits before the point")],
 )
 def test_a_value_is_never_rounded(shop, amount, said):
-    _, receipt = shop(["1.00", amount])
-    assert receipt.status == "rejected"
-    assert said in receipt.message
+    with refused("file_rejected", said):
+        shop(["1.00", amount])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_a_value_is_never_rounded(shop, amount, said):
     ],
 )
 def test_a_table_never_rounds(shop, value, said):
-    project, _ = shop(["1.05"], value=value)
+    project = shop(["1.05"], value=value)
     with pytest.raises(StillframeError) as refusal:
         project.build("2026-01-02")
     assert said in refusal.value.message
