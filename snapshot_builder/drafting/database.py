@@ -7,7 +7,8 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from snapshot_builder.drafting.drafted_table import DraftedTable
-from snapshot_builder.drafting.relationships import declare_key, declare_references
+from snapshot_builder.drafting.keys import declare_key
+from snapshot_builder.drafting.relationships import declare_references
 from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadable, naming, read_database
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing

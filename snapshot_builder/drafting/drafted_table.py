@@ -1,12 +1,26 @@
-"""One table of a draft, as it takes shape."""
+"""One table of a draft, as it takes shape, and the data that it is verified on. Both serve files and databases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Protocol
+
+import pyarrow as pa
 
 from snapshot_builder.ingest.databases.reader import FoundTable, Reading
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
 from snapshot_builder.spec.tables import Reference
+
+
+class Data(Protocol):
+    """A database's reader, or typed files in DuckDB. So SQL must suit SQLite, PostgreSQL and DuckDB alike."""
+
+    def row(self, sql: str) -> tuple[Any, ...]: ...
+
+    def batches(self, table: FoundTable, readings: Sequence[Reading]) -> Iterator[list[pa.Array]]: ...
+
+    def as_compared(self, reading: Reading) -> str:
+        """Return SQL under which values are equal if they are so in an extract."""
 
 
 @dataclass(eq=False)

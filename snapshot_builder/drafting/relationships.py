@@ -1,42 +1,30 @@
-"""The keys and references of a draft: those that the database declares and the data satisfies, and guesses."""
+"""The references of a draft: those that the database declares and the data satisfies, and guesses."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from snapshot_builder.drafting.drafted_table import DraftedTable
-from snapshot_builder.ingest.databases.reader import ForeignKey, Original, Reader
+from snapshot_builder.drafting.drafted_table import Data, DraftedTable
+from snapshot_builder.drafting.keys import filled, repeats, unusable
+from snapshot_builder.ingest.databases.reader import ForeignKey, Original
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
 from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.tables import Reference
 
 
-def declare_key(reader: Reader, table: DraftedTable) -> None:
-    key = tuple(dict.fromkeys(table.found.key))
-    if not key:
-        message = "It has no primary key. If some columns identify a row, list them as `key`."
-    elif fault := _unusable(table, key) or _nulls(reader, table, key) or _repeats(reader, table, key):
-        message = f"The key ({listing(key)}) is not declared: {fault}."
-    else:
-        table.key = key
-        return
-    if not table.found.is_view:
-        table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
-
-
-def declare_references(reader: Reader, tables: dict[Original, DraftedTable]) -> None:
+def declare_references(data: Data, tables: dict[Original, DraftedTable]) -> None:
     parents = _parents_by_column_name(tables)
     for table in tables.values():
         references = []
         for foreign in dict.fromkeys(table.found.foreign_keys):
-            if fault := _broken(reader, table, foreign, tables.get(foreign.parent)):
+            if fault := _broken(data, table, foreign, tables.get(foreign.parent)):
                 subject = f"The reference from ({listing(foreign.columns)}) to {'.'.join(foreign.parent)}"
                 message = f"{subject} is not declared: {fault}."
                 table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
             else:
                 references.append(_reference(table, foreign, tables[foreign.parent], guess=False))
         for foreign, parent in _guesses(table, parents):
-            if not _broken(reader, table, foreign, parent):
+            if not _broken(data, table, foreign, parent):
                 references.append(_reference(table, foreign, parent, guess=True))
                 message = (
                     f"By its name and values it refers to {parent.name}. To confirm that, remove `guess`."
@@ -58,41 +46,12 @@ def _reference(table: DraftedTable, foreign: ForeignKey, parent: DraftedTable, *
     return Reference(table=parent.name, columns=columns, to=to, guess=guess)
 
 
-def _unusable(table: DraftedTable, columns: Sequence[str]) -> str | None:
-    for column in columns:
-        if column not in table.readings:
-            return f"{table.name}.{column} is {'left out' if column in table.found.columns else 'missing'}"
-        if table.readings[column].type == "any":
-            return f"{table.name}.{column} has no single type"
-    return None
-
-
-def _filled(table: DraftedTable, columns: Sequence[str]) -> str:
-    return " AND ".join(f"({table.readings[column].sql}) IS NOT NULL" for column in columns)
-
-
-def _nulls(reader: Reader, table: DraftedTable, columns: Sequence[str]) -> str | None:
-    (rows,) = reader.row(f"SELECT count(*) FROM {table.found.relation} WHERE NOT ({_filled(table, columns)})")
-    return f"it is NULL in {counted(rows, 'row')}" if rows else None
-
-
-def _repeats(reader: Reader, table: DraftedTable, columns: Sequence[str]) -> str | None:
-    values = ", ".join(reader.as_compared(table.readings[column]) for column in columns)
-    (repeated,) = reader.row(
-        f"SELECT count(*) FROM (SELECT 1 FROM {table.found.relation} WHERE {_filled(table, columns)} "
-        f"GROUP BY {values} HAVING count(*) > 1) AS repeated"
-    )
-    return f"{table.name} repeats {counted(repeated, 'value')}" if repeated else None
-
-
-def _broken(
-    reader: Reader, table: DraftedTable, foreign: ForeignKey, parent: DraftedTable | None
-) -> str | None:
+def _broken(data: Data, table: DraftedTable, foreign: ForeignKey, parent: DraftedTable | None) -> str | None:
     if parent is None:
         return "that table is missing or left out"
     if len(foreign.to) != len(foreign.columns):
         return f"it does not fit the key of {parent.name}"
-    if fault := _unusable(table, foreign.columns) or _unusable(parent, foreign.to):
+    if fault := unusable(table, foreign.columns) or unusable(parent, foreign.to):
         return fault
     own = [table.readings[column] for column in foreign.columns]
     other = [parent.readings[column] for column in foreign.to]
@@ -101,11 +60,11 @@ def _broken(
             return f"it compares {one.type} with {another.type}"
         if one.collation not in (None, another.collation):
             return "the columns have different collations"
-    if set(foreign.to) != set(parent.key) and (fault := _repeats(reader, parent, foreign.to)):
+    if set(foreign.to) != set(parent.key) and (fault := repeats(data, parent, foreign.to)):
         return fault
-    (orphans,) = reader.row(
+    (orphans,) = data.row(
         f"SELECT count(*) FROM (SELECT {', '.join(reading.sql for reading in own)} FROM {table.found.relation} "
-        f"WHERE {_filled(table, foreign.columns)} "
+        f"WHERE {filled(table, foreign.columns)} "
         f"EXCEPT SELECT {', '.join(reading.sql for reading in other)} FROM {parent.found.relation}) AS orphans"
     )
     return f"{parent.name} has no exact match for {counted(orphans, 'value')}" if orphans else None
