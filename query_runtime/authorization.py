@@ -60,8 +60,7 @@ def resolve_catalog(
         raise Denied(
             "needs_rebuild",
             f"Rows of {snapshot.manifest.snapshot} may belong to another scope: some were taken back while its "
-            "cutoff's last version lay pruned. It opens again once an operator has run: "
-            f"stillframe build --cutoff {snapshot.manifest.cutoff_utc}",
+            f"cutoff's last version lay pruned. {_way_to_open(snapshot)}",
         )
     access = _narrowed_access(role, whole, narrow, today, built_with)
     # Narrowed, even a user who may see everything would get rows that are not that scope's.
@@ -100,6 +99,12 @@ def is_closed_to(access: Access, closure: Closure, today: Contract) -> bool:
     )
 
 
+def _way_to_open(snapshot: Snapshot) -> str:
+    if not snapshot.buildable:
+        return "Its cutoff cannot be built again until the sources are complete up to it."
+    return "An operator can bring the snapshots up to date with: stillframe build"
+
+
 def _why_closed(table: str, closure: Closure, snapshot: Snapshot) -> str:
     change = "masks or drops more" if closure.is_total else "may give its rows to others"
     return (
@@ -107,7 +112,7 @@ def _why_closed(table: str, closure: Closure, snapshot: Snapshot) -> str:
         + (
             f"Use this cutoff's newer version, {snapshot.newer_version}."
             if snapshot.newer_version
-            else "An operator can bring the snapshots up to date with: stillframe build"
+            else _way_to_open(snapshot)
         )
     )
 

@@ -14,14 +14,25 @@ _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
 # They tell only of the snapshot, so they quote nobody's words.
-OF_THE_SNAPSHOT = ("withdrawn", "stale", "older_contract", "carried_forward", "rows_withheld")
+OF_THE_SNAPSHOT = ("withdrawn", "unsupported", "stale", "older_contract", "carried_forward", "rows_withheld")
 
 
 def coverage_notices(view: View, window: Window | None) -> Iterator[Notice]:
     snapshot, cutoff = view.snapshot, view.snapshot.manifest.cutoff_utc
     if snapshot.withdrawn:
         yield Notice(code="withdrawn", message="An operator has withdrawn this snapshot as wrong.")
-    if snapshot.stale or snapshot.newer_version:
+    if snapshot.unsupported and not snapshot.newer_version:
+        yield Notice(
+            code="unsupported",
+            message="The deliveries that made this cutoff complete were taken back, so these rows may be wrong or "
+            "incomplete. "
+            + (
+                "Others have come since, and a new build would use them."
+                if snapshot.buildable
+                else "It cannot be built again until the sources are complete up to it."
+            ),
+        )
+    elif snapshot.stale or snapshot.newer_version:
         yield Notice(
             code="stale",
             message=f"This cutoff has a newer version, {snapshot.newer_version}."

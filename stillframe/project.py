@@ -224,7 +224,7 @@ class Project:
         from snapshot_builder.store.readiness import latest_cutoff
 
         contract = self.follow_contract(self.contract())
-        latest = latest_cutoff(contract, self.store.journal.history()) if cutoff == "latest" else None
+        latest = latest_cutoff(contract, self.snapshots.history()) if cutoff == "latest" else None
         return build(
             self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending", shards
         )
@@ -251,6 +251,7 @@ class Project:
         """Say what went into a snapshot."""
         from snapshot_builder.history.provenance import describe
 
+        self.store.journal.require_whole()
         return describe(self.store, name)
 
     def diff(self, before: str, after: str, *, tables: Collection[str] = (), limit: int = 100) -> "Diff":
@@ -290,7 +291,7 @@ class Project:
         """Record that the edits which closed a snapshot's tables are harmless. Return what was closed."""
         from snapshot_builder.ingest.intent import checked_reason
 
-        publication = by_name(self.store.journal.history(), name)
+        publication = by_name(self.snapshots.history(), name)
         return self.snapshots.closures.reopen(publication, self.contract(), tables, checked_reason(reason))
 
     def prune(self, *, apply: bool = False, **keep: int | None) -> "Pruned":

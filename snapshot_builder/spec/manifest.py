@@ -112,6 +112,10 @@ class Snapshot(NamedTuple):
     # Whether later deliveries, corrections or rejected files affect its cutoff.
     stale: bool
     withdrawn: bool = False
+    # Whether the deliveries that made its cutoff complete were taken back.
+    unsupported: bool = False
+    # Whether today's deliveries reach its cutoff.
+    buildable: bool = True
     # Every later version of its cutoff, oldest first. One may have given a row another scope.
     later_versions: tuple[str, ...] = ()
     # Whether rows were taken back while its cutoff lay pruned, so that no later version could show that.

@@ -70,8 +70,8 @@ class History:
     losses: list[records.Loss] = field(default_factory=list)
     # The highest numbers that the ids of deliveries, "d", and of rejections, "r", have had.
     last_ids: dict[str, int] = field(default_factory=lambda: {"d": 0, "r": 0})
-    # The position of the last entry that took rows away.
-    last_take_back: int = 0
+    # The positions of the entries that took rows away.
+    take_backs: list[int] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     corrections: list[int] = field(default_factory=list)
     # Deliveries and rejections by id, to their order of arrival.
@@ -197,6 +197,9 @@ class History:
         later = self.changes_affecting(publication.cutoff, since=publication.journal_position)
         return any(isinstance(change.record, _TAKE_BACKS) for change in later)
 
+    def take_backs_since(self, position: int) -> list[int]:
+        return self.take_backs[bisect_right(self.take_backs, position) :]
+
     def in_use(self, cutoff: datetime) -> Publication | None:
         """Return a cutoff's newest version that was not withdrawn."""
         if (newest := self.newest.get(cutoff)) is None or newest.snapshot not in self.withdrawn_snapshots:
@@ -226,7 +229,7 @@ class History:
         if isinstance(record, Delivery | Dump | records.ReadBy):
             self.read_by[record.source] = record.contract
         if isinstance(record, _TAKE_BACKS) and getattr(record, "differs", True):
-            self.last_take_back = self.position
+            self.take_backs += [] if self.position in self.take_backs[-1:] else [self.position]
         match record:
             case Delivery():
                 self.deliveries[record.id] = record

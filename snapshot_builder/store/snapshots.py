@@ -1,9 +1,11 @@
 """Finding published snapshots. This reads only the journal and manifests, so it imports no data library."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
+from typing import Literal
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
@@ -11,9 +13,11 @@ from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.closures import Closures, FingerprintMaker
 from snapshot_builder.store.history import History
-from snapshot_builder.store.readiness import is_supported
 from snapshot_builder.store.records import Publication
 from snapshot_builder.store.store import Store
+from snapshot_builder.store.support import has_support, is_reached
+
+Obstacle = Literal["unsupported", "rejected_file", "withdrawn"]
 
 
 class Snapshots:
@@ -51,19 +55,44 @@ class Snapshots:
             self._restore(name)
         return self.recorded(name)
 
+    def history(self) -> History:
+        """Return today's state, or raise if the journal has lost its end."""
+        self.store.journal.require_whole()
+        return self.store.journal.history()
+
     def published(self) -> list[Publication]:
-        return in_order(self.store.journal.history())
+        return in_order(self.history())
 
     def stale_cutoffs(self, contract: Contract | None = None) -> list[datetime]:
         """List the cutoffs whose newest version later data affects or, given today's contract, is outdated."""
-        history = self.store.journal.history()
+        history = self.history()
         return [
-            cutoff
-            for cutoff, publication in sorted(history.newest.items())
-            if publication.snapshot not in history.pruned
-            and (history.is_stale(publication) or (contract and is_outdated(contract, history, publication)))
-            and _has_support(self.store, history, publication)
+            each.cutoff
+            for each in self._readable(history)
+            if _is_behind(history, each, contract) and is_reached(self.store, history, each)
         ]
+
+    def left_behind(self, contract: Contract) -> dict[Obstacle, list[str]]:
+        """Name the snapshots in use that are not up to date, and that a build alone does not bring there."""
+        history = self.history()
+        found: dict[Obstacle, list[str]] = defaultdict(list)
+        for newest in self._readable(history):
+            if not (used := history.in_use(newest.cutoff)):
+                continue
+            if not is_reached(self.store, history, newest):
+                found["unsupported"].append(used.snapshot)
+            elif history.rejections_blocking(newest.cutoff):
+                found["rejected_file"].append(used.snapshot)
+            elif _is_behind(history, used, contract) and not _is_behind(history, newest, contract):
+                found["withdrawn"].append(used.snapshot)
+        return dict(found)
+
+    def _readable(self, history: History) -> list[Publication]:
+        """List the newest version of each cutoff that has a version which a request can get."""
+        cutoffs = {each.cutoff for name, each in history.publications.items() if name not in history.pruned}
+        # A request restores the default.
+        default = default_of(self.store, history)
+        return [history.newest[each] for each in sorted(cutoffs.union([default.cutoff] if default else []))]
 
     def _chosen(
         self, history: History, name: str | None, cutoff: datetime | None, known_at: datetime | None
@@ -91,6 +120,8 @@ class Snapshots:
             newer_version=in_use.snapshot if in_use and in_use.version > found.version else None,
             stale=history.is_stale(found) or bool(history.rejections_blocking(found.cutoff)),
             withdrawn=name in history.withdrawn_snapshots,
+            unsupported=not has_support(self.store, history, found),
+            buildable=is_reached(self.store, history, last),
             later_versions=tuple(each.snapshot for each in versions if each.version > found.version),
             missed_corrections=(last.snapshot in history.pruned or last.snapshot in history.layouts)
             and history.has_lost_rows(last),
@@ -106,13 +137,18 @@ def is_outdated(contract: Contract, history: History, publication: Publication) 
     )
 
 
+def _is_behind(history: History, publication: Publication, contract: Contract | None) -> bool:
+    return history.is_stale(publication) or bool(contract and is_outdated(contract, history, publication))
+
+
 def default_of(store: Store, history: History) -> Publication | None:
-    return next((each for each in reversed(in_order(history)) if is_sound(store, history, each)), None)
+    in_use = filter(None, map(history.in_use, sorted(history.newest, reverse=True)))
+    return next((each for each in in_use if has_support(store, history, each)), None)
 
 
 def is_sound(store: Store, history: History, publication: Publication) -> bool:
     """Whether requests may get a snapshot by default."""
-    return publication.snapshot not in history.withdrawn_snapshots and _has_support(
+    return publication.snapshot not in history.withdrawn_snapshots and has_support(
         store, history, publication
     )
 
@@ -124,16 +160,9 @@ def state_of(store: Store, history: History, publication: Publication) -> str:
         return "pruned"
     if history.in_use(publication.cutoff) is not publication:
         return "superseded"
-    if not _has_support(store, history, publication):
+    if not has_support(store, history, publication):
         return "unsupported"
     return "stale" if history.is_stale(publication) else "current"
-
-
-def _has_support(store: Store, history: History, publication: Publication) -> bool:
-    """Whether today's deliveries still reach its cutoff, so that a new version could correct it."""
-    return history.last_take_back <= publication.journal_position or is_supported(
-        store.contract(publication.contract), history, publication.cutoff
-    )
 
 
 def in_order(history: History) -> list[Publication]:

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 PANEL = "Build"
+_OBSTACLES = {
+    "unsupported": "Cannot be built again, because the sources are no longer complete up to the cutoff: {}. "
+    "Deliver what is missing, or run: stillframe snapshots withdraw NAME --reason R",
+    "rejected_file": "May lack the events of a refused file: {}. Ingest a corrected file, or dismiss it.",
+    "withdrawn": "Not brought up to date, because a new version would repeat the one that was withdrawn: {}. Correct "
+    "the data or the contract first. To publish those rows after all, give --cutoff.",
+}
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="The source, if the contract has several.")]
 
 
@@ -172,6 +179,9 @@ def build(
         data, lines = {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt))
         if not (stale or outdated or project.snapshots.published()):
             raise typer.BadParameter("nothing is published yet. Give --cutoff TIME, or --cutoff latest.")
+        left = project.snapshots.left_behind(project.contract())
+        data["left_behind"] = left
+        lines += [_OBSTACLES[why].format(listing(names)) for why, names in left.items()]
         lines = lines or [
             "No cutoff has late data." if data_only else "No published cutoff needs a new version."
         ]

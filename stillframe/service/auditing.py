@@ -192,7 +192,7 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
         policy, contract = gateway.policy(), project.files.contract()
         if not policy.roles[known_user(policy, user).role].audit:
             raise Denied("not_an_auditor", "Only a role with `audit: true` may have a cutoff built.")
-        cutoff, history = contract.parse_cutoff(wanted.cutoff), project.store.journal.history()
+        cutoff, history = contract.parse_cutoff(wanted.cutoff), project.snapshots.history()
         built = history.newest
         if cutoff in built and (built[cutoff].snapshot not in history.pruned or not history.in_use(cutoff)):
             raise Invalid("already_built", f"That cutoff has a snapshot: {built[cutoff].snapshot}.")

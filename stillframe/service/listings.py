@@ -144,7 +144,7 @@ def reports(project: Project, user: str, selection: Selection) -> ReportListing:
 def snapshots(project: Project, user: str, _: Nothing) -> SnapshotListing:
     if not known_user(project.gateway().policy(), user).grants:
         raise Denied("no_grant", f"The user {user!r} has no grant.")
-    history = project.store.journal.history()
+    history = project.snapshots.history()
     published, default = in_order(history), default_of(project.store, history)
     return SnapshotListing(
         snapshots=[

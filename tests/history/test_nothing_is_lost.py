@@ -1,5 +1,6 @@
 """Prunes, withdrawals, corrections and restores leave every sound answer within reach."""
 
+import random
 import shlex
 import shutil
 
@@ -31,21 +32,64 @@ def test_a_prune_keeps_what_does_not_rebuild(shop, monkeypatch, cli):
     assert project.replay(asked.query_id, user="owner").matches
 
 
-def test_a_snapshot_that_has_lost_its_deliveries_is_no_longer_the_default(make_project):
-    project = make_project(contract(), policy())
+def with_a_mended_typo(project):
     deliver(project, "first.csv", (1, "A", 100), through=None)
     deliver(project, "typo.csv", (2, "A", 23), day="2026-12-01", through=None)
     december = project.build("latest").manifest.snapshot
     project.retract(2, reason="a typo")
     deliver(project, "mended.csv", (2, "A", 23))
     project.build(CUTOFF)
+    return december
 
+
+def test_a_snapshot_that_has_lost_its_deliveries_is_no_longer_the_default(make_project):
+    december = with_a_mended_typo(project := make_project(contract(), policy()))
     assert rows_of(project, TOTAL) == [[123]]
     assert (project.describe(december).state, project.build_stale(outdated=True)) == ("unsupported", [])
     listed = listings.snapshots(project, "a", listings.Nothing()).snapshots
     assert [each.snapshot for each in listed if each.unsupported] == [december]
     assert V1 not in project.prune(keep_cutoffs=1, apply=True).pruned
     assert rows_of(project, TOTAL) == [[123]]
+
+
+def test_asked_for_it_says_that_no_build_can_mend_it(make_project, cli):
+    december = with_a_mended_typo(project := make_project(contract(), policy()))
+    for options in ({"snapshot": december}, {"cutoff": "2026-12-01T10:00:00Z"}):
+        (notice,) = project.query(TOTAL, user="a", **options).notices
+        assert (notice.code, "cannot be built again" in notice.message) == ("unsupported", True)
+    assert cli(project, "build")[1]["left_behind"] == {"unsupported": [december]}
+
+
+def test_later_events_do_not_make_it_the_default_again(make_project):
+    december = with_a_mended_typo(project := make_project(contract(), policy()))
+    deliver(project, "later.csv", (3, "A", 5), day="2026-12-05", through=None)
+    assert (project.query(TOTAL, user="a").snapshot, rows_of(project, TOTAL)) == (V1, [[123]])
+    assert codes(project.query(TOTAL, user="a", snapshot=december)) == ["unsupported"]
+
+    (built,) = project.build_stale()
+    answer = project.query(TOTAL, user="a")
+    assert (answer.snapshot, answer.rows, codes(answer)) == (built.manifest.snapshot, [[123]], [])
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.heavy) for n in range(1, 6))])
+def test_after_a_build_the_default_is_open_and_right_or_the_build_says_why_not(make_project, cli, seed):
+    project, chance, amounts = make_project(contract(), policy()), random.Random(seed), {}
+    for number in range(12):
+        day = f"2026-09-0{chance.randint(1, 4)}"
+        deliver(project, f"{number}.csv", (number, "A", 2**number), day=day, through=None)
+        amounts[number] = f"{day}T10:00:00Z"
+        newest = project.build("latest").manifest.snapshot
+        if chance.random() < 0.4:
+            project.withdraw(newest, reason="wrong")
+        if chance.random() < 0.5:
+            project.prune(keep_versions=1, keep_cutoffs=1, apply=True)
+        if chance.random() < 0.6:
+            project.retract_delivery(f"{(gone := chance.choice(list(amounts)))}.csv", reason="wrong")
+            del amounts[gone]
+        left = cli(project, "build")[1]["left_behind"]
+        answer = project.query("SELECT coalesce(sum(amt), 0) FROM t", user="a")
+        if refusal(answer)[1] != "no_snapshot" and answer.snapshot not in left.get("withdrawn", ()):
+            assert answer.rows == [[sum(2**n for n, at in amounts.items() if at < answer.cutoff)]]
 
 
 @pytest.mark.parametrize("prune_first", [False, True])
@@ -86,6 +130,7 @@ def test_a_withdrawn_snapshot_serves_only_replays(shop, cli):
     new = project.query(ALL_ROWS, user="a")
     assert refusal(project.replay(new.query_id, user="a", snapshot=V2)) == ("missing_data", "withdrawn")
     assert (project.build_stale(outdated=True), project.prune(keep_versions=1).pruned) == ([], [V2])
+    assert cli(project, "build")[1]["left_behind"] == {"withdrawn": [V1]}
     assert [each["state"] for each in cli(project, "snapshots", "list")[1]["snapshots"]] == [
         "stale",
         "withdrawn",
@@ -101,8 +146,8 @@ def test_the_advice_works_when_a_withdrawn_version_is_pruned_and_then_corrected(
     project.withdraw(V2, reason="a test file")
     project.prune(keep_versions=1, apply=True)
     project.retract_delivery("late.csv", reason="a test file")
-    advice = project.query(TOTAL, user="a").error.message.rpartition("run: stillframe")[2]
-    assert cli(project, *shlex.split(advice))[0] == 0
+    assert project.query(TOTAL, user="a").error.message.endswith(": stillframe build")
+    assert [each["snapshot"] for each in cli(project, "build")[1]["snapshots"]] == [V3]
     assert rows_of(project, TOTAL, "a") == [[100]]
     project.prune(keep_versions=1, apply=True)
     assert project.replay(project.query(TOTAL, user="a").query_id, user="a", snapshot=V1).matches
@@ -120,7 +165,17 @@ def test_a_journal_that_lost_its_end_is_found_and_no_name_is_used_twice(shop, cl
     assert [problem.code for problem in project.audit.verify().problems] == ["journal_truncated"]
     with stillframe.open(project.folder) as reopened:
         assert refusal(reopened.query(TOTAL, user="a")) == ("missing_data", "journal_truncated")
-    assert cli(project, "check")[1]["error"]["code"] == "journal_truncated"
+    for words in (
+        "check",
+        "build",
+        "build --stale",
+        "snapshots list",
+        f"snapshots show {V2}",
+        "snapshots prune",
+    ):
+        assert cli(project, *words.split())[1]["error"]["code"] == "journal_truncated"
+    with refused("journal_truncated"):
+        listings.snapshots(project, "a", listings.Nothing())
     with refused("journal_truncated") as caught:
         deliver(project, "other.csv", (4, "A", 2))
 
