@@ -16,7 +16,7 @@ from query_runtime.context.redaction import redactor_for
 from query_runtime.context.words import content_stems
 from query_runtime.guard.check import check_query
 from query_runtime.guard.checked import CheckedQuery
-from query_runtime.guard.tokens import scan
+from query_runtime.guard.parse.tokens import scan
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.grants import EVERYTHING, Columns
 from snapshot_builder.spec.policy import Policy

@@ -3,34 +3,34 @@
 from collections.abc import Callable, Iterator
 
 from query_runtime.catalog import Catalog
-from query_runtime.guard.bounds import parameter_bounds
-from query_runtime.guard.calendar_rules import utc_calendar
-from query_runtime.guard.cautions import (
+from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
+from query_runtime.guard.analysis.bounds import parameter_bounds
+from query_runtime.guard.analysis.echoes import echoed
+from query_runtime.guard.analysis.parameters import listed_filters, parameter_types
+from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
+from query_runtime.guard.limits import Budget, too_deep
+from query_runtime.guard.parse.keywords import classify
+from query_runtime.guard.parse.parser import parse
+from query_runtime.guard.resolve.queries import resolve
+from query_runtime.guard.rewrite.edits import edited_sql
+from query_runtime.guard.rewrite.microseconds import widen_timestamps
+from query_runtime.guard.rewrite.overflow import overflow_checks
+from query_runtime.guard.rules.cautions import (
     day_start_included,
     integer_division,
     last_second_cut,
     mixed_precision,
     null_comparison,
 )
-from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
-from query_runtime.guard.edits import edited_sql
-from query_runtime.guard.facts import derive_facts, merged_facts
-from query_runtime.guard.format_rules import timestamp_format
-from query_runtime.guard.grain_rules import distinct_measure, fan_out
-from query_runtime.guard.keywords import classify
-from query_runtime.guard.limits import Budget, too_deep
-from query_runtime.guard.null_rules import unknown_as_zero
-from query_runtime.guard.overflow import overflow_checks
-from query_runtime.guard.parameters import listed_filters, parameter_types
-from query_runtime.guard.parsing import parse
-from query_runtime.guard.precision import widen_timestamps
-from query_runtime.guard.queries import resolve
-from query_runtime.guard.quoting import echoed
-from query_runtime.guard.safety import chance, clock, function_not_allowed, single_select
-from query_runtime.guard.scope_rules import scope_gap
+from query_runtime.guard.rules.fan_out import distinct_measure, fan_out
+from query_runtime.guard.rules.number_as_text import number_as_text
+from query_runtime.guard.rules.safety import chance, clock, function_not_allowed, single_select
+from query_runtime.guard.rules.scope_gap import scope_gap
+from query_runtime.guard.rules.timestamp_format import timestamp_format
+from query_runtime.guard.rules.unknown_as_zero import unknown_as_zero
+from query_runtime.guard.rules.utc_calendar import utc_calendar
+from query_runtime.guard.rules.window_unused import window_unused, window_widened
 from query_runtime.guard.tree import Query, Statement
-from query_runtime.guard.type_rules import number_as_text
-from query_runtime.guard.window_rules import window_unused, window_widened
 from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, Rejected, listing, suggestion
@@ -85,7 +85,7 @@ def check_query(
         resolve(statement, parse(statement.text))
     except RecursionError:
         raise too_deep("its operators, brackets and subqueries together") from None
-    derive_facts(statement)
+    annotate_types(statement)
     widen_timestamps(statement)
     notices, value_checks = _apply_rules(statement, allow)
     return CheckedQuery(

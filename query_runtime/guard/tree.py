@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.limits import Budget
-from query_runtime.guard.tokens import SqlText
+from query_runtime.guard.parse.tokens import SqlText
 from query_runtime.results import Value
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 from snapshot_builder.spec.tables import Column, Table

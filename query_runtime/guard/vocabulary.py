@@ -1,6 +1,6 @@
 """The groups of SQLite's operators, types and functions that several rules share."""
 
-from query_runtime.guard.keywords import words
+from query_runtime.guard.parse.keywords import words
 
 COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">=", "is", "is not"})
 # In each of these the first argument is compared with all the others.

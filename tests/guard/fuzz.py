@@ -14,7 +14,7 @@ from collections import Counter
 import apsw
 
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
-from query_runtime.guard.precision import WIDENING
+from query_runtime.guard.rewrite.microseconds import WIDENING
 from snapshot_builder.spec.errors import Invalid, StillframeError
 from tests.guard.catalogs import HERE, catalog_for, read_yaml
 from tests.guard.databases import as_multiset, database_of, run, sample_rows

@@ -1,0 +1,1 @@
+"""What can be known of a resolved query: types, lineage and functional dependencies."""

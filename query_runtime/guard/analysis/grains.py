@@ -1,0 +1,153 @@
+"""Which rows an aggregate meets more than once, and which it never meets."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from query_runtime.guard.analysis.contributions import Contribution, Merge, Owner, contributions
+from query_runtime.guard.analysis.functional_dependencies import Dependencies
+from query_runtime.guard.analysis.keys import table_keys
+from query_runtime.guard.analysis.lineage import everything_in
+from query_runtime.guard.analysis.variables import Variable, Variables
+from query_runtime.guard.tree import Node, Select, Source, Statement
+from query_runtime.results import Notice
+from snapshot_builder.spec.errors import listing
+
+
+def source_name(source: Source) -> str:
+    return source.table_name or source.alias or "a subquery"
+
+
+class Grains:
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self._built: dict[tuple[object, ...], Dependencies] = {}
+
+    @cached_property
+    def _variables(self) -> Variables:
+        return Variables(self.statement)
+
+    def _dependencies(
+        self,
+        select: Select,
+        path: frozenset[Source | Select | Node],
+        conditions: frozenset[Node] = frozenset(),
+    ) -> Dependencies:
+        if (key := (select, path, conditions)) not in self._built:
+            self._built[key] = Dependencies(self._variables, select, path, conditions)
+        return self._built[key]
+
+    def repeaters(
+        self, aggregate: Node, part: Contribution, *, hopeful: bool = False, across_results: bool = False
+    ) -> list[Source]:
+        """List the sources in whose rows one amount can recur within one value of an aggregate.
+
+        If `hopeful`, sources without a known key are taken to match once where they might.
+        """
+        assert aggregate.aggregation
+        select = aggregate.aggregation.select
+        if select.sources == [part.owner] or not select.sources:
+            return []
+        dependencies = self._dependencies(select, part.path, part.conditions)
+        known = _variables_of(dependencies, part.owner)
+        if isinstance(part.owner, Select):
+            # A correlated subquery makes a new total for each value that it is asked about.
+            subqueries = [each for each in part.path if isinstance(each, Node)]
+            known += map(dependencies.value, self._variables.inputs(subqueries))
+        known += [] if across_results else _same_result(dependencies, aggregate)
+        decided = dependencies.decided_by([*known, *(dependencies.possibly_unique() if hopeful else ())])
+        is_one_row = aggregate.aggregation.partition is not None and select in decided
+        if found := [source for source in select.sources if source not in decided and not is_one_row]:
+            return found
+        # Each partition's total counts once, but a row may be in several partitions.
+        if isinstance(window := part.owner, Node) and aggregate.name != "avg":
+            for inner in contributions(self.statement, window):
+                if inner.node is part.node:
+                    found += self.repeaters(window, inner, hopeful=hopeful, across_results=True)
+        return found
+
+    def merges_amounts(self, merge: Merge, part: Contribution) -> bool:
+        select, owner = merge.select, merge.owner
+        kept = select.group if merge.by_group else [output.node for output in select.outputs]
+        if merge.by_group and self._picks_a_row(select):
+            grouped = {self._variables.of(each) for each in everything_in(self.statement, kept)}
+            if self._variables.of(part.node) not in grouped:
+                return False
+        if isinstance(owner, Source) and not table_keys(self.statement.catalog, owner.table_name).key:
+            return len(kept) == 1 and (not merge.by_group or kept[0].unaliased().name == part.node.name)
+        dependencies = self._dependencies(
+            select, frozenset(each for each in part.path if not isinstance(each, Node))
+        )
+        decided = dependencies.decided_by(map(dependencies.compared, kept))
+        return not decided.issuperset(_variables_of(dependencies, owner))
+
+    def _picks_a_row(self, select: Select) -> bool:
+        """Whether it has min() or max(), from whose row SQLite takes the columns that are not aggregated."""
+        self.statement.budget.spend(len(self.statement.nodes) // 10)
+        extremes = (each.aggregation for each in self.statement.calls(frozenset({"min", "max"})))
+        return any(each and each.select is select and each.partition is None for each in extremes)
+
+    def arbitrary_measures(self) -> Iterator[Node]:
+        """Yield the measures that a grouped query shows as they are, though they vary within a group."""
+        for select in self.statement.selects:
+            for node in (output.node for output in select.outputs if select.aggregated):
+                if node.source and node.column and node.column.measure and not self._picks_a_row(select):
+                    dependencies = self._dependencies(select, frozenset({node.source}))
+                    known = [*map(dependencies.compared, select.group), *dependencies.possibly_unique()]
+                    if dependencies.value(node) not in dependencies.decided_by(known):
+                        yield node
+
+    def counts_copies(self, aggregate: Node) -> bool:
+        """Whether a count of rows meets some row twice, other than one that its whole group shares."""
+        assert aggregate.aggregation
+        select = aggregate.aggregation.select
+        rows = _whole_rows(aggregate, select)
+        if len(rows) < 2 or (select.aggregated and aggregate.aggregation.partition is not None):
+            return False
+        dependencies = self._dependencies(select, frozenset())
+        shared = dependencies.decided_by(_same_result(dependencies, aggregate))
+        return any(self.repeaters(aggregate, row) for source, row in rows.items() if source not in shared)
+
+    def notice(self, aggregate: Node, what: str) -> Notice:
+        assert aggregate.aggregation
+        rows = _whole_rows(aggregate, aggregate.aggregation.select)
+        grains = {
+            each: each.table.grain if each.table else f"one row of {source_name(each)}" for each in rows
+        }
+        finest = next((source for source, row in rows.items() if not self.repeaters(aggregate, row)), None)
+        row = grains[finest] if finest else f"a combination of {listing(grains.values())}"
+        return Notice(
+            code="aggregated_row",
+            message=f"{self.statement.excerpt(aggregate)} {what}. One aggregated row is {row}.",
+        )
+
+
+def _whole_rows(
+    aggregate: Node, select: Select, path: frozenset[Source | Select | Node] = frozenset()
+) -> dict[Source, Contribution]:
+    """List the rows that make up a row of a select, looking into subqueries that only join and filter."""
+    rows: dict[Source, Contribution] = {}
+    for source in select.sources:
+        arm = (
+            source.query.arms[0]
+            if source.query and not (source.query.operators or source.recursive)
+            else None
+        )
+        if arm and arm.sources and not (arm.aggregated or arm.distinct):
+            rows |= _whole_rows(aggregate, arm, path | {source, arm})
+        else:
+            rows[source] = Contribution(aggregate, source, path | {source})
+    return rows
+
+
+def _variables_of(dependencies: Dependencies, owner: Owner | None) -> list[Variable]:
+    if isinstance(owner, Node) and owner.aggregation:
+        return [dependencies.compared(term) for term in owner.aggregation.partition or ()]
+    return [owner]
+
+
+def _same_result(dependencies: Dependencies, aggregate: Node) -> list[Variable]:
+    """List what the rows that go into one value of an aggregate agree on."""
+    assert aggregate.aggregation
+    partition = aggregate.aggregation.partition
+    terms = aggregate.aggregation.select.group if partition is None else partition
+    return [dependencies.compared(term) for term in terms]

@@ -1,0 +1,1 @@
+"""From text to a syntax tree, read as SQLite reads it."""

@@ -1,0 +1,1 @@
+"""The edits that make a query exact, and the text that results."""

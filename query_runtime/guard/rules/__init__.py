@@ -1,0 +1,1 @@
+"""The guard's rules, a file for each. check.py lists them in order."""
