@@ -48,28 +48,39 @@ class Inbox:
     def waiting(self, contract: Contract, *, settle_seconds: float) -> Waiting:
         waiting = Waiting()
         for path in [*delivered_files(self._folder), *sorted(self._folder.glob(f"*{MARKER_SUFFIX}"))]:
-            is_marker = path.suffix == MARKER_SUFFIX
             with suppress(FileNotFoundError):
-                token = _token(self._project.store.storage.address, path, signature(path.stat()))
-                if (self._taken / token).exists() or (self._taken / _token(token, contract.digest)).exists():
-                    continue
-                if not is_whole(path, settle_seconds):
-                    waiting.unfinished.append(path)
-                    continue
-                try:
-                    named = path.stem if len(contract.sources) > 1 else None
-                    source = contract.one_source(named) if is_marker else contract.source_taking(path.name)
-                    if not is_marker and contract.sources[source].kind == "dumps":
-                        _require_a_time(contract, source, path)
-                    (waiting.markers if is_marker else waiting.files).setdefault(source, {})[path] = token
-                except Invalid as error:
-                    waiting.strays.append(f"{path.name}: {error.message}")
+                self._note(path, waiting, contract, settle_seconds)
         if waiting.unfinished:
             # It may be a part of a dump, which the other parts would pass for.
             waiting.files = {
                 n: files for n, files in waiting.files.items() if contract.sources[n].kind != "dumps"
             }
         return waiting
+
+    def _note(self, path: Path, waiting: Waiting, contract: Contract, settle_seconds: float) -> None:
+        def is_taken(token: str) -> bool:
+            return (self._taken / token).exists() or (self._taken / _token(token, contract.digest)).exists()
+
+        token = _token(self._project.store.storage.address, path, signature(path.stat()))
+        if is_taken(token) or contract.ignores(end_of_path(path)):
+            return
+        if not is_whole(path, settle_seconds):
+            waiting.unfinished.append(path)
+            return
+        try:
+            if path.suffix == MARKER_SUFFIX:
+                source = contract.one_source(path.stem if len(contract.sources) > 1 else None)
+                waiting.markers.setdefault(source, {})[path] = token
+                return
+            sources = contract.sources_taking(end_of_path(path))
+            for source in sources:
+                # Each source of a workbook takes its sheet by itself.
+                if not is_taken(own := _token(token, source) if sources[1:] else token):
+                    if contract.sources[source].kind == "dumps":
+                        _require_a_time(contract, source, path)
+                    waiting.files.setdefault(source, {})[path] = own
+        except Invalid as error:
+            waiting.strays.append(f"{path.name}: {error.message}")
 
     def take(
         self, source: str, *, settle_seconds: float, checked: Sequence["CheckedFile"] = ()

@@ -139,10 +139,8 @@ class Project:
         contract = self.contract()
         intent = Intent(
             source=source,
-            complete_through=contract.parse_cutoff(complete_through, "complete-through")
-            if complete_through
-            else None,
-            as_of=contract.parse_cutoff(as_of, "as-of") if as_of else None,
+            complete_through=self._stated_time(contract, complete_through, "complete-through"),
+            as_of=self._stated_time(contract, as_of, "as-of"),
             replaces=(replaces,) if isinstance(replaces, str) else tuple(replaces or ()),
             reread=reread,
             adds=adds,
@@ -156,6 +154,13 @@ class Project:
         return require_accepted(
             ingest(self.store, contract, addresses, intent, self.state, progress, checked)
         )
+
+    def _stated_time(self, contract: Contract, stated: Time | None, what: str) -> datetime | None:
+        from snapshot_builder.ingest.dumps import free_second
+
+        if stated == "now":
+            return free_second(contract.sources, self.store.journal.history())
+        return contract.parse_cutoff(stated, what) if stated else None
 
     def follow_contract(self, contract: Contract, *, commit: bool = True) -> Contract:
         """Read the stored deliveries as an edited contract does, or raise if that changes what they mean."""

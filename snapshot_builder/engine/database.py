@@ -27,6 +27,7 @@ SQL_TYPES = {
     **{full_type("decimal", scale): f"DECIMAL({DECIMAL_DIGITS},{scale})" for scale in SCALES},
     "boolean": "BOOLEAN",
     "date": "DATE",
+    "datetime": "VARCHAR",
     "timestamp": "TIMESTAMP",
     "timestamp_us": "TIMESTAMP",
     "blob": "BLOB",

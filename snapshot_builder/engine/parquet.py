@@ -19,6 +19,7 @@ ARROW_TYPES = {
     **{full_type("decimal", scale): pa.decimal128(DECIMAL_DIGITS, scale) for scale in SCALES},
     "boolean": pa.bool_(),
     "date": pa.date32(),
+    "datetime": pa.string(),
     "timestamp": pa.timestamp("us"),
     "timestamp_us": pa.timestamp("us"),
     "blob": pa.binary(),

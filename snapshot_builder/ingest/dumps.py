@@ -3,7 +3,7 @@
 import re
 import time as clock
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -30,21 +30,27 @@ def stated_time(contract: Contract, source: str, path: str, intent: Intent) -> d
     if not found and (not contract.sources[source].is_database or contract.sources[source].dated_by_name):
         raise Invalid(
             "no_dump_time",
-            f"Say when {path.rpartition('/')[2]} was taken: ingest it with --as-of TIME, or set the source's "
-            "`dated_by_name` and put one date in the name of the file or its folder.",
+            f"Say when {path.rpartition('/')[2]} was taken: ingest it with --as-of TIME (`now` for a fresh export), "
+            "or set the source's `dated_by_name` and put one date in the name of the file or its folder.",
         )
     return found
 
 
 def time_by_name(contract: Contract, source: str, path: str) -> datetime | None:
+    if contract.sources[source].dated_by_name == "end" and (period := paths.period_in(path)):
+        require_past(time.start_of_day(period[0], contract.time_zone))
+        # The file of a period that is still running holds what there is so far.
+        return min(time.start_of_day(period[1], contract.time_zone), time.now().replace(microsecond=0))
     day = paths.date_in(path) if contract.sources[source].dated_by_name else None
     return require_past(contract.cutoff_on(day)) if day else None
 
 
-def wait_for_a_free_second(source: str, history: History) -> None:
-    """Cutoffs are whole seconds, and two states cannot share one."""
-    if (last := history.dump_at(source, time.now())) and last.as_of == time.now().replace(microsecond=0):
+def free_second(sources: Collection[str], history: History) -> datetime:
+    """Return the present time, once no dump has it. Cutoffs are whole seconds, and two states cannot share one."""
+    second = time.now().replace(microsecond=0)
+    if any(dump.as_of == second and dump.source in sources for dump in history.dumps.values()):
         clock.sleep(1 - time.now().microsecond / 1e6)
+    return time.now().replace(microsecond=0)
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ class DumpAdmission:
             )
             for staged in files
         ]
+        self._require_one_date(files, log)
         known = {each.sha256 for each in history.files_of(log.name)}
         new = [v for v in verdicts if v.status == "accepted" and v.staged.arrival.sha256 not in known]
         refuse_unended(new, log.name, log.declared, history, self.intent)
@@ -145,6 +152,16 @@ class DumpAdmission:
             records += record_rejections([verdict], history, log.declared)
             entry, history = entry + records, history.supposing(records)
         return entry, verdicts
+
+    def _require_one_date(self, files: Sequence[Staged], log: EventLog) -> None:
+        """Under one --as-of, the dumps of several days would pass for the parts of one."""
+        days = {paths.period_in(staged.arrival.path or "") for staged in files} - {None}
+        if self.intent.as_of and log.declared.dated_by_name and len(days) > 1:
+            raise Invalid(
+                "several_dumps",
+                f"The names of the files of {log.name} say that they are dumps of {len(days):,} different times. "
+                "To keep those times, give --complete-through in place of --as-of.",
+            )
 
     def _is_part(self, path: str, log: EventLog) -> bool:
         """Two names with one date may be versions of a dump, unless something says that they are its parts."""

@@ -12,7 +12,7 @@ from snapshot_builder.ingest.databases.addresses import is_url, shown_address
 from snapshot_builder.ingest.decision import Decision, decide_source, declarations, named_in
 from snapshot_builder.ingest.deduplicate.counting import Counting
 from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
-from snapshot_builder.ingest.dumps import DumpAdmission, stated_time, time_by_name, wait_for_a_free_second
+from snapshot_builder.ingest.dumps import DumpAdmission, free_second, stated_time, time_by_name
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.land.masking import load_masker
 from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
@@ -21,7 +21,7 @@ from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_re
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.store.history import History
-from snapshot_builder.store.inbox import delivered_files
+from snapshot_builder.store.inbox import delivered_files, end_of_path
 from snapshot_builder.store.readings import read_otherwise
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Withdrawal
 from snapshot_builder.store.store import Store
@@ -41,7 +41,11 @@ def ingest(
 ) -> list[Receipt]:
     """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
     given = list(given)
-    routed = [(address, _source_of(address, contract, intent)) for address in expand(given)]
+    routed = [
+        (address, each)
+        for address in expand(given, contract)
+        for each in _sources_of(address, contract, intent)
+    ]
     if not routed and (
         intent.replaces or intent.covers or not (intent.through or (intent.reread and not given))
     ):
@@ -54,15 +58,15 @@ def ingest(
     with store.writing() as (store, scratch):
         run = _Ingest.of(store, contract, sources, intent, state_folder, scratch)
         databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
-        receipts = {address: run.dump_database(address, source) for address, source in databases}
-        paths = [(Path(address), source) for address, source in routed if address not in receipts]
+        receipts = {pair: run.dump_database(*pair) for pair in databases}
+        paths = [(Path(address), source) for address, source in routed if (address, source) not in receipts]
         files = run.stage(paths, {each.path: each for each in checked}, progress)
         # A folder or the inbox may still hold a dismissed file, so only naming it tries it again.
         named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
         named_paths = set(map(Path, named))
         so_far = store.journal.history()
         receipts |= _dismissed([each for each in files if each.path not in named_paths], so_far)
-        files = [staged for staged in files if str(staged.path) not in receipts]
+        files = [staged for staged in files if _route(staged) not in receipts]
         if not intent.adds:
             _require_same_source_name(contract, files, so_far)
         decisions = store.commit(lambda history: frugally(partial(run.decide, history, sources, files)))
@@ -70,15 +74,15 @@ def ingest(
         for decision in decisions:
             for verdict in decision.verdicts:
                 source = contract.sources[decision.source]
-                receipts[str(verdict.staged.path)] = receipt(
+                receipts[_route(verdict.staged)] = receipt(
                     verdict, source, history, state_folder / "rejected"
                 )
             for finding in decision.reread if intent.reread else ():
                 if again := run.given.get(finding.file.id):
-                    receipts[str(again.path)] = reread_receipt(finding, again.path)
+                    receipts[str(again.path), again.source] = reread_receipt(finding, again.path)
                 elif finding.change:
                     of_stored_files.append(reread_receipt(finding, None))
-    return [receipts[address] for address, _ in routed if address in receipts] + of_stored_files
+    return [receipts[pair] for pair in routed if pair in receipts] + of_stored_files
 
 
 def follow_contract(store: Store, contract: Contract, state_folder: Path, *, commit: bool = True) -> None:
@@ -137,7 +141,7 @@ class _Ingest:
         name = shown if is_url(address) else Path(shown).name
         stated = stated_time(contract, source, name, intent)
         if not stated:
-            wait_for_a_free_second(source, self.store.journal.history())
+            free_second([source], self.store.journal.history())
         mask = masker.apply if masker else None
         dumped = dump_tables(address, contract, source, self.store.objects, self.stager.scratch, mask)
         draft = Dump(
@@ -238,7 +242,11 @@ class _Ingest:
         return entry, decisions
 
 
-def _dismissed(files: Sequence[Staged], history: History) -> dict[str, Receipt]:
+def _route(staged: Staged) -> tuple[str, str]:
+    return str(staged.path), staged.arrival.source
+
+
+def _dismissed(files: Sequence[Staged], history: History) -> dict[tuple[str, str], Receipt]:
     """A dismissed file that still lies in its folder must not slip in when the contract comes to allow it."""
     rejections = [history.rejections[id] for id in sorted(history.dismissed)]
     known = {(each.source, each.name, each.sha256): each for each in rejections}
@@ -246,7 +254,7 @@ def _dismissed(files: Sequence[Staged], history: History) -> dict[str, Receipt]:
     for since in accepted:
         known.pop((since.source, since.name, str(since.sha256)), None)
     return {
-        str(staged.path): dismissal_receipt(staged, rejection)
+        _route(staged): dismissal_receipt(staged, rejection)
         for staged in files
         if (rejection := known.get((staged.arrival.source, staged.arrival.name, staged.arrival.sha256)))
     }
@@ -280,12 +288,12 @@ def _check_fit(intent: Intent, contract: Contract, sources: Sequence[str], has_f
         raise Invalid("bad_request", f"{dumps[0]} is complete only at the times of its dumps. Deliver one.")
 
 
-def _source_of(address: str, contract: Contract, intent: Intent) -> str:
+def _sources_of(address: str, contract: Contract, intent: Intent) -> list[str]:
     if not is_url(address):
         return (
-            contract.one_source(intent.source)
+            [contract.one_source(intent.source)]
             if intent.source
-            else contract.source_taking(Path(address).name)
+            else contract.sources_taking(end_of_path(Path(address)))
         )
     databases = [
         n for n, source in contract.sources.items() if source.is_database and intent.source in (None, n)
@@ -294,10 +302,10 @@ def _source_of(address: str, contract: Contract, intent: Intent) -> str:
         raise Invalid(
             "unknown_source", "An address needs one source that is a database. Name it with --source."
         )
-    return databases[0]
+    return databases
 
 
-def expand(given: Iterable[str]) -> list[str]:
+def expand(given: Sequence[str], contract: Contract) -> list[str]:
     found: list[str] = []
     for text in given:
         if is_url(text):
@@ -310,5 +318,8 @@ def expand(given: Iterable[str]) -> list[str]:
         for path in matches:
             if not path.is_dir() and not path.is_file():
                 raise Invalid("not_a_file", f"{path} is not a regular file. Save its content to one first.")
-            found += map(str, delivered_files(path) if path.is_dir() else [path])
+            files = delivered_files(path) if path.is_dir() else [path]
+            # A file that is named alone is meant, whatever its name.
+            is_named = files == [whole] and len(given) == 1
+            found += (str(each) for each in files if is_named or not contract.ignores(end_of_path(each)))
     return list(dict.fromkeys(found))

@@ -26,7 +26,7 @@ def plan_ingest(
     """Group a source's files for the workers. There are no groups if one process does as well."""
     if contract.sources[source].kind == "dumps":
         return []
-    sizes = {path: Path(path).stat().st_size for path in expand(given)}
+    sizes = {path: Path(path).stat().st_size for path in expand(list(given), contract)}
     step_bytes, before = max(step_bytes, sum(sizes.values()) / _MOST_STEPS), 0
     groups: dict[float, list[str]] = defaultdict(list)
     for path, size in sizes.items():

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from snapshot_builder.spec import time
+from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.errors import Invalid, listing
-from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Identifier, Name, one_or_many, quote
+from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Identifier, Name, Texts, one_or_many, quote
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.tables import Reference, Rule, Table, Term
 
@@ -45,6 +45,7 @@ class Contract(Frozen):
         description="The dimensions that grants limit, widest first; [] for none."
     )
     sources: dict[Identifier, Source] = Field(min_length=1)
+    ignore_files: Texts = Field((), description="Patterns for the files in a folder that are no deliveries.")
     tables: dict[Name, Table] = Field(min_length=1)
     rules: dict[Identifier, Rule] = {}
     glossary: dict[Name, Term] = {}
@@ -84,16 +85,22 @@ class Contract(Frozen):
             )
         return str(name)
 
-    def source_taking(self, file_name: str) -> str:
-        takers = [name for name, source in self.sources.items() if source.takes(file_name)]
-        if len(takers) != 1:
+    def sources_taking(self, path: str) -> list[str]:
+        """Name the source of a file. There are several only if each reads another of its sheets or tables."""
+        takers = [name for name, source in self.sources.items() if source.takes(path)]
+        tables = {table.casefold() for name in takers if (table := self.sources[name].table)}
+        if len(takers) != 1 and not 0 < len(tables) == len(takers):
             patterns = "; ".join(f"{name}: {listing(source.files)}" for name, source in self.sources.items())
             raise Invalid(
                 "unknown_source",
-                f"{'Several sources take' if takers else 'No source takes'} files named {file_name!r} "
-                f"({patterns}). Add --source NAME, or change `files` in the contract.",
+                f"{'Several sources take' if takers else 'No source takes'} files named "
+                f"{path.rpartition('/')[2]!r} ({patterns}). Add --source NAME, change `files` in the contract, or "
+                "list the name under `ignore_files`.",
             )
-        return takers[0]
+        return takers
+
+    def ignores(self, path: str) -> bool:
+        return paths.matches(path, self.ignore_files)
 
     def relation_of(self, source: str) -> str:
         """Name a source in SQL. If a table has taken its name, only that table reads the source."""

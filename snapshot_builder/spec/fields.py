@@ -10,7 +10,8 @@ from snapshot_builder.spec.decimals import full_type, require_scale
 from snapshot_builder.spec.model import Frozen, Name, Names, Texts, one_or_many
 from snapshot_builder.spec.time import ZoneName
 
-FieldType = Literal["text", "integer", "decimal", "real", "boolean", "date", "timestamp"]
+FieldType = Literal["text", "integer", "decimal", "real", "boolean", "date", "datetime", "timestamp"]
+TIME_TYPES = ("date", "datetime", "timestamp")
 NUMBER_TYPES = ("integer", "decimal", "real")
 Negatives = Annotated[tuple[Literal["parentheses", "trailing_minus"], ...], BeforeValidator(one_or_many)]
 
@@ -25,11 +26,11 @@ EPOCH_UNITS = {
 _NAMED_FORMATS = ("iso8601", *EPOCH_UNITS)
 
 _TYPES_OF_SETTING = {
-    "format": ("date", "timestamp"),
+    "format": TIME_TYPES,
     "zone": ("timestamp",),
     "when_repeated": ("timestamp",),
     "when_skipped": ("timestamp",),
-    "nanoseconds": ("timestamp",),
+    "nanoseconds": ("datetime", "timestamp"),
     "scale": ("integer", "decimal"),
     **dict.fromkeys(("decimal_mark", "group_mark", "currency", "negative", "min", "max"), NUMBER_TYPES),
     "decimal_handling": (*NUMBER_TYPES, "text"),
@@ -104,6 +105,8 @@ class SourceField(Frozen):
             )
         if self.format == "epoch_days" and self.type != "date":
             raise ValueError("epoch_days counts dates. Make the field a date.")
+        if self.type == "datetime" and (self.format in EPOCH_UNITS or "%z" in str(self.format)):
+            raise ValueError("This format gives instants, and a datetime has no zone. Make it a timestamp.")
         if self.format and "%Z" in self.format:
             raise ValueError("Zone abbreviations (%Z) are ambiguous. Use an offset (%z), or state `zone`.")
         if self.type == "timestamp" and self.has_local_times and self.zone is None:

@@ -1,8 +1,10 @@
 """What the path of a delivered file declares: the values of some fields, and a date."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -15,6 +17,19 @@ _MONTH = re.compile(f"{_YEAR}{_GAP}{_TWO}(?![0-9])")
 _DATED_FOLDERS = re.compile(
     r"(?:^|/)(?:year=)?([12][0-9]{3})/(?:month=)?([0-9]{1,2})(?:/(?:day=)?([0-9]{1,2}))?(?:/[^/=]+=[^/]*)*/[^/]*$"
 )
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Match a file's name, and as many of its folders as a pattern has.
+
+    >>> matches("exports/orders/part-0.csv", ["orders/*.csv"]), matches("orders/part-0.csv", ["orders*"])
+    (True, False)
+    """
+    parts = path.lower().split("/")
+    return any(
+        len(own) <= len(parts) and all(map(fnmatchcase, parts[-len(own) :], own))
+        for own in (pattern.lower().split("/") for pattern in patterns)
+    )
 
 
 def fields_in(pattern: str) -> list[str]:
@@ -62,6 +77,14 @@ def date_in(path: str, *, or_month: bool = False) -> date | None:
             break
     found = _DATED_FOLDERS.search(path)
     return next(iter(_dates([found.groups("")])), None) if found and (found[3] or or_month) else None
+
+
+def period_in(path: str) -> tuple[date, date] | None:
+    """Return the first day of the day or month that a path names, and the day after it."""
+    if day := date_in(path):
+        return day, day + timedelta(days=1)
+    month = date_in(path, or_month=True)
+    return (month, (month + timedelta(days=31)).replace(day=1)) if month else None
 
 
 def _dates(found: list[tuple[str, ...]]) -> list[date]:

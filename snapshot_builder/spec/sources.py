@@ -1,7 +1,6 @@
 """The part of a contract that says what arrives, and how to read it."""
 
 import codecs
-import fnmatch
 import re
 from datetime import date, timedelta
 from functools import cached_property
@@ -117,7 +116,7 @@ class Override(Frozen):
     def holds_for(self, id: str, file_name: str) -> bool:
         """A file that is being ingested has no id yet, and comes after all that have one."""
         is_within = self.through is None or (bool(id) and int(id[1:]) <= int(self.through[1:]))
-        return is_within and _matches(file_name, self.files)
+        return is_within and paths.matches(file_name, self.files)
 
 
 class Source(Splitting):
@@ -125,7 +124,9 @@ class Source(Splitting):
 
     kind: Literal["events", "changes", "dumps"] = "events"
     description: str = ""
-    files: Texts = Field(("*",), description="Patterns for the names of its files.")
+    files: Texts = Field(
+        ("*",), description="Patterns for the names of its files, or the ends of their paths."
+    )
     path: str | None = Field(
         None, max_length=255, description="A pattern for the end of a file's path, with {FIELD} for a value."
     )
@@ -152,7 +153,10 @@ class Source(Splitting):
     carry_forward_days: int = Field(
         0, ge=0, le=36_600, description="How long a dump stands for later cutoffs."
     )
-    dated_by_name: bool = Field(False, description="A file is as of the cutoff of the date in its name.")
+    dated_by_name: bool | Literal["end"] = Field(
+        False,
+        description="A file is as of the cutoff of the date in its name, or the `end` of that day or month.",
+    )
     may_be_empty: Names = Field(
         (), description="For dumps: the tables that may lose all their rows without a confirmation."
     )
@@ -180,8 +184,8 @@ class Source(Splitting):
             raise ValueError("Write `append`, or the fields of a partition, as in {replace: [shop, day]}.")
         return value
 
-    def takes(self, file_name: str) -> bool:
-        return _matches(file_name, self.files)
+    def takes(self, path: str) -> bool:
+        return paths.matches(path, self.files)
 
     def for_delivery(self, id: str, file_name: str) -> "Source":
         """Apply the overrides that hold for a delivery. Of several for one field, the first holds."""
@@ -320,7 +324,3 @@ class ChangesAsRead(Source):
     """A change log's rows. A delete has only its key, so every other field is optional."""
 
     needed: Names = Field((), description="The fields that an insert or update must have.")
-
-
-def _matches(file_name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch.fnmatchcase(file_name.lower(), pattern.lower()) for pattern in patterns)

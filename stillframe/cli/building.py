@@ -60,7 +60,8 @@ def ingest(
     as_of: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="The data is as of this time: all events before it, or a dump then."
+            metavar="TIME",
+            help="The data is as of this time, or `now`: all events before it, or a dump then.",
         ),
     ] = None,
     covers: Annotated[

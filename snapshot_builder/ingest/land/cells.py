@@ -129,7 +129,9 @@ def _printed(values: pa.Array, field: SourceField) -> pa.Array | None:
     if field.type == "decimal":
         # Beyond six places, Arrow prints small values with an exponent.
         return values.cast(pa.string()) if values.type.scale <= 6 else None
-    is_plain = field.type in ("text", "boolean", "date") or (field.type == "integer" and not field.scale)
+    is_plain = field.type in ("text", "boolean", "date", "datetime") or (
+        field.type == "integer" and not field.scale
+    )
     return values.cast(pa.string()) if is_plain else None
 
 

@@ -31,6 +31,7 @@ CONVERTERS: dict[str, Converter] = {
     "real": numbers.to_real,
     "boolean": values.to_boolean,
     "date": times.to_date,
+    "datetime": times.to_datetime,
     "timestamp": times.to_timestamp,
 }
 _LONGEST_FOOTER = 10

@@ -12,7 +12,7 @@ from snapshot_builder.ingest.parse.floats import float_breaches
 from snapshot_builder.ingest.parse.values import Breach
 from snapshot_builder.ingest.readers import kinds
 from snapshot_builder.ingest.readers.columns import Cell, from_cells
-from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.fields import TIME_TYPES, SourceField
 
 
 class Fitted(NamedTuple):
@@ -39,16 +39,17 @@ def fit(text: pa.Array, cell_kinds: pa.Array, field: SourceField) -> Fitted:
 
 def _fit_kind(text: pa.Array, kind: str, field: SourceField) -> Fitted:
     word, _, number_format = kind.partition(":")
-    # A number in a date or timestamp field is not a time yet: the field's format says what it means.
-    as_number = pa.repeat(field.type not in ("date", "timestamp"), len(text))
+    # A number in a field of times is not a time yet: the field's format says what it means.
+    as_number = pa.repeat(field.type not in TIME_TYPES, len(text))
     match word:
         case kinds.NUMBER:
             return Fitted(text, as_number, [])
         case kinds.FLOAT16 | kinds.FLOAT32 | kinds.FLOAT64:
             return Fitted(text, as_number, float_breaches(text, kind, field))
         case kinds.SHEET_TIME if field.type == "text":
-            # Excel makes dates of codes such as 1-2 and MAR1.
-            return Fitted(text, as_number, [sheet_numbers.NOT_TEXT.at(pc.is_valid(text))])
+            # Excel makes dates of codes such as 1-2 and MAR1. A time of day has no other type than text.
+            is_clock = pc.match_substring_regex(text, r"^\d\d:\d\d:\d\d(?:\.\d+)?$")
+            return Fitted(text, as_number, [sheet_numbers.NOT_TEXT.at(pc.invert(is_clock))])
         case kinds.TIME | kinds.SHEET_TIME:
             return Fitted(_time_text(text, field), pc.match_substring_regex(text, "^[0-9]{4}-"), [])
         case kinds.SHEET_NUMBER:

@@ -1,4 +1,4 @@
-"""Exact conversion of text to dates and UTC instants."""
+"""Exact conversion of text to dates, times without a zone and UTC instants."""
 
 from contextlib import suppress
 from datetime import datetime, time, timedelta
@@ -39,6 +39,21 @@ def to_date(text: pa.Array, field: SourceField) -> Converted:
     else:
         values, breaches = _by_format(text, str(field.format), "not_a_date")
     return Converted(values.cast(pa.date32(), safe=False), breaches)
+
+
+def to_datetime(text: pa.Array, field: SourceField) -> Converted:
+    """Write times without a zone as PostgreSQL prints them, which sorts as the clock does."""
+    if field.format in (None, "iso8601"):
+        mend = (
+            "Write a real time as YYYY-MM-DD HH:MM:SS, or set the field's `format`. Times with an offset need "
+            "the type timestamp."
+        )
+        text, breaches = matching(text, f"{_WALL_TIME}|{DATE}", "not_a_datetime", mend)
+        text, too_fine = _in_microseconds(text, field, "not_a_datetime")
+        values, breaches = text.cast(_INSTANT), breaches + too_fine
+    else:
+        values, breaches = _by_format(text, str(field.format), "not_a_datetime")
+    return Converted(pc.ascii_rtrim(pc.ascii_rtrim(values.cast(pa.string()), "0"), "."), breaches)
 
 
 def to_timestamp(text: pa.Array, field: SourceField) -> Converted:
@@ -85,15 +100,18 @@ def _from_iso_8601(text: pa.Array, field: SourceField) -> Converted:
 
     mend = "Write a real ISO 8601 time, such as 2026-09-08T01:00:00Z, or change the field's `format`."
     text, breaches = matching(text, f"{_WALL_TIME}{_OFFSET}?", "not_a_timestamp", mend)
-    if (pc.max(pc.binary_length(text)).as_py() or 0) > len("2026-09-08T01:00:00.000000"):
-        if not field.nanoseconds:
-            exact = pc.invert(pc.match_substring_regex(text, r"\.[0-9]{6}0*[1-9]"))
-            text, too_fine = keep(text, exact, "not_a_timestamp", _TOO_FINE)
-            breaches += too_fine
-        text = pc.replace_substring_regex(text, r"(\.[0-9]{6})[0-9]+", r"\1")
+    text, too_fine = _in_microseconds(text, field, "not_a_timestamp")
     is_local = pc.match_substring_regex(text, "[T ][0-9:.]+$")
     values, unclear = convert_either(text, is_local, local, _with_offset)
-    return Converted(values, breaches + unclear)
+    return Converted(values, breaches + too_fine + unclear)
+
+
+def _in_microseconds(text: pa.Array, field: SourceField, rule: str) -> Converted:
+    if (pc.max(pc.binary_length(text)).as_py() or 0) <= len("2026-09-08T01:00:00.000000"):
+        return Converted(text, [])
+    exact = pc.invert(pc.match_substring_regex(text, r"\.[0-9]{6}0*[1-9]"))
+    text, breaches = (text, []) if field.nanoseconds else keep(text, exact, rule, _TOO_FINE)
+    return Converted(pc.replace_substring_regex(text, r"(\.[0-9]{6})[0-9]+", r"\1"), breaches)
 
 
 def _with_offset(text: pa.Array) -> Converted:

@@ -142,8 +142,8 @@ class FileReader:
         pairs = {name: former for name, former in pairs.items() if former in old.fields}
         pairs |= {str(new.time): str(old.time)} if new.time and old.time else {}
         change = self._change(then, today, parsed, pairs)
-        is_alike = [(n, f.type) for n, f in old.fields.items()] == [
-            (n, f.type) for n, f in new.fields.items()
+        is_alike = [(n, f.full_type) for n, f in old.fields.items()] == [
+            (n, f.full_type) for n, f in new.fields.items()
         ]
         is_same = not change and is_alike and not self.excused and all(pairs.get(n) == n for n in new.fields)
         kept = {"events": self.file.events} if is_same and not cells else {}
