@@ -15,6 +15,7 @@ from pipelines.resources import ProjectResource
 from pipelines.snapshots import BUILD_CUTOFF, OTHER_CUTOFF_JOB, CutoffConfig
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.spec.settings import Automation, Settings
 from snapshot_builder.store.readiness import due_cutoffs
 from snapshot_builder.store.snapshots import default_of
@@ -147,7 +148,7 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
     stale = (
         cutoff
         for cutoff in reversed(project.snapshots.stale_cutoffs())
-        if not history.rejections_blocking(cutoff)
+        if not history.rejections_blocking(cutoff, sources_with_history(contract))
     )
     # An edit that closes the default snapshot would lock its users out until the next cutoff.
     default = default_of(project.store, history)

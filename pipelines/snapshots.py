@@ -81,6 +81,7 @@ def _publish_snapshot(check_names: dict[str, str], outputs: list[str]) -> dg.OpD
                     metadata={
                         "offending count": finding.offending,
                         "waived count": len(finding.waived),
+                        **({} if finding.ran else {"not run": "It reads what is not known for this cutoff."}),
                         **(shown if finding.offending else {}),
                     },
                 )

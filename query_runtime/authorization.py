@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from query_runtime.audit.clearance import Clearance
 from query_runtime.catalog import Catalog
+from query_runtime.reconstructed import without_unknown
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied, Invalid, listing
 from snapshot_builder.spec.fingerprints import Closure
@@ -84,7 +85,7 @@ def resolve_catalog(
     )
     if closed and not catalog.access.columns:
         catalog.require_open(next(iter(closed)))
-    return catalog
+    return without_unknown(catalog, snapshot.manifest)
 
 
 def is_closed_to(access: Access, closure: Closure, today: Contract) -> bool:

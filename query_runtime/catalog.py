@@ -1,7 +1,7 @@
 """The authorized catalog: the tables and columns that one caller can name in one snapshot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +22,21 @@ class Catalog:
     integer_ranges: Mapping[str, Mapping[str, tuple[int, int]]] = field(default_factory=dict)
     # The tables that the role has but an edit of the contract has closed, each with what to tell the caller.
     closed: Mapping[str, str] = field(default_factory=dict)
+    # The granted columns that are not known for the cutoff, with what to tell the caller. `access` lacks them.
+    unknown: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    @cached_property
+    def nameable(self) -> "Catalog":
+        """The catalog with the unknown columns put back, so that a query means what it does at any other cutoff."""
+        if not self.unknown:
+            return self
+        known = self.access.columns
+        columns = {
+            name: tuple(each for each in table.columns if each in granted)
+            for name, table in self.contract.tables.items()
+            if (granted := {*known.get(name, ()), *self.unknown.get(name, ())})
+        }
+        return replace(self, access=replace(self.access, columns=columns), unknown={})
 
     def require_open(self, table: str) -> None:
         if table in self.closed:

@@ -24,6 +24,7 @@ from query_runtime.notices import (
     withheld_notice,
 )
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
+from query_runtime.reconstructed import require_known, unknown_notices, without_unknown
 from query_runtime.reports import Report, ReportColumn, UsableReport
 from query_runtime.request import Request
 from query_runtime.results import ExtractResult, Notice, Replay, Result, ResultColumn
@@ -116,6 +117,7 @@ class Gateway:
                 trail.tables = list(trail.extract_columns)
                 extract = self._extracts.open(view.snapshot, catalog.access, trail.extract_columns, None)
                 _describe(trail, view, catalog.access, extract)
+                trail.notices += unknown_notices(catalog)
             if extract and trail.outcome is Outcome.OK:
                 deliver(extract)
                 return trail.result(
@@ -211,7 +213,7 @@ class Gateway:
     def _usability(self, report: Report, catalog: Catalog) -> UsableReport | StillframeError:
         def checked() -> UsableReport | StillframeError:
             try:
-                found = check_query(report.sql, catalog, allow=frozenset(report.allow))
+                found = check_query(report.sql, catalog.nameable, allow=frozenset(report.allow))
             except StillframeError as error:
                 return error.with_traceback(None)
             return UsableReport(report, found.reads, found.parameters.keys(), found.bounds)
@@ -292,16 +294,19 @@ class Gateway:
         access = (
             replay.recorded_access(record, view.snapshot, granted)
             if is_own
-            else replay.carried_over(record, granted)
+            else replay.carried_over(record, granted.nameable)
         )
+        catalog = without_unknown(replace(granted.nameable, access=access), view.snapshot.manifest)
+        access = catalog.access
         # A wrong-answer rule that was added since must not stand between an auditor and the answer.
         checked = check_query(
             str(record.sql),
-            replace(granted, access=access),
+            catalog.nameable,
             allow=frozenset(ALLOWABLE_RULES),
             has_window=bool(record.window),
             deadline=deadline,
         )
+        require_known(catalog, checked.reads)
         replay.require_still_granted(access, checked.reads, granted)
         if trail.is_wordless:
             replay.require_no_words_in_rows(record, checked, granted.contract)
@@ -345,9 +350,10 @@ class Gateway:
             (catalog,),
             (sql, trail.allow, has_window),
             lambda: check_query(
-                sql, catalog, allow=frozenset(trail.allow), has_window=has_window, deadline=deadline
+                sql, catalog.nameable, allow=frozenset(trail.allow), has_window=has_window, deadline=deadline
             ),
         )
+        require_known(catalog, checked.reads)
         given = report.arguments(request.params) if report else request.params
         cutoff = view.snapshot.manifest.cutoff_utc
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from query_runtime.catalog import View
+from query_runtime.reconstructed import reconstruction_notices
 from query_runtime.reports import ReportColumn
 from query_runtime.results import Notice, ResultColumn, Value
 from snapshot_builder.spec.errors import counted, listing
@@ -14,7 +15,15 @@ _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
 # They tell only of the snapshot, so they quote nobody's words.
-OF_THE_SNAPSHOT = ("withdrawn", "unsupported", "stale", "older_contract", "carried_forward", "rows_withheld")
+OF_THE_SNAPSHOT = (
+    "withdrawn",
+    "unsupported",
+    "stale",
+    "older_contract",
+    "carried_forward",
+    "reconstructed",
+    "rows_withheld",
+)
 
 
 def coverage_notices(view: View, window: Window | None) -> Iterator[Notice]:
@@ -48,6 +57,7 @@ def coverage_notices(view: View, window: Window | None) -> Iterator[Notice]:
         if known.basis == "carried_forward":
             message = f"{source} is as it stood at {utc_text(known.through)}, carried forward to the cutoff."
             yield Notice(code="carried_forward", message=message)
+    yield from reconstruction_notices(snapshot.manifest)
     if window and window.end_utc > cutoff:
         yield Notice(
             code="window_past_cutoff",

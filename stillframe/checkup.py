@@ -7,6 +7,7 @@ from query_runtime.guard.check import check_query
 from query_runtime.reports import Report
 from query_runtime.sandbox.confinement import available_landlock
 from snapshot_builder.build.fold import Fold
+from snapshot_builder.ingest.misdated_dumps import refuse_misdated_since
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
 from snapshot_builder.spec.errors import Invalid, StillframeError, listing
 from snapshot_builder.spec.grants import Access
@@ -34,6 +35,8 @@ def check_project(project: Project) -> Checkup:
     project.store.journal.require_whole()
     recipe = Fold(project.store, contract, History(), now(), project.state / "offending").rehearse()
     project.follow_contract(contract, commit=False)
+    with project.store.disk.scratch() as scratch:
+        refuse_misdated_since(project.store, contract, scratch)
     users, reports = list(project.files.policy().users), project.files.report_names()
     catalog, examples = _widest_catalog(contract), project.files.examples().examples
     for name in reports:

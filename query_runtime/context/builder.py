@@ -18,6 +18,7 @@ from query_runtime.context.schema import Schema, visible_schema
 from query_runtime.gateway import Gateway
 from query_runtime.memo import IdentityMemo
 from query_runtime.ports import Governance
+from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
 from snapshot_builder.spec.settings import ContextSettings
@@ -101,6 +102,7 @@ class ContextBuilder:
         if not (context and context.complete):
             nearness = self._nearness(question, prepared, download, notices)
             context = attempt(nearness) if nearness or not context else context
+        notices += [*reconstruction_notices(view.snapshot.manifest), *unknown_notices(view.catalog)]
         return context.model_copy(update={"notices": context.notices + notices, **_identity(view)})
 
     def _prepare(self, view: View) -> Prepared:

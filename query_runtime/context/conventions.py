@@ -4,16 +4,21 @@ from collections.abc import Collection, Iterator
 
 from query_runtime.catalog import View
 from query_runtime.context.sql_names import sql_name
+from query_runtime.reconstructed import unknown_names
 from snapshot_builder.spec.contract import authorized_relation
+from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.time import to_local, utc_text
 
 
 def opening(view: View) -> str:
     contract, cutoff = view.catalog.contract, view.snapshot.manifest.cutoff
-    return (
+    unknown = listing(unknown_names(view.catalog), 20)
+    stands = (
         f"SQLite. The data stands as of {utc_text(cutoff)} "
         f"({to_local(cutoff, contract.time_zone):%A %Y-%m-%d %H:%M} in {contract.time_zone})."
     )
+    lacks = f"Not known for that time: {unknown}. If the question needs one, say so, and put nothing in its place."
+    return " ".join([stands, *view.snapshot.manifest.reconstruction, *([lacks] if unknown else [])])
 
 
 def conventions(view: View, types: Collection[str], *, brief: bool) -> Iterator[str]:

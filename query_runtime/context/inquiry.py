@@ -87,6 +87,7 @@ class Inquiry:
                 each.reads,
             )
             for name, each in self._reports.items()
+            if self._view.catalog.unknown.keys().isdisjoint(each.reads)
         ]
         for score, reads in sorted(alike, key=lambda pair: -pair[0])[:_MOST_ALIKE]:
             if score >= _ALIKE:

@@ -19,6 +19,8 @@ class Check(NamedTuple):
     waivable_on: str | None = None
     # The tables that a built-in check reads. A business rule's are found by parsing it.
     reads: tuple[str, ...] = ()
+    # For a reference, the columns that it compares, each with its table.
+    compares: tuple[tuple[str, str], ...] = ()
 
 
 def checks_of(contract: Contract) -> Iterator[Check]:
@@ -132,5 +134,12 @@ def _reference(contract: Contract, table: str, name: str) -> Check:
     cardinality = reference.cardinality.replace("_", " ")
     description = f"Rows of {table} refer to rows of {reference.table}, {cardinality}."
     return Check(
-        f"{table}.references.{name}", description, " UNION ALL ".join(parts), reads=(table, reference.table)
+        f"{table}.references.{name}",
+        description,
+        " UNION ALL ".join(parts),
+        reads=(table, reference.table),
+        compares=(
+            *((table, each) for each in reference.columns),
+            *((reference.table, each) for each in targets),
+        ),
     )

@@ -14,7 +14,7 @@ from snapshot_builder.build.sql.syntax import bad_sql
 from snapshot_builder.build.waivers import Key, Waivable, key_as_text
 from snapshot_builder.engine.database import Database, one_row
 from snapshot_builder.engine.offenders import shown, write_csv
-from snapshot_builder.spec.errors import Rejected, command, counted
+from snapshot_builder.spec.errors import Rejected, command, counted, listing
 from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen
 
 _SAMPLE_ROWS = 10
@@ -33,6 +33,8 @@ class Finding(Frozen):
     # The command that would waive the first offending row, and the keys of those that are waived.
     waive_first: str | None = None
     waived: list[Key] = []
+    # False if it reads what a reconstructed snapshot does not know.
+    ran: bool = True
 
 
 def run_check(
@@ -89,7 +91,7 @@ def run_contract_sql(database: Database, sql: str, subject: str) -> list[tuple[A
         ) from None
 
 
-def refusal(findings: Sequence[Finding]) -> Rejected:
+def refusal(findings: Sequence[Finding], wound_back: Sequence[str] = ()) -> Rejected:
     failed = [finding for finding in findings if finding.offending]
     lines = [f"Nothing was published: the data breaks {counted(len(failed), 'rule')}."]
     for finding in failed:
@@ -100,6 +102,11 @@ def refusal(findings: Sequence[Finding]) -> Rejected:
         lines.append(f"  All offending rows: {finding.offending_rows}")
         if finding.waive_first:
             lines.append(f"  If the first row is true, run: {finding.waive_first}")
+    if wound_back:
+        lines.append(
+            f"A later dump was wound back for {listing(wound_back)}. If the dump itself keeps these rules, look at "
+            "their `history`: a row may appear before its parent, or a column that changes be called `fixed`."
+        )
     lines.append(
         "Deliver what is missing, mend the contract, or take back what is wrong: for an event, "
         f"{command('retract', 'EVENT_ID')}; for a file or a dump, {command('retract', '--delivery', 'FILE')}"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,8 @@ from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
+from snapshot_builder.build.past.knowledge import Knowledge
+from snapshot_builder.build.past.winding import Winder
 from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.sharded_stage import (
@@ -36,6 +39,8 @@ from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.grants import Columns
 from snapshot_builder.spec.manifest import FORMAT, Fingerprint, Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.reconstruction import as_reconstructed
+from snapshot_builder.store.dump_choice import choose_dumps
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
 
@@ -59,6 +64,10 @@ class Fold:
     waived: list[WaivedRow] = field(default_factory=list)
     rule_columns: dict[str, Columns] = field(default_factory=dict)
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
+    known: Knowledge = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.known = Knowledge(self.contract, choose_dumps(self.contract, self.history, self.cutoff))
 
     def run(self) -> Self:
         """Fill `tables` and `findings`, or raise if any check fails."""
@@ -78,7 +87,10 @@ class Fold:
         self.tables, self.findings, self.waived = {}, [], []
         with self._workspace() as (database, _):
             recipe = compile_recipe(self.contract, database)
-        self.fingerprints = table_fingerprints(self.contract, recipe)
+            self.known.trace(recipe.selects)
+            loosened = as_reconstructed(self.contract, self.known.wound_back, self.known.unknown)
+            recipe = recipe if loosened is self.contract else compile_recipe(loosened, database)
+        self.fingerprints = table_fingerprints(self.contract, recipe, self.known.wound_back)
         rules: dict[str, Select] = {}
         for number, stage in enumerate([*recipe.per_entity, recipe.whole]):
             rules |= {check.name: select for check, select in stage.checks}
@@ -127,8 +139,9 @@ class Fold:
             self._sources(database).expose(name, only_touched=base is not None)
         self._expose_earlier_tables(stage, database)
         runner = SqlRunner(database, self.contract, self.format)
+        winder = Winder(database, self.known, self.cutoff, self.offenders_folder)
         for name, select in stage.tables.items():
-            self._create_table(runner, name, select)
+            winder.create_table(name, select, partial(self._create_table, runner))
         self._judge(stage, database, runner.offenders)
         refuse_ties(runner.ties)
         for name in stage.tables:
@@ -173,13 +186,16 @@ class Fold:
     ) -> None:
         """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""
         for check, select in stage.checks:
+            if not self.known.can_run(check, select):
+                self.findings.append(Finding(rule=check.name, description=check.description, ran=False))
+                continue
             self.findings.append(
                 run_check(database, check, sql, self.offenders_folder, self._waivable(stage, check, select))
                 if (sql := offenders_of(check, select))
                 else Finding(rule=check.name, description=check.description)
             )
         if any(finding.offending for finding in self.findings):
-            raise refusal(self.findings)
+            raise refusal(self.findings, self.known.wound_back)
 
     def _waivable(self, stage: Stage, check: Check, select: Select) -> Waivable | None:
         if not (table := check.waivable_on) or not (key := self.contract.tables[table].key):

@@ -27,6 +27,7 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import MissingData, NotCompleted
 from snapshot_builder.spec.manifest import FORMAT, Completeness, Manifest
 from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
 from snapshot_builder.store.readings import require_read_by
@@ -113,6 +114,7 @@ def _existing(store: Store, contract: Contract, publication: Publication) -> Bui
             rule=name,
             description=description,
             waived=[row.key for row in manifest.waived if row.rule == name],
+            ran=name in manifest.rules,
         )
         for name, description, *_ in checks_of(contract)
     ]
@@ -168,7 +170,9 @@ def _gathered(fold: Fold, shards: Shards) -> Fold:
     for files, folded in zip(all_files, in_parallel(fetched, all_files), strict=True):
         prefolded.setdefault(files.stage, []).append(folded)
     # The shards hold the events as of the plan. Unless more have come, a waiver made since then counts.
-    is_overtaken = fold.history.changes_affecting(fold.cutoff, since=plan.journal_position)
+    is_overtaken = fold.history.changes_affecting(
+        fold.cutoff, since=plan.journal_position, with_history=sources_with_history(fold.contract)
+    )
     history = fold.history.as_of(plan.journal_position) if is_overtaken else fold.history
     return replace(fold, history=history, prefolded=prefolded).run()
 
@@ -176,13 +180,14 @@ def _gathered(fold: Fold, shards: Shards) -> Fold:
 def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
     """Return None if the journal has changed in a way that the fold did not see."""
     store, contract, cutoff, seen = fold.store, fold.contract, fold.cutoff, fold.history
+    dumps, with_history = fold.known.dumps, sources_with_history(contract)
 
     def decide(history: History) -> tuple[list[Record], Built | None]:
         require_read_by(store, history, contract)
         require_ready(contract, history, cutoff)
         if current := up_to_date(contract, history, cutoff):
             return [], _existing(store, contract, current)
-        if history.changes_affecting(cutoff, since=seen.position):
+        if history.changes_affecting(cutoff, since=seen.position, with_history=with_history):
             return [], None
         stem = name_stem(contract, cutoff)
         earlier = [
@@ -203,22 +208,25 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             deliveries=tuple(
                 delivery.id
                 for name in contract.sources
-                for delivery in seen.deliveries_before(name, cutoff) or seen.dump_parts(name, cutoff)
+                for delivery in (dumps[name].parts if name in dumps else seen.deliveries_before(name, cutoff))
             ),
             corrections=tuple(seen.corrections),
             completeness=completeness,
-            rules=tuple(finding.rule for finding in fold.findings),
+            rules=tuple(finding.rule for finding in fold.findings if finding.ran),
             waived=tuple(fold.waived),
             rule_columns=fold.rule_columns,
             fingerprints=fold.fingerprints,
+            wound_back=tuple(fold.known.wound_back),
+            unknown=fold.known.unknown,
             libraries=libraries(),
             tables={name: fold.tables[name] for name in contract.tables},
         )
         sha256 = store.objects.add_json(manifest.model_dump_json().encode())
         shared = {
-            name: getattr(manifest, name) for name in Publication.model_fields.keys() - {"kind", "manifest"}
+            name: getattr(manifest, name)
+            for name in Publication.model_fields.keys() & Manifest.model_fields.keys()
         }
         built = Built(manifest=manifest, manifest_sha256=sha256, new=True, rules=fold.findings)
-        return [Publication(**shared, manifest=sha256)], built
+        return [Publication(**shared, manifest=sha256, with_history=with_history)], built
 
     return store.commit(decide)

@@ -10,6 +10,7 @@ from snapshot_builder.build.sql.syntax import Select, parse_select
 from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.reconstruction import appears_with
 
 
 @dataclass
@@ -41,6 +42,11 @@ class Recipe:
     # What may mix entities. It runs last, and can read the tables of the other stages.
     whole: Stage
 
+    @property
+    def selects(self) -> dict[str, Select]:
+        """Every table's SELECT, in an order in which they can be built."""
+        return {name: each for stage in (*self.per_entity, self.whole) for name, each in stage.tables.items()}
+
 
 def compile_recipe(contract: Contract, database: Database) -> Recipe:
     relations = [*contract.tables, *contract.inputs]
@@ -48,7 +54,7 @@ def compile_recipe(contract: Contract, database: Database) -> Recipe:
         name: parse_select(database, contract.table_sql(name), relations, f"the table {name}")
         for name in contract.tables
     }
-    tables = {name: selects[name] for name in _build_order(selects)}
+    tables = {name: selects[name] for name in _build_order(contract, selects)}
     entity_stages = list(_entity_stages(contract))
 
     def select_of(check: Check) -> Select:
@@ -69,8 +75,10 @@ def compile_recipe(contract: Contract, database: Database) -> Recipe:
     return Recipe(stages, Stage((), list(contract.sources), tables, checks=checks))
 
 
-def _build_order(selects: Mapping[str, Select]) -> list[str]:
+def _build_order(contract: Contract, selects: Mapping[str, Select]) -> list[str]:
     graph = {name: sorted(select.reads & selects.keys()) for name, select in selects.items()}
+    for name, table in contract.tables.items():
+        graph[name] += [parent.table] if (parent := appears_with(table)) else []
     try:
         return list(TopologicalSorter(graph).static_order())
     except CycleError as error:

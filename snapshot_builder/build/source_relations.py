@@ -18,6 +18,7 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import FORMAT
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import ROW_ID
+from snapshot_builder.store.dump_choice import choose_dump
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
@@ -38,13 +39,8 @@ class SourceRelations:
         if source.is_database:
             from snapshot_builder.build.dumped_tables import expose_dump
 
-            expose_dump(
-                self.database,
-                self.store.objects,
-                self.contract,
-                name,
-                self.history.dump_at(name, self.cutoff),
-            )
+            parts = choose_dump(self.contract, self.history, name, self.cutoff).parts
+            expose_dump(self.database, self.store.objects, self.contract, name, next(iter(parts), None))
             return
         deliveries = self.history.deliveries_before(name, self.cutoff)
         rows = (
@@ -91,5 +87,5 @@ class SourceRelations:
 
     def _dumped_rows(self, name: str) -> str:
         log = EventLog(self.store, self.contract, name)
-        files = list(map(all_rows, self.history.dump_parts(name, self.cutoff)))
+        files = list(map(all_rows, choose_dump(self.contract, self.history, name, self.cutoff).parts))
         return f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)})"

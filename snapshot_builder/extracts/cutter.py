@@ -99,6 +99,7 @@ def _description(snapshot: Snapshot, access: Access) -> Iterator[Statement]:
         "manifest_sha256": snapshot.manifest_sha256,
         "time_zone": snapshot.contract.time_zone,
         "scope": json.dumps(access.grants),
+        **({"reconstructed": " ".join(manifest.reconstruction)} if manifest.reconstruction else {}),
     }
     table = Table(grain="this extract", columns={name: Column(type="text") for name in facts})
     return table_statements(

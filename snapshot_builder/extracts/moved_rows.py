@@ -31,7 +31,9 @@ def withheld_positions(
                 store.objects, each.contract, table, each.manifest.tables[table]
             )
             for each in (snapshot, *versions.values())
+            # A version that does not know whose the rows were has moved none.
             if table in each.manifest.tables
+            and (each is snapshot or table not in each.manifest.unknown.tables | each.manifest.unknown.scopes)
         }
         search = _Search(database, snapshot, table, files)
         for names, held in access.withholding:
@@ -86,7 +88,10 @@ class _Search:
         scoping = {
             c for each in (self._old, later) for c in scope_columns(each.contract, self._table).values()
         }
-        shared = [name for name in old.columns if name in new.columns]
+        unknown = {
+            c for each in (self._old, later) for c in each.manifest.unknown.columns.get(self._table, ())
+        }
+        shared = [name for name in old.columns if name in new.columns and name not in unknown]
         key = old.key if set(old.key) <= set(shared) else ()
 
         def packed(names: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from snapshot_builder.history.provenance import Step, step_of
 from snapshot_builder.history.sides import Side
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.store.history import Change, History
 from snapshot_builder.store.records import Delivery
 
@@ -21,8 +22,12 @@ def causes(database: Database, before: Side, after: Side, differing: Mapping[str
         (side.snapshot.manifest for side in (before, after)),
     )
     first, second = sorted((one.journal_position, other.journal_position))
-    changes = history.as_of(second).changes_affecting(min(one.cutoff, other.cutoff), since=first)
-    edits = list(_changed_keys((), *(_as_data(side.snapshot.contract) for side in (before, after))))
+    contracts = [after.store.contract(each.contract) for each in (one, other)]
+    with_history = {name for each in contracts for name in sources_with_history(each)}
+    changes = history.as_of(second).changes_affecting(
+        min(one.cutoff, other.cutoff), since=first, with_history=with_history
+    )
+    edits = list(_changed_keys((), *map(_as_data, contracts)))
     if before.is_whole and after.is_whole:
         steps = [step_of(history, history.entries[each.position - 1], each.record) for each in changes]
     else:
@@ -47,7 +52,14 @@ def _within_grant(
         return
     store, contract = sides[-1].store, sides[-1].snapshot.contract
     old, new = (side.tables for side in sides)
-    usable = {name: tuple(c for c in new[name].columns if c in old[name].columns) for name in differing}
+    usable = {
+        name: tuple(
+            c
+            for c in new[name].columns
+            if c in old[name].columns and not any(s.unknown.gap(name, [c]) for s in sides)
+        )
+        for name in differing
+    }
     traces = {
         source: [
             _trace(database, sides, each, differing[each.table], f"trace_{number}_{index}")

@@ -8,7 +8,7 @@ from snapshot_builder.engine.offenders import shown
 from snapshot_builder.history.causes import causes
 from snapshot_builder.history.provenance import Step
 from snapshot_builder.history.sides import Side
-from snapshot_builder.spec.errors import Invalid, suggestion
+from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
 from snapshot_builder.spec.model import Frozen, quote
 
 
@@ -37,6 +37,8 @@ class Diff(Frozen):
     after: str
     tables: dict[str, TableDiff]
     causes: list[Step]
+    # That a side is reconstructed, and what could not be compared for that reason.
+    remarks: list[str] = []
 
 
 def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
@@ -44,6 +46,13 @@ def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
     for name in only:
         if name not in names:
             raise Invalid("unknown_table", f"Neither snapshot has a table {name!r}.{suggestion(name, names)}")
+        for side in (before, after):
+            if name in side.unknown.tables:
+                raise MissingData(
+                    "not_known",
+                    f"{name} is not known in {side.snapshot.manifest.snapshot}. {side.unknown.tables[name]}",
+                )
+    names = [name for name in names if not (before.unknown.gap(name) or after.unknown.gap(name))]
     tables, differing = {}, {}
     with after.store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
         for number, name in enumerate(each for each in names if not only or each in only):
@@ -54,7 +63,17 @@ def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
                 differing[name] = f"(SELECT unnest(cells) FROM ({both}) WHERE cells IS NOT NULL)"
         steps = causes(database, before, after, differing)
     old, new = (side.snapshot.manifest.snapshot for side in (before, after))
-    return Diff(before=old, after=new, tables=tables, causes=steps)
+    return Diff(before=old, after=new, tables=tables, causes=steps, remarks=_remarks(before, after))
+
+
+def _remarks(*sides: Side) -> list[str]:
+    remarks = dict.fromkeys(
+        f"{side.snapshot.manifest.snapshot}: {each}"
+        for side in sides
+        for each in side.snapshot.manifest.reconstruction
+    )
+    unknown = dict.fromkeys(name for side in sides if not side.access for name in side.unknown.names())
+    return [*remarks, *([f"Not known, so not compared: {listing(unknown, 20)}."] if unknown else [])]
 
 
 def _compare(
@@ -67,7 +86,11 @@ def _compare(
         return int(one_row(database, f"SELECT count(*) FROM ({rows})")[0])
 
     old, new = before.tables.get(name), after.tables.get(name)
-    old_columns, new_columns = (table.columns if table else {} for table in (old, new))
+    unknown = {column for side in (before, after) for column in side.unknown.columns.get(name, ())}
+    old_columns, new_columns = (
+        {each: column for each, column in table.columns.items() if each not in unknown} if table else {}
+        for table in (old, new)
+    )
     shared = [column for column in new_columns if column in old_columns]
     counts: dict[str, Any] = {
         "columns_added": [column for column in new_columns if column not in shared],

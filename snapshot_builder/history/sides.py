@@ -13,6 +13,7 @@ from snapshot_builder.extracts.moved_rows import withheld_positions
 from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.spec.grants import Access, holds
 from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.reconstruction import Unknown
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
 from snapshot_builder.store.snapshots import Snapshots
@@ -33,6 +34,10 @@ class Side:
     def store(self) -> Store:
         return self.snapshots.store
 
+    @property
+    def unknown(self) -> Unknown:
+        return self.snapshot.manifest.unknown
+
     @cached_property
     def tables(self) -> Mapping[str, Table]:
         contract = self.snapshot.contract
@@ -41,7 +46,8 @@ class Side:
 
     @property
     def has_every_column(self) -> bool:
-        every = {name: tuple(table.columns) for name, table in self.snapshot.contract.tables.items()}
+        tables = self.snapshot.contract.tables
+        every = {name: tuple(tables[name].columns) for name in tables if name not in self.unknown.tables}
         return self.access is None or holds(self.access.columns, every)
 
     @property

@@ -13,6 +13,7 @@ from snapshot_builder.ingest.cut_short import refuse_unended
 from snapshot_builder.ingest.emptied_tables import confirm_emptied
 from snapshot_builder.ingest.intent import Intent, require_past
 from snapshot_builder.ingest.land.staging import Staged
+from snapshot_builder.ingest.misdated_dumps import refuse_misdated_files, settled_by_true_time
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
 from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
@@ -87,6 +88,7 @@ class DumpAdmission:
         settled = [
             Settlement(rejection=r.id) for r in waiting if _is_its_file(r, dump) or not (parts or r.is_part)
         ]
+        settled += settled_by_true_time(dump, history)
         is_filled = has_rows_beside or any(each.events.rows for each in parts)
         confirmed = (
             []
@@ -112,6 +114,7 @@ class DumpAdmission:
         known = {each.sha256 for each in history.files_of(log.name)}
         new = [v for v in verdicts if v.status == "accepted" and v.staged.arrival.sha256 not in known]
         refuse_unended(new, log.name, log.declared, history, self.intent)
+        refuse_misdated_files(verdicts, log, database, history)
         sizes = Counter(v.as_of for v in verdicts if self._is_part(v.staged.arrival.path or "", log))
         filled = {v.as_of for v in verdicts if v.staged.arrival.events.rows}
         entry, earlier = list[Record](), set(history.dumps)
@@ -176,7 +179,7 @@ class DumpAdmission:
         dated = [] if self.intent.as_of else ["--as-of", stamp]
         replacing = (word for each in parts for word in ("--replaces", each.id))
         mends = [
-            "State another time or, if this is the whole dump, run: "
+            "If it was taken at another time, state that one. If this is the whole dump, run: "
             + self.intent.command(shown_as, *dated, *replacing)
         ]
         if draft.sha256:

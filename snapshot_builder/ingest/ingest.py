@@ -16,10 +16,12 @@ from snapshot_builder.ingest.dumps import DumpAdmission, free_second, stated_tim
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.land.masking import load_masker
 from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
+from snapshot_builder.ingest.misdated_dumps import refuse_misdated
 from snapshot_builder.ingest.parse.tally import Tally
 from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt, reread_receipt
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.time import now
 from snapshot_builder.store.history import History
 from snapshot_builder.store.inbox import delivered_files, end_of_path
 from snapshot_builder.store.readings import read_otherwise
@@ -150,9 +152,12 @@ class _Ingest:
             name=name,
             contract=contract.digest,
             as_of=stated or dumped.at.replace(microsecond=0),
+            read_until=None if stated else now(),
             tables=dumped.tables,
             mask_key=masker.fingerprint if masker and contract.sources[source].masks else None,
         )
+
+        refuse_misdated(self.store, contract, draft, self.stager.scratch)
 
         def is_same(earlier: Dump) -> bool:
             return (earlier.as_of, earlier.tables) == (draft.as_of, draft.tables)

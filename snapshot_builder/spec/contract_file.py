@@ -6,7 +6,7 @@ from pathlib import Path
 
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract, authorized_relation
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.history_checks import history_problems
+from snapshot_builder.spec.history_checks import history_conflicts, history_problems
 from snapshot_builder.spec.problems import Problem, name_clashes, unknown_names
 from snapshot_builder.spec.source_checks import source_problems
 from snapshot_builder.spec.tables import Rule, Table
@@ -22,7 +22,8 @@ def load_contract(folder: Path) -> Contract:
     file = YamlFile(folder / CONTRACT_FILE, "bad_contract")
     contract = file.validate(Contract)
     # Each stage relies on the names that the stages before it have checked.
-    for stage in (_names, source_problems, _tables, _rules, _reaches, _scope_paths, history_problems):
+    stages = (_names, source_problems, _tables, _rules, _reaches, _scope_paths)
+    for stage in (*stages, history_problems, history_conflicts):
         file.check(stage(contract))
 
     def with_sql(kind: str, name: str, item: Table | Rule) -> Table | Rule:

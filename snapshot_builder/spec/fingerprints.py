@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import Fingerprint
+from snapshot_builder.spec.reconstruction import appears_with, declared_times
 
 # A string or a quoted name, or else a run of spaces and comments.
 _QUOTED_OR_LAYOUT = re.compile(r"""('[^']*'|"[^"]*")|(?:[ \t\r\n]|--[^\r\n]*|/\*.*?\*/)+""", re.DOTALL)
@@ -19,7 +20,7 @@ _SOURCE_ROLES = {"kind", "table", "id", "type", "time", "times", "key", "path", 
 class Edit(NamedTuple):
     """A difference between today's contract and a table's fingerprint."""
 
-    kind: Literal["sql", "source", "scope", "mask"]
+    kind: Literal["sql", "source", "scope", "mask", "history"]
     # A table, an input, a dimension or a field.
     subject: str
     # What it is today, so that an operator's word on one edit does not cover the next.
@@ -31,6 +32,7 @@ class Edit(NamedTuple):
             "source": "{} is read differently",
             "scope": "its scope by {} changed",
             "mask": "{} may be masked or dropped now",
+            "history": "the history of {} changed",
         }[self.kind].format(self.subject)
 
 
@@ -53,7 +55,9 @@ class _Field(NamedTuple):
     is_masked: bool
 
 
-def fingerprints(contract: Contract, reads: Mapping[str, Collection[str]]) -> dict[str, Fingerprint]:
+def fingerprints(
+    contract: Contract, reads: Mapping[str, Collection[str]], wound_back: Collection[str] = ()
+) -> dict[str, Fingerprint]:
     """`reads` has the relations that each table's SQL names."""
     inputs, found = contract.inputs, {}
     for name in contract.tables:
@@ -64,12 +68,17 @@ def fingerprints(contract: Contract, reads: Mapping[str, Collection[str]]) -> di
                 if each in contract.tables:
                     links = (contract.link(each, dimension) for dimension in contract.scope)
                     waiting += [*reads[each], *(link.table for link in links if link)]
+                    if each in wound_back and (parent := appears_with(contract.tables[each])):
+                        waiting.append(parent.table)
         own = sorted(inputs[each] for each in reached if each not in contract.tables)
         found[name] = Fingerprint(
             tables={each: _sql_digest(contract, each) for each in sorted(reached & contract.tables.keys())},
             inputs={each: _input_digest(contract, each, contract) for each in own},
             scopes={dimension: _scope_digest(contract, name, dimension) for dimension in contract.scope},
             masked=tuple(f"{i}.{n}" for i in own for n, f in _fields(contract, i).items() if f.is_masked),
+            histories={
+                each: history_digest(contract, each) for each in sorted(reached) if each in wound_back
+            },
         )
     return found
 
@@ -101,12 +110,27 @@ def edits_since(
             and not today.tables[name].reach(dimension).public
             and not built_with.tables[name].reach(dimension).restricted
         ]
-        compared = ((sql, then.tables), (inputs, then.inputs), (scopes, then.scopes))
+        past = [Edit("history", each, history_digest(today, each)) for each in then.histories]
+        compared = ((sql, then.tables), (inputs, then.inputs), (scopes, then.scopes), (past, then.histories))
         yield name, (*(e for edits, old in compared for e in edits if e.digest != old[e.subject]), *masks)
 
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def history_digest(contract: Contract, name: str) -> str:
+    """Digest a table's `history`, and all that decides how its times are read."""
+    if (table := contract.tables.get(name)) is None:
+        return ""
+    parent = appears_with(table)
+    return digest_of(
+        [
+            table.model_dump(include={"history"}, exclude_defaults=True),
+            parent and [parent.table, parent.columns, contract.parent_columns(parent)],
+            [[table.columns[time].form, contract.time_zone] for time, _ in declared_times(table)],
+        ]
+    )
 
 
 def _sql_digest(contract: Contract, name: str) -> str:

@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import Final, Literal, NamedTuple
 
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.model import Frozen
+from snapshot_builder.spec.reconstruction import Unknown
 from snapshot_builder.spec.time import Instant, utc_text
 
 ScopeValue = str | int
@@ -43,8 +45,9 @@ class StoredTable(Frozen):
 class Completeness(Frozen):
     """How far a source is known to have delivered."""
 
+    # For a source that was carried forward or reconstructed, the time of its dump.
     through: Instant
-    basis: Literal["stated", "inferred", "carried_forward"]
+    basis: Literal["stated", "inferred", "carried_forward", "reconstructed"]
 
 
 class WaivedRow(Frozen):
@@ -67,6 +70,8 @@ class Fingerprint(Frozen):
     # How each dimension reaches it.
     scopes: dict[str, str]
     masked: tuple[str, ...] = ()
+    # The `history` of those of its tables that were wound back.
+    histories: dict[str, str] = {}
 
 
 class Manifest(Frozen):
@@ -86,6 +91,9 @@ class Manifest(Frozen):
     # For each waived rule, the columns of which a breach tells something.
     rule_columns: dict[str, dict[str, tuple[str, ...]]] = {}
     fingerprints: dict[str, Fingerprint] = {}
+    # The tables that were made from a later dump, and what that leaves unknown.
+    wound_back: tuple[str, ...] = ()
+    unknown: Unknown = Unknown()
     libraries: dict[str, str]
     tables: dict[str, StoredTable]
 
@@ -93,13 +101,25 @@ class Manifest(Frozen):
     def cutoff_utc(self) -> str:
         return utc_text(self.cutoff)
 
+    @cached_property
+    def reconstruction(self) -> list[str]:
+        """Say, for each time of a later dump, which sources were wound back from it."""
+        dumps = {
+            name: each.through for name, each in self.completeness.items() if each.basis == "reconstructed"
+        }
+        return [
+            f"The rows of {listing(name for name in dumps if dumps[name] == time)} are reconstructed from the dump "
+            f"as of {utc_text(time)}. Rows that were deleted before that dump are unknown."
+            for time in sorted(set(dumps.values()))
+        ]
+
     @property
     def schema_version(self) -> str:
         return self.contract[:12]
 
     @property
     def row_counts(self) -> dict[str, int]:
-        return {name: table.rows for name, table in self.tables.items()}
+        return {name: table.rows for name, table in self.tables.items() if name not in self.unknown.tables}
 
 
 class Snapshot(NamedTuple):
@@ -107,6 +127,7 @@ class Snapshot(NamedTuple):
 
     manifest: Manifest
     manifest_sha256: str
+    # As it holds for these rows: see `as_reconstructed`.
     contract: Contract
     newer_version: str | None
     # Whether later deliveries, corrections or rejected files affect its cutoff.

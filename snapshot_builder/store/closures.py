@@ -74,7 +74,7 @@ class Closures:
     def _of(self, history: History, publication: Publication, today: Contract) -> Mapping[str, Closure]:
         if publication.contract == today.digest:
             return _ALL_OPEN
-        key = (publication.contract, today.digest, len(history.reopenings))
+        key = (publication.contract, publication.wound_back, today.digest, len(history.reopenings))
         if (closed := self._found.get(key)) is None:
             if len(self._found) >= 256:
                 self._found.clear()

@@ -2,7 +2,7 @@
 
 import copy
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -161,11 +161,26 @@ class History:
         """List the deliveries that have a counted event before the cutoff."""
         return [d for d in self.deliveries_of(source) if d.counted_span and d.counted_span.first < cutoff]
 
-    def changes_affecting(self, cutoff: datetime, *, since: int) -> list[Change]:
+    def changes_affecting(
+        self, cutoff: datetime, *, since: int, with_history: Collection[str] = ()
+    ) -> list[Change]:
+        """For a source `with_history`, the cutoff rests on the first dump from then on."""
         later = self.changes[bisect_right(self.changes, since, key=lambda change: change.position) :]
-        return [
-            c for c in later if c.earliest < cutoff and not self._dumped_since(c.source, c.earliest, cutoff)
-        ]
+        firsts = {source: self.dump_from(source, cutoff) for source in with_history if later}
+
+        def affects(change: Change) -> bool:
+            if first := firsts.get(change.source):
+                return cutoff <= change.earliest + TICK <= first.as_of
+            if change.earliest >= cutoff:
+                return change.source in firsts
+            return not self._dumped_since(change.source, change.earliest, cutoff)
+
+        return list(filter(affects, later))
+
+    def dump_from(self, source: str, cutoff: datetime) -> Dump | None:
+        """Return the first dump as of the cutoff or after it."""
+        later = (dump for dump in self.dumps.values() if dump.source == source and dump.as_of >= cutoff)
+        return min(later, key=lambda dump: dump.as_of, default=None)
 
     def dump_at(self, source: str, cutoff: datetime) -> Dump | None:
         """Return the latest dump as of the cutoff or before it."""
@@ -190,12 +205,16 @@ class History:
 
     def is_stale(self, publication: Publication) -> bool:
         """Whether later deliveries or corrections affect a snapshot's cutoff."""
-        return bool(self.changes_affecting(publication.cutoff, since=publication.journal_position))
+        return bool(self._changes_since(publication))
 
     def has_lost_rows(self, publication: Publication) -> bool:
         """Whether rows that a snapshot was built from have been retracted or replaced."""
-        later = self.changes_affecting(publication.cutoff, since=publication.journal_position)
-        return any(isinstance(change.record, _TAKE_BACKS) for change in later)
+        return any(isinstance(change.record, _TAKE_BACKS) for change in self._changes_since(publication))
+
+    def _changes_since(self, publication: Publication) -> list[Change]:
+        return self.changes_affecting(
+            publication.cutoff, since=publication.journal_position, with_history=publication.with_history
+        )
 
     def take_backs_since(self, position: int) -> list[int]:
         return self.take_backs[bisect_right(self.take_backs, position) :]
@@ -209,13 +228,15 @@ class History:
         )
         return next(kept, None)
 
-    def rejections_blocking(self, cutoff: datetime) -> list[Rejection]:
-        return [
-            rejection
-            for rejection in self.open_rejections.values()
-            if (rejection.blocks_after is None or rejection.blocks_after < cutoff)
-            and not self._dumped_since(rejection.source, rejection.blocks_after, cutoff)
-        ]
+    def rejections_blocking(self, cutoff: datetime, with_history: Collection[str] = ()) -> list[Rejection]:
+        def blocks(rejection: Rejection) -> bool:
+            source, after = rejection.source, rejection.blocks_after
+            # Any later dump will do for winding back, unless the refused file is a part or a correction of it.
+            if source in with_history and rejection.as_of and (first := self.dump_from(source, cutoff)):
+                return rejection.as_of == first.as_of
+            return (after is None or after < cutoff) and not self._dumped_since(source, after, cutoff)
+
+        return list(filter(blocks, self.open_rejections.values()))
 
     def versions_of(self, cutoff: datetime) -> list[Publication]:
         """List the snapshots of a cutoff, oldest first."""

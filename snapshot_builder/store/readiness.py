@@ -7,10 +7,11 @@ from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import MissingData, command, listing
 from snapshot_builder.spec.manifest import Completeness
+from snapshot_builder.spec.reconstruction import HISTORY_HINT, sources_with_history
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.calendars import missing_periods
+from snapshot_builder.store.dump_choice import choose_dump
 from snapshot_builder.store.history import TICK, History
-from snapshot_builder.store.records import Dump
 
 
 def require_ready(contract: Contract, history: History, cutoff: datetime) -> dict[str, Completeness]:
@@ -37,7 +38,7 @@ def _require_delivered(contract: Contract, history: History, cutoff: datetime) -
     }
     for name in contract.sources:
         _require_calendar(contract, history, name, cutoff)
-    return completeness
+    return {name: each for name, each in completeness.items() if each}
 
 
 def first_day(contract: Contract, history: History) -> date:
@@ -53,19 +54,32 @@ def first_data(history: History) -> datetime | None:
     return min([*starts, *(dump.as_of for dump in history.dumps.values())], default=None)
 
 
+def may_hold_data(contract: Contract, history: History, cutoff: datetime) -> bool:
+    """Whether anything was delivered for the time before a cutoff, counting a dump that can be wound back."""
+    first = first_data(history)
+    return first is not None and (
+        cutoff >= first or any(history.dump_from(name, cutoff) for name in sources_with_history(contract))
+    )
+
+
 def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
-    """Yield the daily cutoffs and the times of dumps that have no snapshot yet and could have one."""
+    """Yield the daily cutoffs and the times of dumps that have no snapshot yet and could have one.
+
+    A dump can be wound back to thousands of days. Only the last is due, and none that would lack a source.
+    """
     first = first_day(contract, history)
     days = range((time.to_local(time.now(), contract.time_zone).date() - first).days + 1)
     cutoffs = {contract.cutoff_on(first + timedelta(days=number)) for number in days}
     cutoffs |= {dump.as_of for dump in history.dumps.values()}
     for cutoff in sorted(cutoffs - {publication.cutoff for publication in history.publications.values()}):
         try:
-            require_ready(contract, history, cutoff)
+            completeness = require_ready(contract, history, cutoff)
         except MissingData as error:
             if error.code == "source_incomplete":
                 return
-        else:
+            continue
+        ahead = (each.through - cutoff for each in completeness.values() if each.basis == "reconstructed")
+        if completeness.keys() == contract.sources.keys() and max(ahead, default=timedelta()) < time.ONE_DAY:
             yield cutoff
 
 
@@ -99,23 +113,28 @@ def _nothing_delivered(contract: Contract, history: History, name: str) -> Missi
     )
 
 
-def _dump_for(contract: Contract, history: History, name: str, cutoff: datetime) -> Dump | None:
-    dump, days = history.dump_at(name, cutoff), contract.sources[name].carry_forward_days
-    return dump if dump and cutoff <= min(dump.as_of + timedelta(days=days), time.now()) else None
-
-
-def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness:
-    if dump := _dump_for(contract, history, name, cutoff):
-        return Completeness(through=dump.as_of, basis="stated" if dump.as_of == cutoff else "carried_forward")
+def _require_dump(contract: Contract, history: History, name: str, cutoff: datetime) -> Completeness | None:
+    basis, parts = choose_dump(contract, history, name, cutoff)
+    if basis == "unknown":
+        return None
+    if basis != "missing":
+        return Completeness(through=parts[0].as_of, basis=basis)
     times = sorted(
-        (each.as_of for each in history.dumps.values() if each.source == name), key=lambda t: abs(t - cutoff)
+        {each.as_of for each in history.dumps.values() if each.source == name}, key=lambda t: abs(t - cutoff)
     )
+    mends = ["build one of those cutoffs"] if times else []
+    if history.dump_from(name, cutoff):
+        mends.append(
+            f"let the next dump be wound back: in dataset.yaml, give each table that you need {HISTORY_HINT}"
+        )
+    else:
+        mends.append("ingest a new dump")
+    mend = ", or ".join(mends)
     raise MissingData(
         "no_dump",
-        f"The source {name} is not complete at {utc_text(cutoff)}: its state then is unknown. "
-        f"Its nearest dumps are as of: {listing(map(utc_text, sorted(times[:3]))) or 'none yet'}. Build one of "
-        f"those cutoffs, raise the source's `carry_forward_days`, or deliver that state: "
-        f"{' '.join(['stillframe ingest FILE --as-of', utc_text(cutoff), *_source_option(contract, name)])}",
+        f"The source {name} is not complete at {utc_text(cutoff)}: its state then is unknown. Its nearest dumps "
+        f"are as of: {listing(map(utc_text, sorted(times[:3]))) or 'none yet'}. {mend[0].upper()}{mend[1:]}. "
+        "If a dump may stand for the days after it, raise the source's `carry_forward_days`.",
     )
 
 
@@ -128,7 +147,8 @@ def _source_option(contract: Contract, name: str) -> list[str]:
 
 
 def _require_no_rejections(contract: Contract, history: History, cutoff: datetime) -> None:
-    if blocking := [r for r in history.rejections_blocking(cutoff) if r.source in contract.sources]:
+    refused = history.rejections_blocking(cutoff, sources_with_history(contract))
+    if blocking := [each for each in refused if each.source in contract.sources]:
         files = listing(f"{rejection.name} ({listing(rejection.rules)})" for rejection in blocking)
         raise MissingData(
             "rejected_file",

@@ -134,6 +134,8 @@ class Dump(Frozen):
     sha256: str | None = None
     contract: str
     as_of: Instant
+    # For a database without a stated time, when the reading ended. Its own clock may be a little ahead.
+    read_until: Instant | None = None
     tables: dict[str, DumpedTable]
     cells: Cells | None = None
     mask_key: str | None = None
@@ -370,6 +372,9 @@ class Publication(Frozen):
     journal_position: int
     contract: str
     manifest: str
+    # The sources with a `history`, for which a dump after the cutoff counts, and the tables made from such a dump.
+    with_history: tuple[str, ...] = ()
+    wound_back: tuple[str, ...] = ()
 
 
 class Pruning(Frozen):

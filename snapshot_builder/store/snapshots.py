@@ -10,6 +10,7 @@ from typing import Literal
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
 from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.reconstruction import as_reconstructed, sources_with_history
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.closures import Closures, FingerprintMaker
 from snapshot_builder.store.history import History
@@ -81,7 +82,7 @@ class Snapshots:
                 continue
             if not is_reached(self.store, history, newest):
                 found["unsupported"].append(used.snapshot)
-            elif history.rejections_blocking(newest.cutoff):
+            elif history.rejections_blocking(newest.cutoff, sources_with_history(contract)):
                 found["rejected_file"].append(used.snapshot)
             elif _is_behind(history, used, contract) and not _is_behind(history, newest, contract):
                 found["withdrawn"].append(used.snapshot)
@@ -113,12 +114,16 @@ class Snapshots:
             )
         versions, in_use = history.versions_of(found.cutoff), history.in_use(found.cutoff)
         last = versions[-1]
+        manifest = self.store.manifest(history.layout_of(found))
         return Snapshot(
-            manifest=self.store.manifest(history.layout_of(found)),
+            manifest=manifest,
             manifest_sha256=found.manifest,
-            contract=self.store.contract(found.contract),
+            contract=as_reconstructed(
+                self.store.contract(found.contract), manifest.wound_back, manifest.unknown
+            ),
             newer_version=in_use.snapshot if in_use and in_use.version > found.version else None,
-            stale=history.is_stale(found) or bool(history.rejections_blocking(found.cutoff)),
+            stale=history.is_stale(found)
+            or bool(history.rejections_blocking(found.cutoff, found.with_history)),
             withdrawn=name in history.withdrawn_snapshots,
             unsupported=not has_support(self.store, history, found),
             buildable=is_reached(self.store, history, last),

@@ -174,7 +174,7 @@ def build(
     project, data_only = project_of(context), stale and not outdated
     if cutoff is not None:
         built = project.build(cutoff)
-        data, lines = _summary(built), [_sentence(built)]
+        data, lines = _summary(built), [_sentence(built), *_reconstruction(built)]
     else:
         rebuilt = project.build_stale(outdated=not data_only)
         data, lines = {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt))
@@ -196,7 +196,20 @@ def build(
 
 def _summary(built: "Built") -> dict[str, Any]:
     named = built.manifest.model_dump(mode="json", include={"snapshot", "cutoff", "completeness"})
-    return {**named, "rows": built.manifest.row_counts, "new": built.new}
+    unknown = {"not_known": names} if (names := built.manifest.unknown.names()) else {}
+    return {**named, "rows": built.manifest.row_counts, "new": built.new, **unknown}
+
+
+def _reconstruction(built: "Built") -> Iterator[str]:
+    yield from built.manifest.reconstruction
+    unknown = built.manifest.unknown
+    if names := unknown.names():
+        yield f"Not known for that time: {listing(names)}. A query that reads one says what to declare."
+    if unknown.scopes:
+        yield f"Closed to limited grants, as their scope is not known for that time: {listing(unknown.scopes)}."
+    rules = [each.rule for each in built.rules if not each.ran and "." not in each.rule]
+    if rules:
+        yield f"Rules that read these, and did not run: {listing(rules)}."
 
 
 def _sentence(built: "Built") -> str:

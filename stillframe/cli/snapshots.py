@@ -56,6 +56,8 @@ def show(context: typer.Context, name: Name) -> Reply:
         ("Cutoff", found.cutoff),
         ("Published", f"{found.published_at} by {found.published_by}"),
         ("Complete", listing(complete)),
+        *(("Reconstructed", each) for each in manifest.reconstruction),
+        *(("Not known", listing(names, 40)) for names in [manifest.unknown.names()] if names),
         ("Rows", listing((f"{table} {rows:,}" for table, rows in found.rows.items()), 40)),
         ("Rules run", listing(found.rules, 40)),
         *(("Waived", f"{row.rule} for {_cells(row.key)}") for row in manifest.waived[:_MOST_LINES]),
@@ -106,7 +108,7 @@ def diff(
     lines = [line for name, changes in found.tables.items() for line in _table_changes(name, changes)]
     return Reply(
         found.model_dump(mode="json"),
-        [*(lines or ["The rows are the same."]), *_steps("Causes", found.causes)],
+        [*(lines or ["The rows are the same."]), *found.remarks, *_steps("Causes", found.causes)],
     )
 
 

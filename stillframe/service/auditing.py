@@ -17,6 +17,7 @@ from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.authorization import known_user
 from query_runtime.catalog import View
 from query_runtime.notices import withheld_notice
+from query_runtime.reconstructed import reconstruction_notices, require_known, unknown_notices
 from query_runtime.results import Notice
 from query_runtime.trail import Trail, printable
 from snapshot_builder.history.diff import TableDiff, diff
@@ -29,7 +30,7 @@ from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.disk import locked
-from snapshot_builder.store.readiness import first_data
+from snapshot_builder.store.readiness import may_hold_data
 from snapshot_builder.store.snapshots import is_sound
 from stillframe.project import Project
 from stillframe.service.replies import Reply, log
@@ -156,12 +157,18 @@ def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
         closed = {name: why for view in views for name, why in view.catalog.closed.items()}
         for view in views:
             view.catalog.require_open(wanted.table or "")
+            require_known(view.catalog, {wanted.table: ()} if wanted.table else {})
+        # So would one that is not known.
+        unknown = {name for view in views for name in view.catalog.unknown if name not in view.catalog.tables}
         reads_reasons = gateway.reader(user).role.audit
         sides = [
-            Side(project.snapshots, view.snapshot, _without(view, closed), reads_reasons) for view in views
+            Side(project.snapshots, view.snapshot, _without(view, {*closed, *unknown}), reads_reasons)
+            for view in views
         ]
         found = diff(sides[0], sides[1], [wanted.table] if wanted.table else [], wanted.limit)
         trail.notices += [Notice(code="table_closed", message=why) for why in closed.values()]
+        told = ((*reconstruction_notices(v.snapshot.manifest), *unknown_notices(v.catalog)) for v in views)
+        trail.notices += dict.fromkeys(notice for notices in told for notice in notices)
         if withheld := {
             name: None for side in sides for name, positions in side.withheld.items() if positions
         }:
@@ -180,7 +187,7 @@ def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
 
 
 def _without(view: View, tables: Collection[str]) -> Access:
-    access = view.catalog.access
+    access = view.catalog.nameable.access
     return replace(
         access, columns={name: each for name, each in access.columns.items() if name not in tables}
     )
@@ -204,7 +211,7 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
             raise Invalid(
                 "not_in_the_past", "Choose a past daily cutoff, or a time before the newest snapshot's."
             )
-        if (first := first_data(history)) is None or cutoff < first:
+        if not may_hold_data(contract, history, cutoff):
             raise MissingData(
                 "before_the_data",
                 "Nothing has been delivered for the time before that cutoff. Choose a later one.",

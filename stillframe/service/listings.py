@@ -9,8 +9,10 @@ from query_runtime.authorization import known_user, resolve_grants
 from query_runtime.catalog import View
 from query_runtime.context.glossary import visible_glossary
 from query_runtime.context.schema import visible_schema
+from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.reports import Report
 from query_runtime.request import Selection
+from query_runtime.results import Notice
 from snapshot_builder.spec.contract import ShownUnit
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import as_lists
@@ -52,6 +54,7 @@ class CatalogListing(Reply):
     time_zone: str
     tables: dict[str, ListedTable]
     glossary: dict[str, Term]
+    notices: list[Notice] = []
 
 
 class ListedReport(Report):
@@ -124,7 +127,10 @@ def catalog(project: Project, user: str, selection: Selection) -> CatalogListing
         for name, term in visible_glossary(view).items()
     }
     time_zone = view.catalog.contract.time_zone
-    return CatalogListing(**_named(view), time_zone=time_zone, tables=tables, glossary=glossary)
+    notices = [*reconstruction_notices(view.snapshot.manifest), *unknown_notices(view.catalog)]
+    return CatalogListing(
+        **_named(view), time_zone=time_zone, tables=tables, glossary=glossary, notices=notices
+    )
 
 
 def reports(project: Project, user: str, selection: Selection) -> ReportListing:

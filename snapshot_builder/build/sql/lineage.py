@@ -1,6 +1,6 @@
 """What a contract's SQL reads, from its syntax trees."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from snapshot_builder.build.recipe import Recipe, compile_recipe
@@ -22,8 +22,10 @@ class Carriers(NamedTuple):
     fields: tuple[str, ...]
 
 
-def table_fingerprints(contract: Contract, recipe: Recipe) -> dict[str, Fingerprint]:
-    return fingerprints(contract, {name: select.reads for name, select in _selects(recipe).items()})
+def table_fingerprints(
+    contract: Contract, recipe: Recipe, wound_back: Collection[str] = ()
+) -> dict[str, Fingerprint]:
+    return fingerprints(contract, {name: select.reads for name, select in recipe.selects.items()}, wound_back)
 
 
 def fingerprints_for(store: Store, contract: Contract) -> dict[str, Fingerprint]:
@@ -65,7 +67,7 @@ def rule_columns(contract: Contract, name: str, sql: Select, recorded: Mapping[s
 
 def carriers(database: Database, contract: Contract, source: str, usable: Columns) -> Iterator[Carriers]:
     """Prove, for each table, which of a source's fields its rows keep apart and carry in usable columns."""
-    selects, declared = _selects(compile_recipe(contract, database)), contract.sources[source]
+    selects, declared = compile_recipe(contract, database).selects, contract.sources[source]
     # A change may leave out all but its key.
     singles = [(name,) for name in declared.sql_fields if declared.kind == "events"]
     proved: dict[str, dict[str, str]] = {}
@@ -95,9 +97,3 @@ def _shape(fields_by_column: Mapping[str, str | None], key: tuple[str, ...]) -> 
     return [
         (n.lower(), Carried(key.index(f)) if f and f in key else None) for n, f in fields_by_column.items()
     ]
-
-
-def _selects(recipe: Recipe) -> dict[str, Select]:
-    return {
-        name: select for stage in (*recipe.per_entity, recipe.whole) for name, select in stage.tables.items()
-    }

@@ -5,7 +5,12 @@ import { daysInWords, localTime, windowDays } from "./time.js";
 import { namedValues, valueNode } from "./values.js";
 
 const MOST_VALUES = 8;
-const BASES = { stated: "as stated", inferred: "inferred from its latest event", carried_forward: "carried forward" };
+const BASES = {
+  stated: "as stated",
+  inferred: "inferred from its latest event",
+  carried_forward: "carried forward",
+  reconstructed: "reconstructed from that dump",
+};
 
 const listed = (values) => values.map((value, index) => [index > 0 && ", ", valueNode(value)]);
 

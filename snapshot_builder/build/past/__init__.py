@@ -1,0 +1,1 @@
+"""Winding a later dump back to a cutoff, by the `history` of its tables."""
