@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.event_log import LINE, OFFENDS, EventFile, all_rows, counted_rows, retracted_row
 from snapshot_builder.ingest.cut_short import refuse_unended
-from snapshot_builder.ingest.deduplicate import ids, taken_back
+from snapshot_builder.ingest.deduplicate import appended, ids, partitions, taken_back
 from snapshot_builder.ingest.deduplicate.counting import Count, Counting
 from snapshot_builder.ingest.deduplicate.ledger import UNDECLARED, Conflict
 from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
-from snapshot_builder.ingest.intent import Intent, checked_reason
+from snapshot_builder.ingest.intent import Intent, checked_reason, replacing
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.settlement import Settler
 from snapshot_builder.ingest.verdicts import Verdict, record_rejections
@@ -22,6 +22,8 @@ from snapshot_builder.spec.errors import command, listing
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Arrival, Delivery, Line, Record, Rejection
+
+_QUESTIONS = {"retracted_events", "repeats_rows"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Admission:
 
         refuse_unended(accepted(), log.name, log.declared, self.history, self.intent)
         self._refuse_undeclared(accepted())
+        self._refuse_versions(accepted())
         self._refuse_taken_back(accepted())
         entry = self._deliver(accepted())
         for verdict in verdicts:
@@ -91,6 +94,21 @@ class Admission:
                 "undeclared_delivery", f"It is not the first file. {UNDECLARED}\nThen ingest it again."
             )
             verdict.touches += [min(starts)] if starts else []
+
+    def _refuse_versions(self, new: Sequence[Verdict]) -> None:
+        log, intent = self.counting.log, self.intent
+        if log.source.id or log.source.partition or intent.adds:
+            return
+        arrivals, live = [verdict.staged.arrival for verdict in new], self.history.deliveries_of(log.name)
+        for index, old in appended.earlier_versions(log, self.counting.database, arrivals, live):
+            path = new[index].staged.path
+            new[index].touches += [old.span.first] if old.span else []
+            new[index].refuse(
+                "repeats_rows",
+                f"It has rows of {old.name} ({old.id}), which had the same path, and they would count twice. "
+                f"If it is a new version of that file, run: {intent.command(path, '--replaces', old.id)}\n"
+                f"If all its rows are further ones, run: {intent.command(path, '--adds')}",
+            )
 
     def _refuse_taken_back(self, new: Sequence[Verdict]) -> None:
         log, history, intent = self.counting.log, self.history, self.intent
@@ -170,6 +188,15 @@ class Admission:
             mend.append(f"If it {what} {listing(each.label for each in others)}, {first}run: {again}")
         verdict.touches.append(conflict.span.first)
         if conflict.rows is None:
+            new = [all_rows(verdict.staged.arrival)]
+            for old in others if is_earlier else ():
+                if kept := partitions.partitions_beside(
+                    self.counting.log, self.counting.database, [old], new
+                ):
+                    mend.append(
+                        f"{old.label} then keeps {kept}. If those rows are wrong too, as when dates were corrected, "
+                        f"first run: {command('retract', '--delivery', old.delivery[0])}"
+                    )
             verdict.refuse(conflict.rule, "\n".join(mend))
             return
         retraction = command("retract", conflict.event_id)
@@ -221,7 +248,7 @@ class Admission:
             return True
         if verdict.status == "accepted":
             # Where the operator was asked to decide, another file is no answer unless it comes with a decision.
-            return "retracted_events" not in rejection.rules or bool(self.replaced) or self.intent.adds
+            return not rejection.rules.keys() & _QUESTIONS or bool(self.replaced) or self.intent.adds
         # An old file that comes again says nothing about a correction, unless it was put back in its place.
         is_correction = ids.CONFLICT in rejection.rules or not rejection.id_range
         return not is_just_refused and (not is_correction or verdict.staged.arrival.name == rejection.name)
@@ -232,4 +259,4 @@ def _meets(gone: Delivery, new: Sequence[Arrival]) -> bool:
 
 
 def _replacing(files: Sequence[EventFile]) -> list[str]:
-    return [word for file in files for word in ("--replaces", file.delivery[0] or file.label)]
+    return replacing(file.delivery[0] or file.label for file in files)

@@ -1,6 +1,7 @@
 """Corrections. Each is a journal entry with an operator and a reason; nothing stored is edited."""
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,21 +9,38 @@ from snapshot_builder.engine.database import Database, connect
 from snapshot_builder.ingest.deduplicate.counting import Counting
 from snapshot_builder.ingest.intent import checked_reason
 from snapshot_builder.ingest.retractions import lines_of_format_1, log_as_read
-from snapshot_builder.spec import time
+from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.store import records
 from snapshot_builder.store.history import History
+from snapshot_builder.store.inbox import end_of_path
 from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Rejection
 from snapshot_builder.store.store import Store
 
 A = TypeVar("A", bound=Arrival | Dump)
 
 
+def matching(files: Iterable[A], wanted: str) -> list[A]:
+    """Find files by id, by the end of their path, or else by name, since they may have been moved."""
+    files, given = list(files), Path(wanted)
+    alike = [each for each in files if each.name == given.name]
+    ends = (f"/{end_of_path(given)}", f"/{given.as_posix()}") if given.parts[1:] else ()
+    return (
+        [each for each in files if each.id == wanted]
+        or [each for each in alike if f"/{each.path}".endswith(ends)]
+        or [each for each in alike if not each.path or _folder_values(wanted) <= _folder_values(each.path)]
+    )
+
+
+def _folder_values(path: str) -> set[str | date | None]:
+    """Folders such as `shop=a` and `2025-03-01` say which file is meant, wherever they are."""
+    return {paths.date_in(path), *(part for part in path.split("/")[:-1] if "=" in part)} - {None}
+
+
 def named(arrivals: Iterable[A], wanted: str, kind: str) -> list[A]:
-    """Find files by id, or by name with or without a folder."""
     arrivals = list(arrivals)
-    found = [a for a in arrivals if a.id == wanted] or [a for a in arrivals if a.name == Path(wanted).name]
+    found = matching(arrivals, wanted)
     if not found:
         known = listing(f"{arrival.name} ({arrival.id})" for arrival in reversed(arrivals)) or "none"
         nearest = suggestion(Path(wanted).name, (arrival.name for arrival in arrivals))
@@ -36,9 +54,13 @@ def one_delivery(history: History, wanted: str) -> Delivery | Dump:
     found = named([*history.withdrawn.values(), *history.withdrawn_dumps.values(), *live], wanted, "delivery")
     found = [each for each in found if history.counts(each.id)] or found[-1:]
     if len(found) > 1:
-        ids = listing(delivery.id for delivery in found)
-        raise Invalid("ambiguous_file", f"Several deliveries are named {wanted!r}. Give one's id: {ids}.")
+        raise _ambiguous("deliveries", wanted, found)
     return found[0]
+
+
+def _ambiguous(kind: str, wanted: str, found: Iterable[Arrival | Dump]) -> Invalid:
+    ids = listing(f"{each.id} ({'/'.join((each.path or each.name).split('/')[-2:])})" for each in found)
+    return Invalid("ambiguous_file", f"Several {kind} are named {wanted!r}. Give one's id: {ids}.")
 
 
 def replaced_by_name(
@@ -46,10 +68,10 @@ def replaced_by_name(
 ) -> tuple[list[Delivery | Dump], list[Rejection]]:
     """Find the deliveries, and the refused files that still block, which new files take the place of."""
     deliveries, refused = list[Delivery | Dump](), list[Rejection]()
-    names = {each.name for files in (history.deliveries, history.dumps) for each in files.values()}
+    live: list[Delivery | Dump] = [*history.deliveries.values(), *history.dumps.values()]
     for name in dict.fromkeys(wanted):
-        waiting = [r for r in history.open_rejections.values() if name == r.id or Path(name).name == r.name]
-        if len(waiting) == 1 and Path(name).name not in names:
+        waiting = matching(history.open_rejections.values(), name)
+        if len(waiting) == 1 and not matching(live, name):
             refused += waiting
         else:
             deliveries.append(one_delivery(history, name))
@@ -60,7 +82,10 @@ def dismiss(store: Store, file: str, reason: str) -> list[str]:
     """Stop waiting for the events of a rejected file. Return the ids of the rejections dismissed."""
 
     def decide(history: History) -> tuple[list[Record], list[str]]:
-        ids = [r.id for r in named(history.open_rejections.values(), file, "rejected file waiting as")]
+        found = named(history.open_rejections.values(), file, "rejected file waiting as")
+        if len({each.path for each in found}) > 1:
+            raise _ambiguous("refused files", file, found)
+        ids = [each.id for each in found]
         return [records.Dismissal(rejection=id, reason=checked_reason(reason)) for id in ids], ids
 
     return store.commit(decide)

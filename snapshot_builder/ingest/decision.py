@@ -8,10 +8,11 @@ from snapshot_builder.ingest import corrections
 from snapshot_builder.ingest.admission import Admission
 from snapshot_builder.ingest.cut_short import confirmations
 from snapshot_builder.ingest.deduplicate.counting import Counting
-from snapshot_builder.ingest.deduplicate.partitions import share_a_partition
+from snapshot_builder.ingest.deduplicate.partitions import partitions_beside
 from snapshot_builder.ingest.dumps import DumpAdmission, time_by_name
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.land.staging import Incoming, Staged, Stager
+from snapshot_builder.ingest.replacing import keeps_partitions, require_current, require_effect
 from snapshot_builder.ingest.reread.one_file import Finding
 from snapshot_builder.ingest.reread.whole_source import Rereading
 from snapshot_builder.ingest.verdicts import Verdict
@@ -42,7 +43,7 @@ def decide_source(
     log = counting.log
     named, refused = named_in(history, log.name, intent)
     whole = [
-        each for each in named if history.counts(each.id) and not _keeps_partitions(counting, each, files)
+        each for each in named if history.counts(each.id) and not keeps_partitions(counting, each, files)
     ]
     entry = corrections.withdraw(
         log.store, counting.database, counting.scratch, history, whole, intent.reason
@@ -66,21 +67,26 @@ def decide_source(
     if intent.replaces and (failed := [verdict for verdict in verdicts if verdict.status == "rejected"]):
         # Beside the deliveries that they were to replace, the other files would count twice.
         return Decision(log.name, [record for record in judged if isinstance(record, Rejection)], failed, [])
+    partly = [each for each in named if history.counts(each.id)]
+    gone = [each for each in named if each not in partly and each.id not in {old.id for old in whole}]
+    if accepted and partly:
+        require_effect(counting, history, history.supposing(judged), partly, accepted)
+    if accepted and not (intent.adds or log.source.id or log.source.partition):
+        require_current(history, gone)
     heirs = accepted or [verdict for verdict in verdicts if verdict.status == "duplicate"]
     for verdict in heirs[:1]:
         verdict.replaces, verdict.settles = whole, verdict.settles + refused
-        verdict.overwrites = [each for each in named if history.counts(each.id)]
+        for old in partly:
+            own = [all_rows(each.staged.arrival) for each in heirs]
+            verdict.overwrites.append((old, partitions_beside(log, counting.database, [all_rows(old)], own)))
     successors = {"replaced_by": tuple(dict.fromkeys(verdict.record.id for verdict in heirs))}
     entry = [
         record.model_copy(update=successors) if record.kind == "withdrawal" else record for record in entry
     ]
     entry += [*judged, *confirmations(accepted, intent)]
-    if intent.adds or any(
-        not history.counts(each.id) and each.id not in {old.id for old in whole} for each in named
-    ):
-        entry += [
-            records.Addition(delivery=v.record.id, reason=checked_reason(intent.reason)) for v in accepted
-        ]
+    if intent.adds or gone:
+        reason, ids = checked_reason(intent.reason), tuple(each.id for each in gone)
+        entry += [records.Addition(delivery=v.record.id, replaces=ids, reason=reason) for v in accepted]
     return Decision(log.name, entry, verdicts, rereading.findings)
 
 
@@ -117,16 +123,6 @@ def declarations(stager: Stager, history: History, intent: Intent, decision: Dec
     ):
         statement = records.Statement(source=name, complete_through=intent.through, deliveries=ids)
         yield from [statement] if statement not in history.statements else []
-
-
-def _keeps_partitions(counting: Counting, old: Delivery | Dump, files: Sequence[Staged]) -> bool:
-    """A file replaces only the partitions that it holds. If it holds none of a delivery's, it replaces that whole."""
-    log, new = counting.log, [all_rows(staged.arrival) for staged in files]
-    return (
-        bool(log.source.partition)
-        and all(map(log.can_read, [all_rows(old), *new]))
-        and share_a_partition(log, counting.database, new, all_rows(old))
-    )
 
 
 def _as_read_now(staged: Staged, history: History) -> Staged:

@@ -10,8 +10,9 @@ from datetime import datetime
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, all_rows
 from snapshot_builder.ingest.cut_short import refuse_unended
+from snapshot_builder.ingest.dump_parts import refuse_remnants
 from snapshot_builder.ingest.emptied_tables import confirm_emptied
-from snapshot_builder.ingest.intent import Intent, require_past
+from snapshot_builder.ingest.intent import Intent, replacing, require_past
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.misdated_dumps import refuse_misdated_files, settled_by_true_time
 from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
@@ -115,6 +116,7 @@ class DumpAdmission:
         new = [v for v in verdicts if v.status == "accepted" and v.staged.arrival.sha256 not in known]
         refuse_unended(new, log.name, log.declared, history, self.intent)
         refuse_misdated_files(verdicts, log, database, history)
+        refuse_remnants(verdicts, log.name, log.declared, history, self.intent, self.replaced)
         sizes = Counter(v.as_of for v in verdicts if self._is_part(v.staged.arrival.path or "", log))
         filled = {v.as_of for v in verdicts if v.staged.arrival.events.rows}
         entry, earlier = list[Record](), set(history.dumps)
@@ -177,10 +179,9 @@ class DumpAdmission:
     def _another_dump(self, draft: Dump, parts: Sequence[Dump], shown_as: object) -> Rejected:
         stamp = time.utc_text(draft.as_of)
         dated = [] if self.intent.as_of else ["--as-of", stamp]
-        replacing = (word for each in parts for word in ("--replaces", each.id))
         mends = [
             "If it was taken at another time, state that one. If this is the whole dump, run: "
-            + self.intent.command(shown_as, *dated, *replacing)
+            + self.intent.command(shown_as, *dated, *replacing(each.id for each in parts))
         ]
         if draft.sha256:
             mends.append(f"If it is a further part, run: {self.intent.command(shown_as, *dated, '--adds')}")

@@ -18,6 +18,7 @@ from snapshot_builder.ingest.land.masking import load_masker
 from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
 from snapshot_builder.ingest.misdated_dumps import refuse_misdated
 from snapshot_builder.ingest.parse.tally import Tally
+from snapshot_builder.ingest.passed_over import passed_over
 from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_receipt, receipt, reread_receipt
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
@@ -67,7 +68,8 @@ def ingest(
         named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
         named_paths = set(map(Path, named))
         so_far = store.journal.history()
-        receipts |= _dismissed([each for each in files if each.path not in named_paths], so_far)
+        left_out = passed_over([each for each in files if each.path not in named_paths], contract, so_far)
+        receipts |= {_route(staged): dismissal_receipt(staged, old, so_far) for staged, old in left_out}
         files = [staged for staged in files if _route(staged) not in receipts]
         if not intent.adds:
             _require_same_source_name(contract, files, so_far)
@@ -182,7 +184,7 @@ class _Ingest:
             gone = [
                 each.model_copy(update={"replaced_by": (dump.id,)}) for each in gone if status == "accepted"
             ]
-            return [*gone, *records], dump_receipt(shown, status, dump, old if gone else [])
+            return [*gone, *records], dump_receipt(shown, status, dump, old if gone else [], history)
 
         return self.store.commit(decide)
 
@@ -249,20 +251,6 @@ class _Ingest:
 
 def _route(staged: Staged) -> tuple[str, str]:
     return str(staged.path), staged.arrival.source
-
-
-def _dismissed(files: Sequence[Staged], history: History) -> dict[tuple[str, str], Receipt]:
-    """A dismissed file that still lies in its folder must not slip in when the contract comes to allow it."""
-    rejections = [history.rejections[id] for id in sorted(history.dismissed)]
-    known = {(each.source, each.name, each.sha256): each for each in rejections}
-    accepted: list[Delivery | Dump] = [*history.deliveries.values(), *history.dumps.values()]
-    for since in accepted:
-        known.pop((since.source, since.name, str(since.sha256)), None)
-    return {
-        _route(staged): dismissal_receipt(staged, rejection)
-        for staged in files
-        if (rejection := known.get((staged.arrival.source, staged.arrival.name, staged.arrival.sha256)))
-    }
 
 
 def _require_same_source_name(contract: Contract, files: Sequence[Staged], history: History) -> None:

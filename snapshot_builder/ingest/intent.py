@@ -1,5 +1,6 @@
 """What the operator says about the files being ingested."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -11,6 +12,10 @@ def checked_reason(reason: str | None) -> str:
     if not reason or not reason.strip():
         raise Invalid("no_reason", 'A correction needs a reason, for the auditor. Add --reason "WHY".')
     return reason.strip().encode(errors="replace").decode()
+
+
+def replacing(ids: Iterable[str]) -> list[str]:
+    return [word for id in ids for word in ("--replaces", id)]
 
 
 def require_past(stated: datetime) -> datetime:
@@ -53,7 +58,7 @@ class Intent:
 
     def command(self, file: object, *options: object) -> str:
         """Spell the command again for one file, with further options."""
-        words = [word for name in self.replaces for word in ("--replaces", name)]
+        words = replacing(self.replaces)
         words += ["--source", self.source] if self.source else []
         words += ["--covers", "{}..{}".format(*self.covers)] if self.covers else []
         words += ["--as-of", utc_text(self.as_of)] if self.as_of else []

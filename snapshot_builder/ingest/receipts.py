@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from snapshot_builder.ingest.dump_parts import retracted_parts
+from snapshot_builder.ingest.intent import replacing
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.reread.one_file import Finding
 from snapshot_builder.ingest.verdicts import Status, Verdict
@@ -55,11 +57,11 @@ def receipt(verdict: Verdict, source: Source, history: History, rejected_folder:
             rules=dict(verdict.faults.counts),
             offences=[Offence(**fault._asdict()) for fault in verdict.faults.examples],
             offending_rows=str(rows),
-            message=_refusal(shown_path, verdict, record, rows, record.id in history.dismissed),
+            message=_refusal(shown_path, verdict, record, rows, history),
         )
     remarks = "".join(_remarks(verdict, source, history))
     if isinstance(record, Dump):
-        return dump_receipt(shown_path, verdict.status, record, verdict.replaces, remarks)
+        return dump_receipt(shown_path, verdict.status, record, verdict.replaces, history, remarks)
     assert isinstance(record, Delivery)
     new = record.counted if verdict.status == "accepted" else 0
     repeated = arrival.events.rows - new
@@ -67,7 +69,7 @@ def receipt(verdict: Verdict, source: Source, history: History, rejected_folder:
         f"{counted(new, 'new event')}{f', {repeated:,} known or retracted already' if repeated else ''}."
     )
     if verdict.status != "accepted":
-        message = _sameness(shown_path, verdict.status, record)
+        message = _sameness(shown_path, verdict.status, record, history)
     message += _replacement(verdict.replaces) + remarks
     return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
 
@@ -78,8 +80,11 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
         absent = source.fields.keys() - {*arrival.cells.headers, *source.path_fields}
         if absent := {name for name in absent if source.fields[name].optional}:
             yield f" It has no column for {listing(sorted(absent))}, so those are NULL."
-    for old in (history.deliveries[each.id] for each in verdict.overwrites):
-        yield f" Replaced: its partitions of {old.name} ({old.id}). Its other rows: {old.counted:,}."
+    for old, kept in verdict.overwrites:
+        yield f" Replaced: its partitions of {old.name} ({old.id}){f', which keeps {kept}' if kept else ''}."
+    for id, replaced in history.overwriting.items() if verdict.status == "duplicate" else ():
+        if verdict.record.id in replaced and history.counts(id):
+            yield f" {history.file(id).name} ({id}) has since replaced some of its partitions."
     if verdict.settles:
         yield f" The rejected {listing(r.name for r in verdict.settles)} no longer blocks any cutoff."
     elif verdict.status == "accepted":
@@ -104,9 +109,10 @@ def reread_receipt(finding: Finding, path: Path | None) -> Receipt:
     )
 
 
-def dismissal_receipt(staged: Staged, rejection: Rejection) -> Receipt:
-    path = _shown_path(staged)
-    message = f"{path}: dismissed, and stays out. To try it again, ingest this file alone."
+def dismissal_receipt(staged: Staged, rejection: Rejection, history: History) -> Receipt:
+    is_dismissed = rejection.id in history.dismissed
+    path, what = _shown_path(staged), "dismissed" if is_dismissed else "was refused, has since been corrected"
+    message = f"{path}: {what}, and stays out. To try it again, ingest this file alone."
     return Receipt(file=path, source=rejection.source, status="dismissed", id=rejection.id, message=message)
 
 
@@ -115,7 +121,12 @@ def _shown_path(staged: Staged) -> str:
 
 
 def dump_receipt(
-    shown_as: str, status: Status, dump: Dump, replaced: Sequence[Arrival | Dump], remarks: str = ""
+    shown_as: str,
+    status: Status,
+    dump: Dump,
+    replaced: Sequence[Arrival | Dump],
+    history: History,
+    remarks: str = "",
 ) -> Receipt:
     as_of = utc_text(dump.as_of)
     message = f"{counted(_rows(dump), 'row')} as of {as_of}.{_replacement(replaced)}{remarks}"
@@ -125,7 +136,7 @@ def dump_receipt(
         status=status,
         id=dump.id,
         as_of=as_of,
-        message=f"{shown_as}: {message if status == 'accepted' else _sameness(shown_as, status, dump)}",
+        message=f"{shown_as}: {message if status == 'accepted' else _sameness(shown_as, status, dump, history)}",
     )
 
 
@@ -137,11 +148,22 @@ def _rows(record: Arrival | Dump) -> int:
     )
 
 
-def _sameness(shown_as: str, status: Status, twin: Arrival | Dump) -> str:
+def _sameness(shown_as: str, status: Status, twin: Arrival | Dump, history: History) -> str:
+    same = f"the same as {twin.name} ({twin.id}), which"
     if status == "duplicate":
-        return f"the same as {twin.name} ({twin.id}), which counts once."
+        return f"{same} counts once."
+    if heirs := history.in_place_of(twin.id):
+        return (
+            f"{same} was taken back and stays so. To put it in the place of {listing(each.name for each in heirs)}, "
+            f"run: {command('ingest', shown_as, *replacing(each.id for each in heirs))}"
+        )
+    if isinstance(twin, Dump) and (parts := retracted_parts(history, twin.source, twin.as_of))[1:]:
+        return (
+            f"{same} was taken back and stays so. To count that dump after all, give all its parts: "
+            f"{command('ingest', 'FILES', *replacing(each.id for each in parts))}"
+        )
     return (
-        f"the same as {twin.name} ({twin.id}), which was taken back and stays so. "
+        f"{same} was taken back and stays so. "
         f"To count it after all, run: {command('ingest', shown_as, '--replaces', twin.id)}"
     )
 
@@ -151,17 +173,17 @@ def _replacement(replaced: Sequence[Arrival | Dump]) -> str:
     return f" Replaced: {names}." if replaced else ""
 
 
-def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, dismissed: bool) -> str:
+def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, history: History) -> str:
     counts = listing((f"{rule} x {count:,}" for rule, count in verdict.faults.counts.items()), 20)
     lines = [f"{path} is refused, and none of its events count ({counts})."]
     lines += verdict.faults.described(24)
     lines.append(f"All offending rows: {rows}")
-    if not dismissed:
+    if rejection.id not in history.dismissed:
         after = rejection.blocks_after
         lines.append(
             f"It blocks {f'cutoffs after {utc_text(after)}' if after else 'every cutoff'} until its events "
             f"arrive in an accepted file, you give one with --replaces {rejection.id}, or you run: "
-            f"{command('dismiss', rejection.name)}"
+            f"{command('dismiss', history.name_of(rejection))}"
         )
     return "\n".join(lines)
 

@@ -207,5 +207,6 @@ def _not_one_event(event_id: str, sources: list[str], history: History) -> Inval
     return Invalid(
         "unknown_event",
         f"No accepted event has the id {event_id!r}. In a source that appends, name a delivery and a line, as in "
-        f"d3:17. To take back a whole file, run: {command('retract', '--delivery', 'FILE')}",
+        "d3:17. In one that replaces partitions, deliver the partition without that row. "
+        f"To take back a whole file, run: {command('retract', '--delivery', 'FILE')}",
     )

@@ -28,8 +28,8 @@ class Verdict:
     touches: list[datetime] = field(default_factory=list)
     settles: list[Rejection] = field(default_factory=list)
     replaces: Sequence[Arrival | Dump] = ()
-    # The deliveries of which it replaces only some partitions.
-    overwrites: Sequence[Arrival | Dump] = ()
+    # The deliveries of which it replaces only some partitions, each with the others in words.
+    overwrites: list[tuple[Arrival | Dump, str]] = field(default_factory=list)
     as_of: datetime | None = None
     is_part: bool = False
 

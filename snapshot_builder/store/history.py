@@ -50,7 +50,10 @@ class History:
     retractions_made: int = 0
     # For a delivery that was replaced, those that took its place.
     heirs: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    overwriting: set[str] = field(default_factory=set)
+    # For a delivery that had been taken back, those that were later given in its place. They inherit no statement.
+    successors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # For a delivery that may remove rows from partitions, those that it was said to replace.
+    overwriting: dict[str, tuple[str, ...]] = field(default_factory=dict)
     confirmed_whole: set[str] = field(default_factory=set)
     # By source, the contract whose reading its events have.
     read_by: dict[str, str] = field(default_factory=dict)
@@ -146,6 +149,18 @@ class History:
                 waiting += self.heirs[each]
         return True
 
+    def descendants(self, id: str) -> list[str]:
+        """List the deliveries that have replaced this one, directly or through others."""
+        found = [id]
+        for each in found:
+            found += [
+                e for e in (*self.heirs.get(each, ()), *self.successors.get(each, ())) if e not in found
+            ]
+        return found[1:]
+
+    def in_place_of(self, id: str) -> list[Delivery | Dump]:
+        return [self.file(each) for each in self.descendants(id) if self.counts(each)]
+
     def stated_through(self, source: str) -> datetime | None:
         own = sorted((s for s in self.statements if s.source == source), key=lambda s: s.complete_through)
         return next((s.complete_through for s in reversed(own) if all(map(self.stands, s.deliveries))), None)
@@ -238,6 +253,11 @@ class History:
 
         return list(filter(blocks, self.open_rejections.values()))
 
+    def name_of(self, rejection: Rejection) -> str:
+        """Return the name of a refused file, or its id if another one that blocks has that name too."""
+        others = (each for each in self.open_rejections.values() if each.name == rejection.name)
+        return rejection.id if any(each.path != rejection.path for each in others) else rejection.name
+
     def versions_of(self, cutoff: datetime) -> list[Publication]:
         """List the snapshots of a cutoff, oldest first."""
         return [publication for publication in self.publications.values() if publication.cutoff == cutoff]
@@ -266,7 +286,10 @@ class History:
             case records.Coverage():
                 self.coverage.append(record)
             case records.Overwrite():
-                self.overwriting.add(record.delivery)
+                self.overwriting[record.delivery] = record.replaces
+            case records.Addition():
+                for id in record.replaces:
+                    self.successors[id] = (*self.successors.get(id, ()), record.delivery)
             case records.Unended():
                 self.confirmed_whole.add(record.delivery)
             case records.Reading():
@@ -278,6 +301,7 @@ class History:
                 self._note_dump(record, record)
             case records.Withdrawal() if record.delivery in self.dumps:
                 self.withdrawn_dumps[record.delivery] = self.dumps.pop(record.delivery)
+                self.heirs[record.delivery] = record.replaced_by
                 self._note_dump(self.withdrawn_dumps[record.delivery], record)
             case records.Waiver():
                 self.waivers.append(record)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 # A marker holds one time, through which a source is complete.
 MARKER_SUFFIX = ".complete"
-# Office lock files, Hadoop's flag, and the usual names of transfers in progress.
-_IGNORED_STARTS = ("~$", "_SUCCESS")
+# Office lock files, what Hadoop and Spark write beside the data, and the usual names of transfers in progress.
+_IGNORED_STARTS = ("~$", "_SUCCESS", "_metadata", "_common_metadata", "_committed_", "_started_")
+# Hadoop's tasks write here, also those that fail or run twice.
+_ATTEMPTS = "_temporary"
 _IGNORED_ENDS = (".tmp", ".part", ".partial", ".crdownload", ".filepart", ".swp", "~", MARKER_SUFFIX)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 # Text that stops in mid-line may be a stalled transfer, or only a file saved without a final newline.
@@ -23,7 +25,7 @@ def delivered_files(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.rglob("*"))
         if path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not any(part.startswith(".") or part == _ATTEMPTS for part in path.relative_to(folder).parts)
         and not path.name.startswith(_IGNORED_STARTS)
         and not path.name.lower().endswith(_IGNORED_ENDS)
     ]

@@ -153,7 +153,8 @@ def _require_no_rejections(contract: Contract, history: History, cutoff: datetim
         raise MissingData(
             "rejected_file",
             f"The data before {utc_text(cutoff)} may be incomplete, because a file was refused: {files}. "
-            f"Ingest a corrected file or, if its events are not wanted, run: {command('dismiss', blocking[0].name)}",
+            "Ingest a corrected file or, if its events are not wanted, run: "
+            f"{command('dismiss', history.name_of(blocking[0]))}",
         )
 
 

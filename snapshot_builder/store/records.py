@@ -230,6 +230,8 @@ class Addition(Correction):
 
     kind: Literal["addition"] = "addition"
     delivery: str
+    # The deliveries whose place it takes, which had been taken back before.
+    replaces: tuple[str, ...] = ()
 
 
 class Unended(Correction):

@@ -129,7 +129,8 @@ def ingest(
     stated += ["Today's contract changes no stored value."] if reread and not receipts else []
     reply = Reply({"files": [r.model_dump() for r in receipts]}, [r.message for r in receipts] + stated)
     if then_build is None:
-        reply.lines += [f"Next: stillframe build --cutoff {r.as_of}" for r in receipts[-1:] if r.as_of]
+        dumps = [r for r in receipts[-1:] if r.as_of and r.status != "retracted"]
+        reply.lines += [f"Next: stillframe build --cutoff {r.as_of}" for r in dumps]
         return reply
     try:
         built = build(context, cutoff=then_build)

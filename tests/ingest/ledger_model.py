@@ -119,12 +119,32 @@ class Model:
             self.partitions(replaced).keys() if replaced else set()
         ):
             return "rejected"
+        if replaced and self._shares(replaced, new) and not self._lost(staying, new):
+            is_retry = any(file.counts and file.overwrites and file.rows == new.rows for file in self.files)
+            if not is_retry and self.partitions(replaced).keys() - self.partitions(new).keys():
+                return "nothing_replaced"
+        if replaced and self.mode == "append":
+            repeats = self._carried(replaced, own)
         for lines, row in repeats:
             lines.append((new, row))
         if replaced:
             replaced.counts = new.overwrites = replaced in staying
         self.files.append(new)
         return "accepted"
+
+    def _carried(self, old, own):
+        """Pair each retracted line of a replaced file with an equal row that the file's other lines leave over."""
+        left, pairs = list(own), []
+        for value in self.values(old):
+            if value in left:
+                left[left.index(value)] = None
+        for lines in self.retractions:
+            for value in (self.value(file, row) for file, row in lines if file is old):
+                if value in left:
+                    pairs.append((lines, left.index(value)))
+                    left[left.index(value)] = None
+                    break
+        return pairs
 
     def _shares(self, old, new):
         return self.mode == "replace" and bool(self.partitions(old).keys() & self.partitions(new).keys())

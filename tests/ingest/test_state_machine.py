@@ -128,7 +128,7 @@ class Deliveries(RuleBasedStateMachine):
             )
             status, new.id = receipt.status, receipt.id
         except StillframeError as error:
-            (status,) = (each["status"] for each in error.details["files"])
+            (status,) = [each["status"] for each in error.details.get("files", ())] or [error.code]
         assert status == expected
         for waiting in self.project.store.journal.history().open_rejections:
             with refused("rejected_file"):

@@ -18,6 +18,7 @@ from snapshot_builder.engine.event_log import (
     counted_rows,
     retracted_row,
 )
+from snapshot_builder.ingest.deduplicate import appended
 from snapshot_builder.ingest.deduplicate.ids import IdLedger, overlap_groups
 from snapshot_builder.ingest.deduplicate.ledger import Conflict, start_skips
 from snapshot_builder.ingest.deduplicate.partitions import PartitionLedger, may_share
@@ -54,8 +55,10 @@ class Counting:
         results: list[Count | Conflict] = [Count(None, each.span) for each in new]
         if self.log.source.id:
             found = self._by_id(history, new, may_repeat, replaced)
+        elif self.log.source.partition:
+            found = self._by_partition(history, new, replaced)
         else:
-            found = self._by_partition(history, new, replaced) if self.log.source.partition else iter(())
+            found = self._appended(history, new, replaced)
         for index, result in found:
             results[index] = result
         return results
@@ -141,6 +144,33 @@ class Counting:
         ledger.skip_repeats()
         counts = self._counts(files, len(known))
         yield from ((file - len(known), each) for file, each in (counts | conflicts).items())
+
+    def _appended(
+        self, history: History, new: Sequence[Arrival], replaced: Sequence[Delivery]
+    ) -> Iterator[tuple[int, Count | Conflict]]:
+        """A retracted line stays so in the file that replaces its own."""
+        log, named = self.log, {each.id for each in replaced}
+        former = {
+            each.id: all_rows(each)
+            for each in replaced
+            if named.isdisjoint(history.descendants(each.id)) and log.can_read(all_rows(each))
+        }
+        retractions = [
+            each
+            for each in history.retractions_of(log.name)
+            if former.keys() & {line.delivery for line in each.lines or ()}
+            and log.can_read(retracted_row(history, each))
+        ]
+        if not (retractions and new):
+            return
+        known = [*(retracted_row(history, each) for each in retractions), *former.values()]
+        files = [*known, *map(all_rows, new)]
+        start_skips(log, self.database, files, [])
+        hits = appended.take_retracted(log, self.database, files, len(retractions), len(former))
+        counts = self._counts(files, len(known))
+        for retraction, file, line in hits:
+            counts[file].retracted[retractions[retraction].number] = [(line, None)]
+        yield from ((file - len(known), each) for file, each in counts.items())
 
     def _counts(self, files: Sequence[EventFile], first: int) -> dict[int, Count]:
         """Store the skipped rows of each file that has any, from `first` on."""

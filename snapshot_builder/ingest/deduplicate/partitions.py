@@ -11,7 +11,7 @@ from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventFile, EventLog
 from snapshot_builder.engine.offenders import shown
 from snapshot_builder.ingest.deduplicate.ledger import Conflict, span_of
-from snapshot_builder.spec.errors import counted
+from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.store.records import Arrival
 
@@ -56,6 +56,17 @@ def may_share(log: EventLog, new: Sequence[Arrival], others: Sequence[Arrival]) 
 def share_a_partition(log: EventLog, database: Database, one: Sequence[EventFile], other: EventFile) -> bool:
     sides = (f"SELECT {partition_of(log)} FROM ({log.select(files)})" for files in (one, [other]))
     return bool(one_row(database, f"SELECT EXISTS ({' INTERSECT '.join(sides)})")[0])
+
+
+def partitions_beside(
+    log: EventLog, database: Database, old: Sequence[EventFile], new: Sequence[EventFile]
+) -> str:
+    """Name the partitions that only the old files hold, if there are any."""
+    sides = (f"SELECT {partition_of(log)} FROM ({log.select(files)})" for files in (old, new))
+    found = database.execute(f"{' EXCEPT '.join(sides)} ORDER BY 1").fetchall()
+    return listing(
+        (" ".join(f"{name}={shown(value)}" for name, value in each.items()) for (each,) in found), 3
+    )
 
 
 class PartitionLedger:
