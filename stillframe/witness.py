@@ -18,6 +18,7 @@ from snapshot_builder.spec.errors import Invalid, MissingData, command, listing
 from snapshot_builder.spec.fingerprints import digest_of
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Arrival, Dump
 from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
 from snapshot_builder.store.storage import Storage
@@ -144,7 +145,7 @@ class AuditWitness:
             record.snapshot if isinstance(record, records.Publication) else record.id
             for entry in history.entries[_position(self._noted) :]
             for record in entry.records
-            if isinstance(record, records.Publication | records.Arrival | records.Dump)
+            if isinstance(record, records.Publication | Arrival | Dump)
         )
         # A folder that cannot be written is reported by the next audit record.
         with suppress(OSError):

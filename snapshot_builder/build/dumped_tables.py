@@ -10,8 +10,8 @@ from snapshot_builder.spec.decimals import DECIMAL_DIGITS, SCALES, full_type
 from snapshot_builder.spec.errors import Rejected, counted
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.arrivals import Dump
 from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import Dump
 
 _UTC_TEXT = r"CASE WHEN regexp_full_match(@, '\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d{}Z') THEN try_cast(@ AS TIMESTAMP) END"
 

@@ -18,9 +18,9 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import FORMAT
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import ROW_ID
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.dump_choice import choose_dump
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
 
 

@@ -32,9 +32,9 @@ from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.readiness import require_ready
 from snapshot_builder.store.readings import require_read_by
-from snapshot_builder.store.records import Delivery
 from snapshot_builder.store.store import Store
 from snapshot_builder.store.work import WorkArea, new_work_id
 

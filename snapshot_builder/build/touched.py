@@ -11,8 +11,8 @@ from snapshot_builder.engine.database import Database, column_list, one_row, tim
 from snapshot_builder.engine.event_log import EventLog, changed_rows, counted_rows
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery
 
 _TOUCHED = f"{RESERVED_PREFIX}_touched"
 # Beyond this share of all events, folding everything is quicker than picking entities out.

@@ -11,8 +11,9 @@ from snapshot_builder.spec.errors import Rejected, command
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import EVENT_TYPE, OPERATION, Source
+from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, Rejection
 from snapshot_builder.store.history import Change, History
-from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection, Retraction
+from snapshot_builder.store.records import Retraction
 from snapshot_builder.store.store import Store
 
 # The line of the delivered file that a row came from.

@@ -11,8 +11,8 @@ from snapshot_builder.history.sides import Side
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.reconstruction import sources_with_history
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.history import Change, History
-from snapshot_builder.store.records import Delivery
 
 
 def causes(database: Database, before: Side, after: Side, differing: Mapping[str, str]) -> list[Step]:

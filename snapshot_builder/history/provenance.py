@@ -5,6 +5,7 @@ from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import exact_utc_text, utc_text
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Delivery, Dump, Reading
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Entry, Record
 from snapshot_builder.store.snapshots import by_name, state_of
@@ -89,9 +90,9 @@ def _sentence(history: History, record: Record) -> str:
         return f"{(history.rejections.get(id) or history.file(id)).name} ({id})"
 
     match record:
-        case records.Delivery():
+        case Delivery():
             return f"{file(record.id)}: {record.counted:,} new of {record.events.rows:,} in {record.source}"
-        case records.Dump():
+        case Dump():
             return f"{file(record.id)}: {record.source} as of {utc_text(record.as_of)}"
         case records.Retraction():
             return f"event {record.event_id} of {record.source} retracted"
@@ -103,7 +104,7 @@ def _sentence(history: History, record: Record) -> str:
             return f"{file(record.delivery)} retracted"
         case records.Addition():
             return f"{file(record.delivery)} declared to hold further events"
-        case records.Reading():
+        case Reading():
             return f"{file(record.delivery)} read again"
         case records.Reread():
             return f"the deliveries of {record.source} read again"

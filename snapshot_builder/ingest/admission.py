@@ -20,8 +20,9 @@ from snapshot_builder.ingest.settlement import Settler
 from snapshot_builder.ingest.verdicts import Verdict, record_rejections
 from snapshot_builder.spec.errors import command, listing
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Arrival, Delivery, Rejection
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Line, Record, Rejection
+from snapshot_builder.store.records import Line, Record
 
 _QUESTIONS = {"retracted_events", "repeats_rows"}
 

@@ -13,9 +13,10 @@ from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, Rejection
 from snapshot_builder.store.history import History
 from snapshot_builder.store.inbox import end_of_path
-from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Rejection
+from snapshot_builder.store.records import Record
 from snapshot_builder.store.store import Store
 
 A = TypeVar("A", bound=Arrival | Dump)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Arrival, Dump
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Dump, Unended
+from snapshot_builder.store.records import Unended
 
 
 def refuse_unended(

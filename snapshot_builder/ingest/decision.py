@@ -18,8 +18,9 @@ from snapshot_builder.ingest.reread.whole_source import Rereading
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Delivery, Dump, Rejection
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery, Dump, Record, Rejection
+from snapshot_builder.store.records import Record
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from snapshot_builder.ingest.intent import Intent, replacing
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.errors import command, listing
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Arrival, Dump
 from snapshot_builder.store.history import TICK, History
-from snapshot_builder.store.records import Arrival, Dump, Withdrawal
+from snapshot_builder.store.records import Withdrawal
 
 
 def retracted_parts(history: History, source: str, as_of: datetime) -> list[Dump]:

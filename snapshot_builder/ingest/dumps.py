@@ -19,8 +19,9 @@ from snapshot_builder.ingest.verdicts import Status, Verdict, record_rejections
 from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected, listing
+from snapshot_builder.store.arrivals import Dump, DumpedTable, Rejection
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Dump, DumpedTable, Record, Rejection, Settlement
+from snapshot_builder.store.records import Record, Settlement
 
 _PART = re.compile(r"(?<![a-z])part[-_. ]?[0-9]", re.IGNORECASE)
 

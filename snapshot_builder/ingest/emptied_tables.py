@@ -6,8 +6,9 @@ from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Rejected, counted, listing
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.arrivals import Dump
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Dump, EmptyTables
+from snapshot_builder.store.records import EmptyTables
 
 
 def confirm_emptied(

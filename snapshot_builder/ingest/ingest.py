@@ -23,10 +23,11 @@ from snapshot_builder.ingest.receipts import Receipt, dismissal_receipt, dump_re
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.time import now
+from snapshot_builder.store.arrivals import Arrival, Delivery, Dump
 from snapshot_builder.store.history import History
 from snapshot_builder.store.inbox import delivered_files, end_of_path
 from snapshot_builder.store.readings import read_otherwise
-from snapshot_builder.store.records import Arrival, Delivery, Dump, Record, Withdrawal
+from snapshot_builder.store.records import Record, Withdrawal
 from snapshot_builder.store.store import Store
 
 # Called with the bytes of the file just checked, and the bytes of all files.

@@ -14,8 +14,9 @@ from snapshot_builder.spec.fingerprints import history_digest
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.reconstruction import declared_times
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.arrivals import Dump, DumpedTable
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Dump, DumpedTable, Settlement
+from snapshot_builder.store.records import Settlement
 from snapshot_builder.store.store import Store
 
 _MISDATED = "dump_misdated"

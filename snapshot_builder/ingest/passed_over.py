@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.spec import paths
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.store.arrivals import Arrival, Dump, Rejection
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Dump, Rejection
 
 
 def passed_over(

@@ -14,8 +14,8 @@ from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, Rejection
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Dump, Rejection
 
 _MOST_SHOWN = 5
 

@@ -8,8 +8,8 @@ from snapshot_builder.ingest.deduplicate.partitions import partitions_beside, sh
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.errors import Invalid, command, listing
+from snapshot_builder.store.arrivals import Delivery, Dump
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery, Dump
 
 
 def keeps_partitions(counting: Counting, old: Delivery | Dump, files: Sequence[Staged]) -> bool:

@@ -22,16 +22,9 @@ from snapshot_builder.ingest.deduplicate.counting import Counting
 from snapshot_builder.ingest.intent import checked_reason
 from snapshot_builder.spec.errors import Invalid, Rejected, command, listing
 from snapshot_builder.spec.model import quote
+from snapshot_builder.store.arrivals import Delivery, Span
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import (
-    Delivery,
-    Line,
-    Record,
-    Reinstatement,
-    RetractedLines,
-    Retraction,
-    Span,
-)
+from snapshot_builder.store.records import Line, Record, Reinstatement, RetractedLines, Retraction
 from snapshot_builder.store.store import Store
 
 PART = "_stillframe_part"

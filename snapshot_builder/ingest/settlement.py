@@ -8,7 +8,7 @@ from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import OFFENDS, EventLog, all_rows
 from snapshot_builder.ingest.deduplicate.partitions import partition_of
 from snapshot_builder.spec.model import quote
-from snapshot_builder.store.records import Arrival, Rejection
+from snapshot_builder.store.arrivals import Arrival, Rejection
 
 _BLOCK_BYTES = 2**20
 

@@ -11,8 +11,8 @@ from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.ingest.settlement import body_sha256
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Arrival, Dump, Rejection
 from snapshot_builder.store.history import TICK, History
-from snapshot_builder.store.records import Arrival, Dump, Rejection
 
 Status = Literal["accepted", "duplicate", "retracted", "rejected", "dismissed"]
 

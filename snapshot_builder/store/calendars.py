@@ -7,8 +7,8 @@ from functools import lru_cache
 from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.sources import Calendar
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.history import TICK, History
-from snapshot_builder.store.records import Delivery
 
 
 def missing_periods(contract: Contract, history: History, name: str, last_day: date) -> list[date]:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.reconstruction import sources_with_history
+from snapshot_builder.store.arrivals import Dump
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Dump
 
 
 class DumpChoice(NamedTuple):

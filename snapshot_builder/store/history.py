@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store import records
-from snapshot_builder.store.records import Delivery, Dump, Entry, Publication, Record, Rejection, Retraction
+from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, DumpedTable, Reading, Rejection
+from snapshot_builder.store.records import Entry, Publication, Record, Retraction
 
 # A dump as of a time holds what happened before it, and so affects a cutoff at that very time.
 TICK = timedelta(microseconds=1)
-_TAKE_BACKS = (records.Withdrawal, Retraction, records.Reading, records.Recount)
+_TAKE_BACKS = (records.Withdrawal, Retraction, Reading, records.Recount)
 
 
 class Change(NamedTuple):
@@ -168,7 +169,7 @@ class History:
     def retractions_of(self, source: str) -> list[Retraction]:
         return [retraction for retraction in self.retractions if retraction.source == source]
 
-    def came_after(self, one: records.Arrival, other: records.Arrival) -> bool:
+    def came_after(self, one: Arrival, other: Arrival) -> bool:
         """Whether one file came after another. A file that is not recorded yet comes last."""
         return self.arrival_order[one.id] > self.arrival_order.get(other.id, len(self.arrival_order))
 
@@ -263,9 +264,9 @@ class History:
         return [publication for publication in self.publications.values() if publication.cutoff == cutoff]
 
     def _apply(self, record: Record) -> None:
-        if isinstance(record, records.Arrival):
+        if isinstance(record, Arrival):
             self.arrival_order[record.id] = len(self.arrival_order)
-        if isinstance(record, records.Arrival | Dump):
+        if isinstance(record, Arrival | Dump):
             self._note_id(record.id)
         if isinstance(record, Delivery | Dump | records.ReadBy):
             self.read_by[record.source] = record.contract
@@ -292,7 +293,7 @@ class History:
                     self.successors[id] = (*self.successors.get(id, ()), record.delivery)
             case records.Unended():
                 self.confirmed_whole.add(record.delivery)
-            case records.Reading():
+            case Reading():
                 self._read_anew(record)
             case records.EmptyDays():
                 self.empty_days.append((record.source, record.days))
@@ -365,11 +366,11 @@ class History:
                     for each in self.statements
                 ]
 
-    def _read_anew(self, reading: records.Reading) -> None:
+    def _read_anew(self, reading: Reading) -> None:
         old, id = self.file(reading.delivery), reading.delivery
         landed = {"path": reading.path, "cells": reading.cells} if reading.cells else {}
         if isinstance(old, Dump):
-            tables = {old.source: records.DumpedTable(rows=reading.events)}
+            tables = {old.source: DumpedTable(rows=reading.events)}
             own = {"contract": reading.contract, "mask_key": reading.mask_key, "tables": tables}
             (self.dumps if id in self.dumps else self.withdrawn_dumps)[id] = old.model_copy(
                 update=own | landed

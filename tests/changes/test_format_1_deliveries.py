@@ -5,7 +5,7 @@ import pytest
 from snapshot_builder.ingest.land import staging
 from snapshot_builder.ingest.readers.log_positions import Stamps
 from snapshot_builder.spec.fields import SourceField
-from snapshot_builder.store.records import Arrival
+from snapshot_builder.store.arrivals import Arrival
 from tests.changes.logs import change, contract, deliver, replayed
 from tests.projects import refused
 

@@ -19,8 +19,8 @@ from snapshot_builder.engine.event_log import (
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.spec.sources import CHANGE_ID, CHANGE_TIME, LOG_POSITION, OPERATION, UNAVAILABLE, Source
+from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Delivery
 
 # Joins a row of `Messages.stamps` to its row of `Messages.rows`.
 ID = f"{RESERVED_PREFIX}_id"

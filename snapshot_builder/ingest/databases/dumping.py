@@ -24,8 +24,8 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, suggestion
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.time import now
+from snapshot_builder.store.arrivals import DumpedTable
 from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import DumpedTable
 
 Mask = Callable[[pa.Array], pa.Array]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventFile, EventLog, all_rows
-from snapshot_builder.store.records import Arrival, Delivery
+from snapshot_builder.store.arrivals import Arrival, Delivery
 
 
 def earlier_versions(

@@ -24,8 +24,9 @@ from snapshot_builder.ingest.deduplicate.ledger import Conflict, start_skips
 from snapshot_builder.ingest.deduplicate.partitions import PartitionLedger, may_share
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.model import quote
+from snapshot_builder.store.arrivals import Arrival, Delivery, Span
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Delivery, Recount, Span
+from snapshot_builder.store.records import Recount
 
 
 @dataclass

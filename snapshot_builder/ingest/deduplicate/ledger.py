@@ -11,7 +11,8 @@ import pyarrow as pa
 from snapshot_builder.engine.database import Database
 from snapshot_builder.engine.event_log import FILE, LINE, ROW, EventFile, EventLog
 from snapshot_builder.spec.model import RESERVED_PREFIX
-from snapshot_builder.store.records import Line, Span
+from snapshot_builder.store.arrivals import Span
+from snapshot_builder.store.records import Line
 
 # The position of a line among those that were asked for.
 INDEX = f"{RESERVED_PREFIX}_index"

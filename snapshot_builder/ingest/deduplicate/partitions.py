@@ -13,7 +13,7 @@ from snapshot_builder.engine.offenders import shown
 from snapshot_builder.ingest.deduplicate.ledger import Conflict, span_of
 from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.model import literal, quote
-from snapshot_builder.store.records import Arrival
+from snapshot_builder.store.arrivals import Arrival
 
 CONFLICT = "changes_partition"
 _MOST_SHOWN = 5

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from snapshot_builder.spec.sources import Source
-from snapshot_builder.store.records import Arrival, Dump
+from snapshot_builder.store.arrivals import Arrival, Dump
 
 F = TypeVar("F", bound=Arrival | Dump)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import FILE, EventFile, EventLog, all_rows
 from snapshot_builder.spec.model import quote
-from snapshot_builder.store.records import Arrival
+from snapshot_builder.store.arrivals import Arrival
 
 
 class Return(NamedTuple):

@@ -21,8 +21,8 @@ from snapshot_builder.ingest.readers.batches import TextBatch
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Cells
 from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import Cells
 
 _TEXT, _KIND = "text:{}", "kind:{}"
 

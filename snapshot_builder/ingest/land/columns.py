@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from snapshot_builder.ingest.readers.batches import Headers, Unreadable, header_key
 from snapshot_builder.spec.sources import Source
-from snapshot_builder.store.records import Cells
+from snapshot_builder.store.arrivals import Cells
 
 
 class ColumnMap(NamedTuple):

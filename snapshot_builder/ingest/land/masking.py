@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.store.arrivals import Arrival, Dump
 from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Arrival, Dump
 
 KEY_VARIABLE = "STILLFRAME_MASK_KEY"
 KEY_FILE = "mask.key"

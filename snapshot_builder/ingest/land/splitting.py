@@ -8,7 +8,7 @@ from snapshot_builder.ingest.readers.footers import Footer
 from snapshot_builder.ingest.readers.formats import splitting_of
 from snapshot_builder.ingest.readers.text_files import is_gzipped
 from snapshot_builder.spec.sources import Source
-from snapshot_builder.store.records import Cells
+from snapshot_builder.store.arrivals import Cells
 
 _QUOTES = {None: '"', "double": '"', "single": "'", "none": ""}
 _BACKSLASH, _NOT_ASCII = "\\", "~"

@@ -19,10 +19,10 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Arrival, Parsed
 from snapshot_builder.store.disk import Signature, signature
 from snapshot_builder.store.inbox import end_of_path
 from snapshot_builder.store.objects import Objects, file_sha256
-from snapshot_builder.store.records import Arrival, Parsed
 
 _WORTH_A_READER_THREAD = 32 * 2**20
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import to_local
-from snapshot_builder.store.records import Span
+from snapshot_builder.store.arrivals import Span
 
 
 @dataclass

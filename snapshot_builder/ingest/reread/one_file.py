@@ -17,7 +17,8 @@ from snapshot_builder.ingest.land.splitting import settings_that_matter
 from snapshot_builder.ingest.land.staging import Incoming, Stager
 from snapshot_builder.spec.errors import counted
 from snapshot_builder.spec.sources import EVENT_TYPE, OPERATION, Source
-from snapshot_builder.store.records import Cells, Delivery, Dump, Line, Parsed, Reading
+from snapshot_builder.store.arrivals import Cells, Delivery, Dump, Parsed, Reading
+from snapshot_builder.store.records import Line
 
 _MOST_FAULTS = 3
 

@@ -15,9 +15,10 @@ from snapshot_builder.ingest.reread.one_file import FileReader, Finding
 from snapshot_builder.ingest.retractions import lines_of_format_1, stored_event
 from snapshot_builder.spec.errors import Rejected, command, counted
 from snapshot_builder.store import records
+from snapshot_builder.store.arrivals import Delivery, Dump
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readings import read_otherwise
-from snapshot_builder.store.records import Delivery, Dump, Record
+from snapshot_builder.store.records import Record
 
 _MOST_SHOWN = 5
 
