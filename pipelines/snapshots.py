@@ -77,7 +77,8 @@ def _publish_snapshot(check_names: dict[str, str], outputs: list[str]) -> dg.OpD
             if finding.rule in check_names:
                 yield dg.AssetCheckResult(
                     check_name=check_names[finding.rule],
-                    passed=not finding.offending,
+                    passed=not (finding.offending or finding.lapsed),
+                    severity=dg.AssetCheckSeverity.WARN if finding.lapsed else dg.AssetCheckSeverity.ERROR,
                     metadata={
                         "offending count": finding.offending,
                         "waived count": len(finding.waived),

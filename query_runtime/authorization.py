@@ -1,6 +1,6 @@
 """From today's policy to what one user may see in one snapshot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from query_runtime.audit.clearance import Clearance
@@ -19,6 +19,7 @@ from snapshot_builder.spec.grants import (
     covers,
     holds,
 )
+from snapshot_builder.spec.lapses import lapsed_dimensions
 from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.policy import Policy, Role, User, is_integer
 from snapshot_builder.spec.visibility import tables_showing
@@ -71,6 +72,7 @@ def resolve_catalog(
         for table, each in closures.items()
         if table in access.columns and is_closed_to(replace(access, columns=today_columns), each, today)
     }
+    closed = dict(_closed_by_lapses(snapshot, access)) | closed
     catalog = Catalog(
         built_with,
         Access(
@@ -90,14 +92,31 @@ def resolve_catalog(
 
 def is_closed_to(access: Access, closure: Closure, today: Contract) -> bool:
     """`access` has a caller's columns under today's contract."""
-    limited = {n for grant in access.grants for n, values in grant.items() if values != EVERYTHING}
-    limited = set() if access.has_every_row else limited
+    limited = _limited(access)
     # Old SQL may also have put the values of a column that they lack into one that they have.
     read = {name: tuple(today.tables[name].columns) for name in closure.tables if name in today.tables}
     return closure.is_total or any(
         edit.subject in limited if edit.kind == "scope" else limited or not holds(access.columns, read)
         for edit in closure.edits
     )
+
+
+def _limited(access: Access) -> set[str]:
+    limited = {n for grant in access.grants for n, values in grant.items() if values != EVERYTHING}
+    return set() if access.has_every_row else limited
+
+
+def _closed_by_lapses(snapshot: Snapshot, access: Access) -> Iterator[tuple[str, str]]:
+    """A reference that does not hold may be none at all, so it cannot say whose any row is."""
+    manifest, limited = snapshot.manifest, _limited(access)
+    for table in access.columns if manifest.lapsed else ():
+        if any(each in limited for each in lapsed_dimensions(snapshot.contract, manifest.lapsed, table)):
+            message = (
+                f"The table {table} of {manifest.snapshot} is closed to you, because its scope goes through an "
+                "inferred reference that this snapshot's data breaks. An operator can see which with: "
+                f"stillframe snapshots show {manifest.snapshot}"
+            )
+            yield table, message
 
 
 def _way_to_open(snapshot: Snapshot) -> str:

@@ -61,6 +61,7 @@ class Catalog:
             ((name, own), (reference.table, other))
             for name, table in contract.tables.items()
             for reference in table.references.values()
+            if not reference.guess
             for own, other in zip(reference.columns, contract.parent_columns(reference), strict=False)
         ]
         while more := {

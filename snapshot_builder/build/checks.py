@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
-from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.build.links import matching
+from snapshot_builder.engine.database import column_list
 from snapshot_builder.engine.mixed import STORAGE_CLASSES
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.model import literal, quote
@@ -21,6 +22,8 @@ class Check(NamedTuple):
     reads: tuple[str, ...] = ()
     # For a reference, the columns that it compares, each with its table.
     compares: tuple[tuple[str, str], ...] = ()
+    # For an inferred reference, its table and name. Offending rows make it lapse.
+    lapses: tuple[str, str] | None = None
 
 
 def checks_of(contract: Contract) -> Iterator[Check]:
@@ -113,10 +116,10 @@ def _reference(contract: Contract, table: str, name: str) -> Check:
     child, parent = quote(table), quote(reference.table)
     filled = " AND ".join(f"child.{quote(column)} IS NOT NULL" for column in reference.columns)
     own = column_list(reference.columns, "child")
+    matched = matching(contract, table, "child", contract.link_to_parent(reference), "parent")
     parts = [
         f"SELECT DISTINCT {literal(f'no such row in {reference.table}')} AS _problem, {own} FROM {child} AS child "
-        f"ANTI JOIN {parent} AS parent ON {equal_columns('child', reference.columns, 'parent', targets)} "
-        f"WHERE {filled}"
+        f"ANTI JOIN {parent} AS parent ON {matched} WHERE {filled}"
     ]
     if reference.cardinality == "one_to_one":
         children = _as_compared(table, contract.tables[table], reference.columns)
@@ -142,4 +145,5 @@ def _reference(contract: Contract, table: str, name: str) -> Check:
             *((table, each) for each in reference.columns),
             *((reference.table, each) for each in targets),
         ),
+        lapses=(table, name) if reference.inferred else None,
     )

@@ -35,6 +35,12 @@ class Finding(Frozen):
     waived: list[Key] = []
     # False if it reads what a reconstructed snapshot does not know.
     ran: bool = True
+    # Whether it is an inferred reference that no longer holds, which stops no build.
+    lapsed: bool = False
+
+    @property
+    def stops_the_build(self) -> bool:
+        return bool(self.offending) and not self.lapsed
 
 
 def run_check(
@@ -64,7 +70,7 @@ def run_check(
     first = database.execute(f"FROM {_OFFENDERS} ORDER BY ALL LIMIT {_SAMPLE_ROWS}")
     names = [column[0] for column in first.description]
     sample = [dict(zip(names, map(shown, row), strict=True)) for row in first.fetchall()]
-    found = {"offending": count, "sample": sample, "offending_rows": str(path)}
+    found = {"offending": count, "sample": sample, "offending_rows": str(path), "lapsed": bool(check.lapses)}
     if waivable and key:
         waivable.keep_breaches(database, folder)
         values = one_row(database, f"SELECT {key_as_text(key)} FROM (FROM {_OFFENDERS} ORDER BY ALL LIMIT 1)")
@@ -92,7 +98,7 @@ def run_contract_sql(database: Database, sql: str, subject: str) -> list[tuple[A
 
 
 def refusal(findings: Sequence[Finding], wound_back: Sequence[str] = ()) -> Rejected:
-    failed = [finding for finding in findings if finding.offending]
+    failed = [finding for finding in findings if finding.stops_the_build]
     lines = [f"Nothing was published: the data breaks {counted(len(failed), 'rule')}."]
     for finding in failed:
         lines.append(f"{finding.rule} ({counted(finding.offending, 'row')}): {finding.description}")

@@ -194,7 +194,7 @@ class Fold:
                 if (sql := offenders_of(check, select))
                 else Finding(rule=check.name, description=check.description)
             )
-        if any(finding.offending for finding in self.findings):
+        if any(finding.stops_the_build for finding in self.findings):
             raise refusal(self.findings, self.known.wound_back)
 
     def _waivable(self, stage: Stage, check: Check, select: Select) -> Waivable | None:

@@ -111,12 +111,13 @@ def _existing(store: Store, contract: Contract, publication: Publication) -> Bui
     manifest = store.manifest(publication.manifest)
     passed = [
         Finding(
-            rule=name,
-            description=description,
-            waived=[row.key for row in manifest.waived if row.rule == name],
-            ran=name in manifest.rules,
+            rule=check.name,
+            description=check.description,
+            waived=[row.key for row in manifest.waived if row.rule == check.name],
+            ran=check.name in manifest.rules,
+            lapsed=check.lapses is not None and check.lapses[1] in manifest.lapsed.get(check.lapses[0], ()),
         )
-        for name, description, *_ in checks_of(contract)
+        for check in checks_of(contract)
     ]
     return Built(manifest=manifest, manifest_sha256=publication.manifest, new=False, rules=passed)
 
@@ -177,6 +178,16 @@ def _gathered(fold: Fold, shards: Shards) -> Fold:
     return replace(fold, history=history, prefolded=prefolded).run()
 
 
+def _lapsed(fold: Fold) -> dict[str, tuple[str, ...]]:
+    broken = {finding.rule for finding in fold.findings if finding.lapsed}
+    lapsed: dict[str, tuple[str, ...]] = {}
+    for check in checks_of(fold.contract) if broken else ():
+        if check.lapses and check.name in broken:
+            table, name = check.lapses
+            lapsed[table] = (*lapsed.get(table, ()), name)
+    return lapsed
+
+
 def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
     """Return None if the journal has changed in a way that the fold did not see."""
     store, contract, cutoff, seen = fold.store, fold.contract, fold.cutoff, fold.history
@@ -215,6 +226,7 @@ def _publish(fold: Fold, completeness: dict[str, Completeness]) -> Built | None:
             rules=tuple(finding.rule for finding in fold.findings if finding.ran),
             waived=tuple(fold.waived),
             rule_columns=fold.rule_columns,
+            lapsed=_lapsed(fold),
             fingerprints=fold.fingerprints,
             wound_back=tuple(fold.known.wound_back),
             unknown=fold.known.unknown,

@@ -67,7 +67,8 @@ def compile_recipe(contract: Contract, database: Database) -> Recipe:
     stages = []
     for stage in entity_stages:
         shapes = _claim_tables(stage, contract, tables)
-        stage.checks = [pair for pair in checks if _is_local(pair[1], shapes, stage)]
+        # A lapse is published, so it is judged on all rows: those that a build does not touch may offend.
+        stage.checks = [pair for pair in checks if not pair[0].lapses and _is_local(pair[1], shapes, stage)]
         tables = {name: select for name, select in tables.items() if name not in stage.tables}
         checks = [pair for pair in checks if pair not in stage.checks]
         if stage.tables or stage.checks:

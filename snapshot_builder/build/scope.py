@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.build.links import matching
+from snapshot_builder.engine.database import column_list
 from snapshot_builder.engine.table_files import COPY, scope_columns
 from snapshot_builder.spec.contract import Contract, Link
 from snapshot_builder.spec.model import quote
@@ -33,8 +34,20 @@ def _joined(contract: Contract, table: str, dimensions: Sequence[str]) -> str:
         repeats = link.to_many or any(contract.is_shared(link.table, each) for each in linked)
         joins.append(
             f"LEFT JOIN (SELECT {'DISTINCT' if repeats else ''} {column_list(needed)} "
-            f"FROM ({_joined(contract, link.table, linked)})) AS {alias} "
-            f"ON {equal_columns('own', link.columns, alias, link.other_columns)}"
+            f"FROM ({_joined(contract, link.table, linked)}){_only_unique(contract, table, link)}) AS {alias} "
+            f"ON {matching(contract, table, 'own', link, alias)}"
         )
     outputs = ["own.*", *(values[dimension] for dimension in dimensions if dimension in values)]
     return f"SELECT {', '.join(outputs)} FROM {quote(table)} AS own {' '.join(joins)}"
+
+
+def _only_unique(contract: Contract, table: str, link: Link) -> str:
+    """Once a reference has lapsed, a row can match several parents. It then takes the scope of none."""
+    references = contract.tables[table].references.values()
+    if not any(each.inferred and each.to and contract.link_to_parent(each) == link for each in references):
+        return ""
+    names = column_list(link.other_columns)
+    return (
+        f" SEMI JOIN (SELECT {names} FROM {quote(link.table)} GROUP BY {names} HAVING count(*) = 1) "
+        f"USING ({names})"
+    )

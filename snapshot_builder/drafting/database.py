@@ -30,7 +30,7 @@ class Draft(NamedTuple):
 
 
 def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
-    """Look at a database in one read-only transaction. No value leaves it."""
+    """Look at a database in one read-only transaction. No value enters the draft."""
     return read_database(address, lambda reader: _draft(reader, address, exclude))
 
 

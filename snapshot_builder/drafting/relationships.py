@@ -1,96 +1,73 @@
-"""The references of a draft: those that the database declares and the data satisfies, and guesses."""
+"""The references of a draft: those that a database declares, those that are inferred, and guesses."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import Literal
 
+from snapshot_builder.drafting.containment import why_broken
 from snapshot_builder.drafting.drafted_table import Data, DraftedTable
-from snapshot_builder.drafting.keys import filled, repeats, unusable
+from snapshot_builder.drafting.inference.candidate import Candidate
+from snapshot_builder.drafting.inference.choice import infer_references
 from snapshot_builder.ingest.databases.reader import ForeignKey, Original
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
-from snapshot_builder.spec.errors import counted, listing
+from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.tables import Reference
 
 
 def declare_references(data: Data, tables: dict[Original, DraftedTable]) -> None:
-    parents = _parents_by_column_name(tables)
+    """Give each table its references, all verified on the data. Their keys must be settled by now."""
+    found: dict[DraftedTable, list[Reference]] = defaultdict(list)
     for table in tables.values():
-        references = []
         for foreign in dict.fromkeys(table.found.foreign_keys):
-            if fault := _broken(data, table, foreign, tables.get(foreign.parent)):
-                subject = f"The reference from ({listing(foreign.columns)}) to {'.'.join(foreign.parent)}"
-                message = f"{subject} is not declared: {fault}."
-                table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
+            if fault := why_broken(data, table, foreign, tables.get(foreign.parent)):
+                _note_broken(table, foreign, fault)
             else:
-                references.append(_reference(table, foreign, tables[foreign.parent], guess=False))
-        for foreign, parent in _guesses(table, parents):
-            if not _broken(data, table, foreign, parent):
-                references.append(_reference(table, foreign, parent, guess=True))
-                message = (
-                    f"By its name and values it refers to {parent.name}. To confirm that, remove `guess`."
-                )
-                column = table.names[foreign.columns[0]]
-                table.remarks.append(Remark(kind="guessed", table=table.name, column=column, message=message))
-        # `children: TABLE.REFERENCE` splits at the last dot.
-        names = usable_names(["_".join(each.columns).replace(".", "_") for each in references])
-        table.references = dict(zip(names, references, strict=True))
+                found[table].append(_reference(table, foreign, tables[foreign.parent]))
+
+    def add(each: Candidate, mark: str) -> None:
+        reference = _reference(each.table.drafted, each.foreign_key, each.parent.drafted)
+        found[each.table.drafted].append(reference.model_copy(update={mark: True}))
+
+    inference = infer_references(data, tables.values())
+    for each in inference.inferred:
+        add(each, "inferred")
+        _note(each, "inferred", f"It refers to {each.parent.drafted.name}.")
+    for rivals in inference.proposed:
+        for each in rivals:
+            add(each, "guess")
+        parents = " or ".join(each.parent.drafted.name for each in rivals)
+        _note(rivals[0], "guessed", f"It may refer to {parents}. To confirm that, remove `guess`.")
+    for each, fault in inference.broken:
+        _note_broken(each.table.drafted, each.foreign_key, fault)
+    for table, references in found.items():
+        table.references = dict(zip(_names(references), references, strict=True))
 
 
-def _reference(table: DraftedTable, foreign: ForeignKey, parent: DraftedTable, *, guess: bool) -> Reference:
+def _names(references: list[Reference]) -> list[str]:
+    """Name references after their columns and, if those have several, their parents."""
+    columns = [each.columns for each in references]
+    wishes = ((*each.columns, *[each.table] * (columns.count(each.columns) > 1)) for each in references)
+    # `children: TABLE.REFERENCE` splits at the last dot.
+    return usable_names(["_".join(each).replace(".", "_") for each in wishes])
+
+
+def _note(candidate: Candidate, kind: Literal["inferred", "guessed"], message: str) -> None:
+    table = candidate.table.drafted
+    *others, last = table.named(candidate.foreign_key.columns)
+    message = f"With {listing(others)}, i{message[1:]}" if others else message
+    table.remarks.append(Remark(kind=kind, table=table.name, column=last, message=message))
+
+
+def _note_broken(table: DraftedTable, foreign: ForeignKey, fault: str) -> None:
+    subject = f"The reference from ({listing(foreign.columns)}) to {'.'.join(foreign.parent)}"
+    message = f"{subject} is not declared: {fault}."
+    table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
+
+
+def _reference(table: DraftedTable, foreign: ForeignKey, parent: DraftedTable) -> Reference:
     columns, to = table.named(foreign.columns), parent.named(foreign.to)
     key = parent.named(parent.key)
     if sorted(to) == sorted(key):
         columns = tuple(columns[to.index(part)] for part in key)
         # A contract takes the parent's own names in another order for a slip, unless `to` spells them out.
         to = key if columns != key and set(columns) == set(key) else ()
-    return Reference(table=parent.name, columns=columns, to=to, guess=guess)
-
-
-def _broken(data: Data, table: DraftedTable, foreign: ForeignKey, parent: DraftedTable | None) -> str | None:
-    if parent is None:
-        return "that table is missing or left out"
-    if len(foreign.to) != len(foreign.columns):
-        return f"it does not fit the key of {parent.name}"
-    if fault := unusable(table, foreign.columns) or unusable(parent, foreign.to):
-        return fault
-    own = [table.readings[column] for column in foreign.columns]
-    other = [parent.readings[column] for column in foreign.to]
-    for one, another in zip(own, other, strict=True):
-        if one.type != another.type:
-            return f"it compares {one.type} with {another.type}"
-        if one.collation not in (None, another.collation):
-            return "the columns have different collations"
-    if set(foreign.to) != set(parent.key) and (fault := repeats(data, parent, foreign.to)):
-        return fault
-    (orphans,) = data.row(
-        f"SELECT count(*) FROM (SELECT {', '.join(reading.sql for reading in own)} FROM {table.found.relation} "
-        f"WHERE {filled(table, foreign.columns)} "
-        f"EXCEPT SELECT {', '.join(reading.sql for reading in other)} FROM {parent.found.relation}) AS orphans"
-    )
-    return f"{parent.name} has no exact match for {counted(orphans, 'value')}" if orphans else None
-
-
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _parents_by_column_name(tables: dict[Original, DraftedTable]) -> dict[str, list[DraftedTable]]:
-    """Index tables by what a column that refers to them would be called: customer_id for customers.id."""
-    parents = defaultdict(list)
-    for table in tables.values():
-        if len(table.key) == 1:
-            name, key = _squeezed(table.found.original[-1]), _squeezed(table.key[0])
-            stems = {name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ies$", "y", name)} - {""}
-            for column in {key} if key.startswith(tuple(stems)) else {stem + key for stem in stems}:
-                parents[column].append(table)
-    return parents
-
-
-def _guesses(
-    table: DraftedTable, parents: dict[str, list[DraftedTable]]
-) -> Iterator[tuple[ForeignKey, DraftedTable]]:
-    declared = {column for foreign in table.found.foreign_keys for column in foreign.columns}
-    for column in () if table.found.is_view else table.readings:
-        candidates = [parent for parent in parents.get(_squeezed(column), ()) if parent is not table]
-        if column not in declared and len(candidates) == 1:
-            yield ForeignKey((column,), candidates[0].found.original, candidates[0].key), candidates[0]
+    return Reference(table=parent.name, columns=columns, to=to)

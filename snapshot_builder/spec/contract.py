@@ -60,6 +60,12 @@ class Contract(Frozen):
     def digest(self) -> str:
         return hashlib.sha256(self.stored_form).hexdigest()
 
+    def amended(self, tables: dict[str, Table]) -> "Contract":
+        """Describe the tables as one snapshot has them. The digest stays that of the stored contract."""
+        return self.model_copy(
+            update={"tables": tables, "stored_form": self.stored_form, "digest": self.digest}
+        )
+
     def cutoff_on(self, day: date) -> datetime:
         """Return the daily cutoff of a local date."""
         return time.instant_at(day, self.daily_cutoff, self.time_zone)
@@ -129,12 +135,14 @@ class Contract(Frozen):
     def parent_columns(self, reference: Reference) -> tuple[str, ...]:
         return reference.to or self.tables[reference.table].key
 
+    def link_to_parent(self, reference: Reference) -> Link:
+        return Link(reference.table, reference.columns, self.parent_columns(reference), to_many=False)
+
     def link(self, table: str, dimension: str) -> Link | None:
         """Return the join that brings a dimension to a table, if it comes from a parent or children."""
         reach = self.tables[table].reach(dimension)
         if reach.parent:
-            reference = self.tables[table].references[reach.parent]
-            return Link(reference.table, reference.columns, self.parent_columns(reference), to_many=False)
+            return self.link_to_parent(self.tables[table].references[reach.parent])
         if reach.children:
             child, _, name = reach.children.rpartition(".")
             reference = self.tables[child].references[name]

@@ -9,7 +9,7 @@ from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.history_checks import history_conflicts, history_problems
 from snapshot_builder.spec.problems import Problem, name_clashes, unknown_names
 from snapshot_builder.spec.source_checks import source_problems
-from snapshot_builder.spec.tables import Rule, Table
+from snapshot_builder.spec.tables import TEXT_TO_INTEGER, Rule, Table
 from snapshot_builder.spec.yaml_file import YamlFile, read_text
 
 CONTRACT_FILE = "dataset.yaml"
@@ -103,6 +103,8 @@ def _reference(contract: Contract, table_name: str, name: str) -> Iterator[Probl
     for own, other in zip(reference.columns, targets, strict=False):
         types = table.columns.get(own), parent.columns.get(other)
         if not (types[0] and types[1]) or reference.guess:
+            continue
+        if (types[0].type, types[1].type) == TEXT_TO_INTEGER:
             continue
         if types[0].type != types[1].type:
             yield Problem(keys, f"{own!r} and {reference.table}'s {other!r} must have the same type.")

@@ -90,6 +90,8 @@ class Manifest(Frozen):
     waived: tuple[WaivedRow, ...] = ()
     # For each waived rule, the columns of which a breach tells something.
     rule_columns: dict[str, dict[str, tuple[str, ...]]] = {}
+    # By table, the inferred references that the rows break.
+    lapsed: dict[str, tuple[str, ...]] = {}
     fingerprints: dict[str, Fingerprint] = {}
     # The tables that were made from a later dump, and what that leaves unknown.
     wound_back: tuple[str, ...] = ()
@@ -127,7 +129,7 @@ class Snapshot(NamedTuple):
 
     manifest: Manifest
     manifest_sha256: str
-    # As it holds for these rows: see `as_reconstructed`.
+    # As it holds for these rows: see `as_reconstructed` and `with_lapses`.
     contract: Contract
     newer_version: str | None
     # Whether later deliveries, corrections or rejected files affect its cutoff.

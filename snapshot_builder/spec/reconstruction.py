@@ -97,7 +97,7 @@ def unmentioned_columns(table: Table) -> list[str]:
 
 
 def as_reconstructed(contract: Contract, wound_back: Collection[str], unknown: Unknown) -> Contract:
-    """Let the columns be NULL that are unknown or not yet known. The digest stays that of the stored contract."""
+    """Let the columns be NULL that are unknown or not yet known."""
     emptied = {name: set(known_from(contract.tables[name])) for name in wound_back}
     for name, columns in unknown.columns.items():
         emptied.setdefault(name, set()).update(columns)
@@ -107,5 +107,4 @@ def as_reconstructed(contract: Contract, wound_back: Collection[str], unknown: U
     for name, names in emptied.items():
         nullable = {each: tables[name].columns[each].model_copy(update={"nullable": True}) for each in names}
         tables[name] = tables[name].model_copy(update={"columns": tables[name].columns | nullable})
-    kept = {"stored_form": contract.stored_form, "digest": contract.digest}
-    return contract.model_copy(update={"tables": tables, **kept})
+    return contract.amended(tables)

@@ -12,6 +12,8 @@ from snapshot_builder.spec.model import Frozen, Name, Names, Texts
 ColumnType = Literal[
     "text", "integer", "decimal", "real", "boolean", "date", "timestamp", "timestamp_us", "blob", "any"
 ]
+# The one pair of types that a reference may mix. The other way round, SQLite would match 1 with both '1' and '01'.
+TEXT_TO_INTEGER = ("text", "integer")
 
 
 class Column(Frozen):
@@ -82,6 +84,9 @@ class Reference(Frozen):
     to: Names = Field((), description="The parent's columns, if they are unique but not its key.")
     cardinality: Literal["many_to_one", "one_to_one"] = "many_to_one"
     guess: bool = Field(False, description="Unconfirmed: not checked, and not used for scope or joins.")
+    inferred: bool = Field(
+        False, description="Data that breaks it makes it lapse, and does not stop the build."
+    )
 
 
 class Reach(Frozen):

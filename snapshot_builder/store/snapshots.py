@@ -9,6 +9,7 @@ from typing import Literal
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
+from snapshot_builder.spec.lapses import with_lapses
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.reconstruction import as_reconstructed, sources_with_history
 from snapshot_builder.spec.time import utc_text
@@ -115,12 +116,11 @@ class Snapshots:
         versions, in_use = history.versions_of(found.cutoff), history.in_use(found.cutoff)
         last = versions[-1]
         manifest = self.store.manifest(history.layout_of(found))
+        contract = with_lapses(self.store.contract(found.contract), manifest.lapsed)
         return Snapshot(
             manifest=manifest,
             manifest_sha256=found.manifest,
-            contract=as_reconstructed(
-                self.store.contract(found.contract), manifest.wound_back, manifest.unknown
-            ),
+            contract=as_reconstructed(contract, manifest.wound_back, manifest.unknown),
             newer_version=in_use.snapshot if in_use and in_use.version > found.version else None,
             stale=history.is_stale(found)
             or bool(history.rejections_blocking(found.cutoff, found.with_history)),

@@ -13,6 +13,7 @@ from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
     from snapshot_builder.build.publish import Built
+    from stillframe.project import Project
 
 app = typer.Typer()
 PANEL = "Build"
@@ -175,10 +176,11 @@ def build(
     project, data_only = project_of(context), stale and not outdated
     if cutoff is not None:
         built = project.build(cutoff)
-        data, lines = _summary(built), [_sentence(built), *_reconstruction(built)]
+        data, lines = _summary(built), list(_lines(project, built))
     else:
         rebuilt = project.build_stale(outdated=not data_only)
-        data, lines = {"snapshots": list(map(_summary, rebuilt))}, list(map(_sentence, rebuilt))
+        data = {"snapshots": list(map(_summary, rebuilt))}
+        lines = [line for each in rebuilt for line in _lines(project, each)]
         if not (stale or outdated or project.snapshots.published()):
             raise typer.BadParameter("nothing is published yet. Give --cutoff TIME, or --cutoff latest.")
         left = project.snapshots.left_behind(project.contract())
@@ -196,7 +198,7 @@ def build(
 
 
 def _summary(built: "Built") -> dict[str, Any]:
-    named = built.manifest.model_dump(mode="json", include={"snapshot", "cutoff", "completeness"})
+    named = built.manifest.model_dump(mode="json", include={"snapshot", "cutoff", "completeness", "lapsed"})
     unknown = {"not_known": names} if (names := built.manifest.unknown.names()) else {}
     return {**named, "rows": built.manifest.row_counts, "new": built.new, **unknown}
 
@@ -213,8 +215,13 @@ def _reconstruction(built: "Built") -> Iterator[str]:
         yield f"Rules that read these, and did not run: {listing(rules)}."
 
 
-def _sentence(built: "Built") -> str:
+def _lines(project: "Project", built: "Built") -> Iterator[str]:
+    from snapshot_builder.spec.lapses import lapse_messages
+
     summary = _summary(built)
     rows = listing(f"{name} {count:,}" for name, count in summary["rows"].items())
     verb = "Published" if built.new else "Nothing changed since"
-    return f"{verb} {summary['snapshot']} (cutoff {summary['cutoff']}). Rows: {rows}."
+    yield f"{verb} {summary['snapshot']} (cutoff {summary['cutoff']}). Rows: {rows}."
+    yield from _reconstruction(built)
+    yield from lapse_messages(project.store.contract(built.manifest.contract), built.manifest.lapsed)
+    yield from (f"  Offending rows: {each.offending_rows}" for each in built.rules if each.offending_rows)

@@ -44,9 +44,11 @@ def list_snapshots(context: typer.Context) -> Reply:
 @app.command()
 def show(context: typer.Context, name: Name) -> Reply:
     """Show what went into a snapshot, which rules ran, and when it was published."""
+    from snapshot_builder.spec.lapses import lapse_messages
     from snapshot_builder.spec.time import utc_text
 
-    found = project_of(context).describe(name)
+    project = project_of(context)
+    found = project.describe(name)
     manifest = found.manifest
     complete = (
         f"{source} through {utc_text(c.through)} ({c.basis})" for source, c in manifest.completeness.items()
@@ -67,6 +69,7 @@ def show(context: typer.Context, name: Name) -> Reply:
     ]
     lines = [
         *facts(summary),
+        *lapse_messages(project.store.contract(manifest.contract), manifest.lapsed),
         *_steps("Deliveries", found.deliveries),
         *_steps("Corrections", found.corrections),
     ]

@@ -17,7 +17,8 @@ _HEADINGS = {
     "left_out": "Left out",
     "renamed": "Renamed",
     "not_declared": "Not declared",
-    "guessed": "Guessed",
+    "inferred": "Inferred",
+    "guessed": "Perhaps references",
     "read_as": "Types to know about",
 }
 _MOST_LISTED = 12

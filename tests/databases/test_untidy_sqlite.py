@@ -173,8 +173,9 @@ def test_only_keys_and_references_that_hold_are_declared(start, sqlite):
         CREATE TABLE child (
             good INT REFERENCES CUSTOMERS, orphan INT REFERENCES customers (ID), as_text TEXT REFERENCES customers,
             code TEXT REFERENCES customers (code), town TEXT REFERENCES customers (town), lost INT REFERENCES gone,
-            short INT REFERENCES pairs, x INT, y INT, FOREIGN KEY (y, x) REFERENCES pairs (b, a));
-        INSERT INTO child VALUES (1, 9, '1', 'A', 'York', 1, 1, 1, 2), (NULL, 1, '2', NULL, NULL, 1, 1, NULL, 7);
+            short INT REFERENCES pairs, x INT, y INT, as_int INT REFERENCES customers (code),
+            FOREIGN KEY (y, x) REFERENCES pairs (b, a));
+        INSERT INTO child VALUES (1, 9, '1', 'A', 'York', 1, 1, 1, 2, 1), (NULL, 1, '2', NULL, NULL, 1, 1, NULL, 7, 1);
         CREATE TABLE notes (CustomerId INT); INSERT INTO notes VALUES (2);
         CREATE TABLE calls (customer_id INT); INSERT INTO calls VALUES (3)""")
     )
@@ -185,13 +186,14 @@ def test_only_keys_and_references_that_hold_are_declared(start, sqlite):
     }
     assert {name: (each.table, each.to) for name, each in tables["child"].references.items()} == {
         "good": ("customers", ()),
+        "as_text": ("customers", ()),
         "code": ("customers", ("code",)),
         "x_y": ("pairs", ()),
     }
     faults = (
         "no primary key",
         "no exact match for 1",
-        "text with integer",
+        "integer with text",
         "repeats 1",
         "missing",
         "not fit",
@@ -200,8 +202,8 @@ def test_only_keys_and_references_that_hold_are_declared(start, sqlite):
     assert "NULL in 1 row" in findings["holes"]
     assert "no single type" in findings["mixed"]
     assert "# The key (id) is not declared" in (project.folder / "dataset.yaml").read_text()
-    assert tables["notes"].references["CustomerId"].guess
-    assert "guessed" in findings["notes.CustomerId"]
+    assert tables["notes"].references["CustomerId"].inferred
+    assert "inferred" in findings["notes.CustomerId"]
     assert not tables["calls"].references
 
 

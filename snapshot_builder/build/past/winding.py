@@ -7,9 +7,10 @@ from pathlib import Path
 
 from snapshot_builder.build.checks import Check
 from snapshot_builder.build.findings import refusal, run_check
+from snapshot_builder.build.links import matching
 from snapshot_builder.build.past.knowledge import Knowledge
 from snapshot_builder.build.sql.syntax import Select, parse_select
-from snapshot_builder.engine.database import SQL_TYPES, Database, column_list, equal_columns
+from snapshot_builder.engine.database import SQL_TYPES, Database, column_list
 from snapshot_builder.engine.time_columns import TimeColumn
 from snapshot_builder.ingest.misdated_dumps import refuse_later_times
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
@@ -67,7 +68,7 @@ class Winder:
             )
             return f"FROM {dumped} WHERE {self._is_past(name, dumped, column)}"
         if parent := appears_with(contract.tables[name]):
-            same = equal_columns("child", parent.columns, "parent", contract.parent_columns(parent))
+            same = matching(contract, name, "child", contract.link_to_parent(parent), "parent")
             self._require_parents(name, dumped, parent, same)
             return (
                 f"SELECT child.* FROM {dumped} AS child SEMI JOIN {quote(parent.table)} AS parent ON {same}"
@@ -80,8 +81,19 @@ class Winder:
         orphans = f"FROM {dumped} WHERE {' OR '.join(f'{quote(each)} IS NULL' for each in parent.columns)}"
         # Parents that were dumped earlier cannot include those that came between the two dumps.
         is_older = not (own and other and other.parts and other.parts[0].as_of >= own.parts[0].as_of)
+        parents = self._dumped.get(parent.table, quote(parent.table))
+        if parent.to:
+            # Once wound back, the parents may no longer show that they were several.
+            names = column_list(parent.to)
+            repeated = f"SELECT {names} FROM {parents} GROUP BY ALL HAVING count(*) > 1"
+            self._require_none(
+                name,
+                f"SELECT child.* FROM {dumped} AS child SEMI JOIN ({repeated}) AS parent ON {same}",
+                list(parent.columns),
+                f"The row has several parents in {parent.table}, so it is not known when it appeared. "
+                f"{_MEND_THE_DUMP}",
+            )
         if not is_older or tables[parent.table].history == "timeless":
-            parents = self._dumped.get(parent.table, quote(parent.table))
             orphans = f"SELECT child.* FROM {dumped} AS child ANTI JOIN {parents} AS parent ON {same}"
         self._require_none(
             name,

@@ -15,9 +15,9 @@ _MOST_COLUMNS = 1900
 
 
 class Remark(Frozen):
-    """Something that a draft left out, guessed, did not declare, or reads in a way worth knowing."""
+    """Something that a draft left out, inferred, only guessed, did not declare, or reads in a way worth knowing."""
 
-    kind: Literal["left_out", "guessed", "not_declared", "renamed", "read_as"]
+    kind: Literal["left_out", "inferred", "guessed", "not_declared", "renamed", "read_as"]
     table: str
     column: str | None = None
     message: str

@@ -1,0 +1,1 @@
+"""Inferring the references that nobody declared, from names and from contained values."""
