@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, datetime
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from query_runtime.catalog import Catalog
@@ -12,6 +13,7 @@ from query_runtime.request import UntypedText
 from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import SERVER_PARAMETERS
+from snapshot_builder.spec.decimals import DECIMAL_DIGITS, passes_for_another
 from snapshot_builder.spec.errors import Denied, Invalid, suggestion
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 from snapshot_builder.spec.time import Window
@@ -73,6 +75,8 @@ def bind(
 def typed_value(name: str, value: Any, type: str | None) -> Value:
     """Convert a value to a contract type exactly, or refuse it."""
     if isinstance(value, Decimal):
+        is_fraction = value.is_finite() and value != value.to_integral_value()
+        type = "decimal" if type is None or (type == "integer" and is_fraction) else type
         value = UntypedText(value)
     try:
         if isinstance(value, datetime) and type == "timestamp_us":
@@ -136,6 +140,14 @@ def _as_number(value: Any) -> Value:
     return _as_integer(value) if is_whole else _as_real(value)
 
 
+def _as_decimal(value: Any) -> Value:
+    number = _as_number(value)
+    with suppress(InvalidOperation):
+        if isinstance(value, str) and isinstance(number, float) and passes_for_another(Decimal(value)):
+            raise ValueError(f"has more than {DECIMAL_DIGITS} digits")
+    return number
+
+
 def _as_microseconds(value: Any) -> Value:
     """Fill up a fraction of a second to six decimals. The guard's edit does so for whole seconds."""
     return re.sub(r"\.[0-9]{1,5}(?=Z$)", lambda fraction: fraction[0].ljust(7, "0"), str(_as_text(value)))
@@ -166,6 +178,7 @@ def _as_date(value: Any) -> Value:
 # A timestamp stays as it is written, and the guard's rule timestamp_format judges it.
 _CONVERTERS: dict[str | None, Callable[[Any], Value]] = {
     "integer": _as_integer,
+    "decimal": _as_decimal,
     "real": _as_real,
     "number": _as_number,
     "timestamp_us": _as_microseconds,

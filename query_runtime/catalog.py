@@ -48,6 +48,14 @@ class Catalog:
         return visible_tables(self.contract, self.access)
 
     @cached_property
+    def tables_with_decimals(self) -> frozenset[str]:
+        # By the contract, so that a query has the same types under every grant.
+        tables = self.contract.tables.items()
+        return frozenset(
+            name for name, table in tables if any(c.type == "decimal" for c in table.columns.values())
+        )
+
+    @cached_property
     def scope_holders(self) -> Mapping[tuple[str, str], str]:
         """By table and column, the dimension whose values it holds, itself or through a reference."""
         contract = self.contract

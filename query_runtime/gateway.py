@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from query_runtime import replay
@@ -299,14 +300,18 @@ class Gateway:
         catalog = without_unknown(replace(granted.nameable, access=access), view.snapshot.manifest)
         access = catalog.access
         # A wrong-answer rule that was added since must not stand between an auditor and the answer.
-        checked = check_query(
+        check = partial(
+            check_query,
             str(record.sql),
             catalog.nameable,
             allow=frozenset(ALLOWABLE_RULES),
             has_window=bool(record.window),
             deadline=deadline,
         )
+        checked = check()
         require_known(catalog, checked.reads)
+        if scales := checked.parameter_scales(record.parameters):
+            checked = check(parameter_scales=scales)
         replay.require_still_granted(access, checked.reads, granted)
         if trail.is_wordless:
             replay.require_no_words_in_rows(record, checked, granted.contract)
@@ -346,17 +351,29 @@ class Gateway:
                 self._require_taking_a_window(str(trail.report), report, catalog)
         refuse_server_parameters(request.params, catalog)
         has_window = trail.window is not None
-        checked = self._checked.get(
-            (catalog,),
-            (sql, trail.allow, has_window),
-            lambda: check_query(
-                sql, catalog.nameable, allow=frozenset(trail.allow), has_window=has_window, deadline=deadline
-            ),
-        )
+
+        def check(scales: dict[str, int | None]) -> CheckedQuery:
+            allow = frozenset(trail.allow)
+            return self._checked.get(
+                (catalog,),
+                (sql, allow, has_window, *scales.items()),
+                lambda: check_query(
+                    sql,
+                    catalog.nameable,
+                    allow=allow,
+                    has_window=has_window,
+                    parameter_scales=scales,
+                    deadline=deadline,
+                ),
+            )
+
+        checked = check({})
         require_known(catalog, checked.reads)
         given = report.arguments(request.params) if report else request.params
         cutoff = view.snapshot.manifest.cutoff_utc
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
+        if scales := checked.parameter_scales(trail.parameters):
+            checked = check(scales)
         self._execute(trail, view, catalog.access, checked, deadline, report.columns if report else {})
 
     def _execute(
@@ -398,6 +415,7 @@ class Gateway:
             trail.columns = [ResultColumn(name="plan", type="text")]
             trail.answer([[line] for line in execution.plan or ()])
             return
+        checked.restore_decimals(execution.rows)
         trail.columns = described_columns(checked.columns, execution.rows, declared)
         trail.answer(execution.rows)
         if execution.cut_by:

@@ -119,6 +119,6 @@ def described_columns(
         if column.type is None or unit:
             found = {type(row[index]) for row in rows} - {type(None)} if column.type is None else set()
             agreed = _TYPE_NAMES[found.pop()] if len(found) == 1 else None
-            column = ResultColumn(name=column.name, type=column.type or agreed, unit=unit or column.unit)
+            column = column.model_copy(update={"type": column.type or agreed, "unit": unit or column.unit})
         columns.append(column)
     return columns

@@ -18,7 +18,7 @@ from snapshot_builder.spec.yaml_file import YamlFile
 
 
 class Parameter(Frozen):
-    type: Literal["text", "integer", "real", "boolean", "date", "timestamp"]
+    type: Literal["text", "integer", "decimal", "real", "boolean", "date", "timestamp"]
     description: str = ""
     values: Texts | None = Field(None, description="The only values allowed.")
     min: str | None = None
@@ -46,7 +46,9 @@ class Parameter(Frozen):
         if self.type == "timestamp":
             return time.utc_text(time.parse_instant(str(value), f"The parameter :{name}"))
         return typed_value(
-            name, {"integer": int, "real": float}.get(self.type, lambda same: same)(value), self.type
+            name,
+            {"integer": int, "decimal": float, "real": float}.get(self.type, lambda same: same)(value),
+            self.type,
         )
 
 

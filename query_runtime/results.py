@@ -2,16 +2,18 @@
 
 import base64
 import math
+from decimal import Decimal
 from typing import Any
 
-from pydantic import SkipValidation, field_serializer
+from pydantic import Field, SkipValidation, field_serializer
 
+from snapshot_builder.spec.decimals import json_text
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Window
 
-Value = int | float | str | bytes | None
+Value = int | float | Decimal | str | bytes | None
 
 
 class ResultColumn(Frozen):
@@ -19,6 +21,7 @@ class ResultColumn(Frozen):
     # A contract type where it is known, else the type that the values have; None if they do not agree.
     type: str | None = None
     unit: str | None = None
+    scale: int | None = Field(None, exclude_if=lambda scale: scale is None, description="A decimal's places.")
 
 
 class Notice(Frozen):
@@ -54,6 +57,20 @@ class Result(Frozen):
     def _parameters_as_json(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return {name: json_value(value) for name, value in parameters.items()}
 
+    def as_json(self) -> dict[str, Any]:
+        """Return what `model_dump(mode="json")` does, but with decimals as Decimal, for `json_text`."""
+        data = self.model_dump(mode="json")
+        for at in (at for at, column in enumerate(self.columns) if column.scale is not None):
+            for dumped, row in zip(data["rows"] or (), self.rows or (), strict=True):
+                dumped[at] = row[at]
+        return data
+
+    def model_dump_json(self, **options: Any) -> str:
+        # pydantic can write a number only from a float, which loses the digits of a long decimal.
+        if options or all(column.scale is None for column in self.columns):
+            return super().model_dump_json(**options)
+        return json_text(self.as_json(), ensure_ascii=False, separators=(",", ":"))
+
 
 class ExtractResult(Result):
     sha256: str | None = None
@@ -73,6 +90,8 @@ def json_value(value: Value) -> Any:
         return {"base64": base64.b64encode(value).decode()}
     if isinstance(value, float) and math.isinf(value):
         return {"real": "Infinity" if value > 0 else "-Infinity"}
+    if isinstance(value, Decimal):
+        return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"
     return value
 
 

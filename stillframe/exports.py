@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from query_runtime.results import Result, Value
 from snapshot_builder.spec.errors import Invalid
@@ -49,6 +50,8 @@ def write_csv(result: Result, output: IO[bytes]) -> None:
 
 
 def _cell(value: Value) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     # Python's csv module cannot keep NULL apart from empty text before 3.12.
     if value is None or (isinstance(value, int | float) and re.match(NUMBER, repr(value))):
         return "" if value is None else repr(value)
@@ -64,7 +67,13 @@ def write_parquet(result: Result, output: IO[bytes]) -> None:
     from snapshot_builder.engine.mixed import array_of
 
     rows = result.rows or []
-    columns = [array_of([row[at] for row in rows], column.type) for at, column in enumerate(result.columns)]
+    columns = []
+    for at, column in enumerate(result.columns):
+        values: list[Any] = [row[at] for row in rows]
+        is_decimal = column.scale is not None
+        columns.append(
+            pa.array(values, pa.decimal128(38, column.scale)) if is_decimal else array_of(values, column.type)
+        )
     described = {"stillframe": result.model_dump_json(exclude={"rows"})}
     pq.write_table(
         pa.table(columns, _distinct_names([c.name for c in result.columns]), metadata=described), output

@@ -73,7 +73,11 @@ def value_said(text: str, key: str, usable: UsableReport, convertible: Collectio
         return named[0] if len(named) == 1 and not is_negated else None
     if sum(each.type == parameter.type and not each.values for each in usable.report.parameters.values()) > 1:
         return None
-    return _number_said(text, key, usable, convertible) if parameter.type in ("integer", "real") else None
+    return (
+        _number_said(text, key, usable, convertible)
+        if parameter.type in ("integer", "decimal", "real")
+        else None
+    )
 
 
 def defaults_contradicted(

@@ -116,12 +116,12 @@ def _is_known_number(
     values = [row[at] for row in rows for at in places]
     is_row_count = not rows and number == len(result.rows or ()) and not any(units[at] for at in places)
     return is_row_count or any(
-        _rounds_to(value, number) for value in values if isinstance(value, int | float)
+        _rounds_to(value, number) for value in values if isinstance(value, int | float | Decimal)
     )
 
 
-def _rounds_to(value: int | float, number: Decimal) -> bool:
-    exact = Decimal(repr(value))
+def _rounds_to(value: int | float | Decimal, number: Decimal) -> bool:
+    exact = Decimal(str(value))
     has_decimals = "." in str(number) and abs(exact) < 10**12 and len(str(number)) < 16
     return exact == number or (has_decimals and exact.quantize(number, ROUND_HALF_UP) == number)
 

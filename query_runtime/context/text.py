@@ -58,7 +58,7 @@ class TableWriter:
         return "\n  ".join([f"{sql_name(name)}: {' '.join(filter(None, about))}", *lines, *more])
 
     def _column(self, at: ColumnName, column: Column, detail: Detail) -> str:
-        head = f"{sql_name(at[1])} {column.type}{', '.join(['', *_traits(column)])}"
+        head = f"{sql_name(at[1])} {column.full_type}{', '.join(['', *_traits(column)])}"
         notes = [_sentence(column.description)] if detail is Detail.FULL and column.description else []
         if column.null_means:
             notes.append(f"NULL means: {_sentence(column.null_means)}")

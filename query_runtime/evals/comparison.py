@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,6 +34,9 @@ def difference(
     if expected and found and len(expected[0]) != len(found[0]):
         message = f"Expected {counted(len(expected[0]), 'column')}, found {len(found[0])}."
         return Failure(category=Category.WRONG_COLUMNS, message=message)
+    # Decimals compare exactly with each other, and with a float as floats do.
+    if rules.tolerance or any(isinstance(value, float) for row in (*expected, *found) for value in row):
+        expected, found = _with_floats(expected), _with_floats(found)
     wanted = len(expected[: rules.limit])
     if len(found) != wanted:
         sizes = f"Expected {counted(wanted, 'row')}, found {len(found):,}."
@@ -48,6 +52,10 @@ def difference(
         return Failure(category=Category.WRONG_ORDER, message=f"The right rows are in another order.{ties}")
     examples = _examples(expected[:wanted], found, rules.tolerance)
     return Failure(category=Category.WRONG_ROWS, message=examples or "The rows do not pair up one to one.")
+
+
+def _with_floats(rows: list[Row]) -> list[Row]:
+    return [tuple(float(value) if isinstance(value, Decimal) else value for value in row) for row in rows]
 
 
 def _agree(expected: list[Row], found: list[Row], rules: Rules) -> bool:

@@ -1,6 +1,6 @@
 """The guard's one entrance."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
@@ -12,9 +12,11 @@ from query_runtime.guard.limits import Budget, too_deep
 from query_runtime.guard.parse.keywords import classify
 from query_runtime.guard.parse.parser import parse
 from query_runtime.guard.resolve.queries import resolve
-from query_runtime.guard.rewrite.edits import edited_sql
-from query_runtime.guard.rewrite.microseconds import widen_timestamps
-from query_runtime.guard.rewrite.overflow import overflow_checks
+from query_runtime.guard.rewrite.decimals import make_decimals_exact
+from query_runtime.guard.rewrite.edits import Edits
+from query_runtime.guard.rewrite.microseconds import WIDENING, widen_timestamps
+from query_runtime.guard.rewrite.overflow import check_arithmetic
+from query_runtime.guard.rewrite.wall_clock import read_wall_clock_times
 from query_runtime.guard.rules.cautions import (
     day_start_included,
     integer_division,
@@ -68,6 +70,7 @@ def check_query(
     *,
     allow: frozenset[str] = frozenset(),
     has_window: bool = False,
+    parameter_scales: Mapping[str, int | None] | None = None,
     deadline: Deadline | None = None,
 ) -> CheckedQuery:
     """Check SQL against what one caller may see, and return what to run.
@@ -80,16 +83,19 @@ def check_query(
     parameters = list(dict.fromkeys(token.text for token in tokens if token.kind == "parameter"))
     budget = Budget(deadline)
     budget.spend(5 * len(tokens))
-    statement = Statement(classify(sql, tokens), catalog, budget, has_window)
+    statement = Statement(classify(sql, tokens), catalog, budget, has_window, parameter_scales or {})
     try:
         resolve(statement, parse(statement.text))
     except RecursionError:
         raise too_deep("its operators, brackets and subqueries together") from None
     annotate_types(statement)
     widen_timestamps(statement)
+    edits, in_units = _edits(statement)
     notices, value_checks = _apply_rules(statement, allow)
     return CheckedQuery(
-        sql=edited_sql(statement, overflow_checks(statement)),
+        sql=edits.sql(),
+        has_decimals=statement.has_decimals,
+        in_units=in_units,
         reads={
             table: tuple(name for name in catalog.tables[table].columns if name in read)
             for table, read in statement.reads.items()
@@ -104,6 +110,16 @@ def check_query(
         limit=_limit(statement.query),
         echoed=echoed(statement),
     )
+
+
+def _edits(statement: Statement) -> tuple[Edits, frozenset[int]]:
+    edits = Edits(statement)
+    for node in statement.widened:
+        edits.wrap(node, *WIDENING)
+    read_wall_clock_times(edits)
+    in_units = make_decimals_exact(edits) if statement.has_decimals else frozenset()
+    check_arithmetic(edits)
+    return edits, in_units
 
 
 def _check_allowed(allow: frozenset[str]) -> None:
@@ -146,7 +162,12 @@ def _result_columns(query: Query) -> tuple[ResultColumn, ...]:
         # A number that one part of a UNION writes out is in no unit of the other parts.
         is_mixed = any(each.op == "literal" and each.value for each in query.feeds(position))
         columns.append(
-            ResultColumn(name=output.name, type=known_type, unit=None if is_mixed else facts.unit or None)
+            ResultColumn(
+                name=output.name,
+                type=known_type,
+                scale=facts.scale,
+                unit=None if is_mixed else facts.unit or None,
+            )
         )
     return tuple(columns)
 

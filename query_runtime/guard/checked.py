@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 from query_runtime.results import Notice, ResultColumn, Value
+from snapshot_builder.spec.decimals import scale_of
 from snapshot_builder.spec.errors import Rejected, counted, listing
 
 
@@ -51,6 +53,8 @@ def overridden(rule: str, message: str) -> Notice:
     return Notice(code=rule, message=f"The rule {rule} was overridden. {message}")
 
 
+# The thread's own context may have any precision.
+_WIDE = Context(prec=60)
 _NO_ROWS = "No rows match."
 
 
@@ -76,6 +80,30 @@ class CheckedQuery:
     limit: int | str | None = None
     # The parameters that can come back in its rows, and None if a literal can.
     echoed: frozenset[str | None] = frozenset()
+    has_decimals: bool = False
+    # The positions of the decimals that come as integers, in units of their last place.
+    in_units: frozenset[int] = frozenset()
+
+    def parameter_scales(self, values: Mapping[str, Value]) -> dict[str, int | None]:
+        """Return the decimal places of the bound numbers. If there are any, the SQL must be checked again with them."""
+        scales: dict[str, int | None] = {}
+        for name, value in values.items() if self.has_decimals else ():
+            if isinstance(value, int):
+                scales[name] = None
+            elif isinstance(value, float) and (scale := scale_of(Decimal(repr(value)))) is not None:
+                scales[name] = scale
+        return scales
+
+    def restore_decimals(self, rows: list[list[Value]]) -> None:
+        """Turn the doubles and units in which decimals leave SQLite into Decimal."""
+        for at, column in enumerate(self.columns):
+            if column.scale is None:
+                continue
+            last_place, shift = Decimal(f"1e-{column.scale}"), -column.scale if at in self.in_units else 0
+            for row in rows:
+                if row[at] is not None:
+                    # There is no negative zero.
+                    row[at] = _WIDE.quantize(_WIDE.scaleb(Decimal(repr(row[at] or 0)), shift), last_place)
 
     def check_values(self, values: Mapping[str, Value]) -> list[Notice]:
         """Apply the rules that need the bound values. Raises Rejected unless the rule was allowed."""

@@ -6,6 +6,7 @@ A CTE is expanded at each use, as SQLite expands it, so each Source stands for o
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from query_runtime.catalog import Catalog
@@ -27,7 +28,7 @@ class Facts(NamedTuple):
 
     type: str | None = None
     unit: str | None = None
-    # Bounds on those of its values that are integers.
+    # Bounds on those of its values that are integers. For a decimal, on its units, even beyond 64 bits.
     low: int = INT64_MIN
     high: int = INT64_MAX
     # For a time that stems from a timestamp: how many seconds ahead of UTC it reads.
@@ -35,6 +36,8 @@ class Facts(NamedTuple):
     collation: Collation | None = None
     # For text that shows a time or a part of one: that text with each digit as 0.
     form: str | None = None
+    # A decimal's places.
+    scale: int | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +53,8 @@ class Node:
     # Of a column, parameter, function, collation or CAST type.
     name: str = ""
     value: Value = None
+    # A literal with a point or an exponent, as it is written.
+    digits: Decimal | None = None
     source: "Source | None" = None
     query: "Query | None" = None
     aggregation: "Aggregation | None" = None
@@ -175,6 +180,10 @@ class Statement:
     catalog: Catalog
     budget: Budget
     has_window: bool
+    # The decimal places of the numbers that are bound to parameters. None is an integer.
+    parameter_scales: Mapping[str, int | None] = field(default_factory=dict)
+    # Whether it reads a table with decimals, so that 9.99 is a decimal too, and not a real.
+    has_decimals: bool = False
     query: Query = field(default_factory=Query)
     # Every expression, each after those that it depends on.
     nodes: list[Node] = field(default_factory=list)
@@ -207,6 +216,10 @@ class Statement:
 
     def excerpt(self, node: Node) -> str:
         return self.text.excerpt(node.first, node.last)
+
+    def name_token(self, call: Node) -> int:
+        """Find a call's name, after any brackets around the call."""
+        return next(at for at in range(call.first, call.last + 1) if self.text.tokens[at].key != "(")
 
     def calls(self, names: frozenset[str]) -> list[Node]:
         return [node for node in self.nodes if node.op == "call" and node.name in names]

@@ -12,9 +12,12 @@ PREDICATES = COMPARING | PATTERN_MATCHES | words("and or not exists escape")
 ARITHMETIC = words("+ - * / negate")
 
 INTEGERS = ("integer", "boolean")
-NUMBERS = (*INTEGERS, "real")
+NUMBERS = (*INTEGERS, "decimal", "real")
 TIMESTAMPS = ("timestamp", "timestamp_us")
 TEXTS = ("text", "date", *TIMESTAMPS)
+
+# SQLite would need days to step through this many rows.
+MOST_ROWS = 2**40
 
 SUMS = words("sum total avg")
 _AGGREGATES = SUMS | words(

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import apsw
 
-from query_runtime.sandbox.functions import ALLOWED_FUNCTIONS
 from query_runtime.sandbox.protocol import Failure
 
 _INTERNAL_PREFIXES = ("sqlite_", "_stillframe")
@@ -21,14 +20,15 @@ def not_a_select() -> Failure:
 class Authorizer:
     """Raises its refusals, which apsw passes on to whoever is compiling the statement."""
 
-    def __init__(self, tables: Iterable[str]) -> None:
+    def __init__(self, tables: Iterable[str], functions: frozenset[str]) -> None:
         self._tables = frozenset(tables)
+        self._functions = functions
 
     def __call__(self, action: int, table: str | None, name: str | None, *_: str | None) -> int:
         if action == apsw.SQLITE_READ:
             self._check_read(table or "", name or "")
         elif action == apsw.SQLITE_FUNCTION:
-            if (name or "").lower() not in ALLOWED_FUNCTIONS:
+            if (name or "").lower() not in self._functions:
                 raise Failure(
                     "function_not_allowed",
                     f"The function {name}() is not allowed. Use one whose result depends on the data alone.",

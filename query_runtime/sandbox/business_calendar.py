@@ -1,5 +1,6 @@
 """The SQL functions that read a UTC timestamp on the business's own calendar."""
 
+from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 
 from query_runtime.sandbox.protocol import Failure
@@ -70,6 +71,21 @@ class BusinessCalendar:
             "bad_timestamp",
             f"{function}() needs a UTC timestamp such as '2026-09-08T01:00:00Z', but got {timestamp!r:.60}. "
             "Pass a timestamp column as it is, and a date as utc_start(date).",
+        )
+
+
+class WallClock(BusinessCalendar):
+    """The same for ISO text, where a time without a zone is already local. Only the guard knows which text that is."""
+
+    def _local(self, timestamp: object, function: str) -> datetime:
+        with suppress(ValueError, OverflowError):
+            if type(timestamp) is str and timestamp[4:8:3] == "--":
+                read = datetime.fromisoformat(timestamp)
+                return read.astimezone(self._zone) if read.tzinfo else read
+        raise Failure(
+            "bad_timestamp",
+            f"{function}() needs a time such as '2026-09-08 01:00:00', but got {timestamp!r:.60}. "
+            "Leave that value out with CASE or NULLIF.",
         )
 
 

@@ -1,14 +1,17 @@
 """Opens an extract with everything switched off that a SELECT does not need."""
 
 import io
+from collections.abc import Callable
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import apsw
 
 from query_runtime.sandbox.authorizer import Authorizer
-from query_runtime.sandbox.business_calendar import BusinessCalendar
+from query_runtime.sandbox.business_calendar import BusinessCalendar, WallClock
+from query_runtime.sandbox.decimal_functions import DECIMAL_FUNCTIONS
 from query_runtime.sandbox.descriptor_vfs import DescriptorVFS
-from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+from query_runtime.sandbox.functions import ALLOWED_FUNCTIONS, CALENDAR_FUNCTIONS, WALL_CLOCK_PREFIX
 from query_runtime.sandbox.protocol import Opening
 
 _SWITCHES = {
@@ -34,15 +37,30 @@ def open_extract(vfs: DescriptorVFS, descriptor: int, opening: Opening, memory_b
     connection = vfs.connect(descriptor)
     try:
         _restrict(connection, memory_bytes)
-        calendar = BusinessCalendar(ZoneInfo.from_file(io.BytesIO(opening.zone_file)), opening.week_starts)
-        for name in CALENDAR_FUNCTIONS:
-            connection.create_scalar_function(name, getattr(calendar, name), 1, deterministic=True)
+        own = add_functions(
+            connection, ZoneInfo.from_file(io.BytesIO(opening.zone_file)), opening.week_starts
+        )
         tables = connection.execute("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")
-        connection.authorizer = Authorizer(name for (name,) in tables)
+        connection.authorizer = Authorizer((name for (name,) in tables), ALLOWED_FUNCTIONS.union(own))
     except BaseException:
         connection.close(force=True)
         raise
     return connection
+
+
+def add_functions(connection: apsw.Connection, zone: ZoneInfo, week_starts: int) -> list[str]:
+    """Define the calendar functions and those that the guard's edits call, and return their names."""
+    calendars = {"": BusinessCalendar(zone, week_starts), WALL_CLOCK_PREFIX: WallClock(zone, week_starts)}
+    functions: dict[str, Callable[..., Any]] = {
+        prefix + name: getattr(calendar, name)
+        for prefix, calendar in calendars.items()
+        for name in CALENDAR_FUNCTIONS
+    }
+    functions |= {each.__name__: each for each in DECIMAL_FUNCTIONS}
+    for name, function in functions.items():
+        count = function.__code__.co_argcount - hasattr(function, "__self__")
+        connection.create_scalar_function(name, function, count, deterministic=True)
+    return list(functions)
 
 
 def _restrict(connection: apsw.Connection, memory_bytes: int) -> None:

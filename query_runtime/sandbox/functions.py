@@ -29,6 +29,8 @@ _JSON = """
 CALENDAR_FUNCTIONS: frozenset[str] = frozenset(
     {"local_date", "local_datetime", "local_month", "local_time", "local_week", "local_year", "utc_start"}
 )
+# Before one of those names, for a time that has no zone.
+WALL_CLOCK_PREFIX = "wall_"
 ALLOWED_FUNCTIONS: frozenset[str] = CALENDAR_FUNCTIONS.union(
     *(names.split() for names in (_SCALAR, _MATH, _AGGREGATE, _WINDOW, _DATE, _JSON))
 )

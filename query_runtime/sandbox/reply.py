@@ -15,6 +15,7 @@ _ERRORS: dict[str, type[StillframeError]] = {
     "table_not_allowed": Rejected,
     "sql_error": Invalid,
     "integer_overflow": Invalid,
+    "decimal_overflow": Invalid,
     "bad_parameter": Invalid,
     "bad_text": Invalid,
     "bad_timestamp": Invalid,

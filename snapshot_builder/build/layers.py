@@ -137,13 +137,13 @@ class LayerWriter:
         return max(1, min(PART_ROWS, int(_PART_BYTES / (texts + 8 * len(columns)))))
 
     def _noting_ranges(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        integers = [
-            n for n, column in self._contract.tables[self._name].columns.items() if column.type == "integer"
-        ]
+        columns = self._contract.tables[self._name].columns
+        factors = {n: 10 ** (c.scale or 0) for n, c in columns.items() if c.type in ("integer", "decimal")}
         for batch in batches:
-            for name in integers:
-                bounds = [*pc.min_max(batch[name]).as_py().values(), *self._ranges.get(name, ())]
-                if known := [bound for bound in bounds if bound is not None]:
+            for name, factor in factors.items():
+                bounds = pc.min_max(batch[name]).as_py().values()
+                known = [int(bound * factor) for bound in bounds if bound is not None]
+                if known := [*known, *self._ranges.get(name, ())]:
                     self._ranges[name] = (min(known), max(known))
             yield batch
 

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from snapshot_builder.spec.decimals import scale_of
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.spreadsheet import FORMULA_START, NUMBER
 
@@ -23,6 +25,8 @@ def shown(value: Any) -> Any:
         return next((shown(typed) for typed in value.values() if typed is not None), None)
     if isinstance(value, bytes):
         return f"x'{value.hex()}'"
+    if isinstance(value, Decimal) and scale_of(value) is not None:
+        return float(value)
     plain = (
         value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
     )

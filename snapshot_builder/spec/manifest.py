@@ -38,7 +38,7 @@ class StoredTable(Frozen):
     rows: int
     parts: tuple[Part, ...]
     removed: StoredFile | None = None
-    # Bounds on each integer column, which need not be tight.
+    # Bounds on each integer column, and on each decimal in units of its last place. They need not be tight.
     integer_ranges: dict[str, tuple[int, int]] = {}
 
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ _WIDTH = 100
 def table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
     cells = [list(map(printable, headers)), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(headers))]
+    numeric = [any(isinstance(row[at], int | float | Decimal) for row in rows) for at in range(len(headers))]
 
     def line(row: Sequence[str]) -> str:
         padded = (
@@ -35,6 +36,8 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
 def _cell(value: Any) -> str:
     if isinstance(value, bytes):
         return f"x'{value.hex()}'"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     # Quotes tell these texts from NULL and from each other.
     if isinstance(value, str) and (value in ("", "NULL") or value != value.strip(" ")):
         return f"'{printable(value)}'"
@@ -65,7 +68,7 @@ def result_reply(
     further: Sequence[tuple[str, str]] = (),
 ) -> Reply:
     if as_json:
-        return Reply(result.model_dump(mode="json"))
+        return Reply(result.as_json())
     lines = []
     if result.rows is not None:
         headers = [

@@ -1,6 +1,5 @@
 """What commands share: the open project, and the one way that a reply is printed."""
 
-import json
 import re
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from snapshot_builder.spec.decimals import json_text
 from snapshot_builder.spec.errors import Outcome, StillframeError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Session:
 
     def show(self, reply: Reply) -> None:
         if self.as_json:
-            print(json.dumps(reply.whole, allow_nan=False))
+            print(json_text(reply.whole))
             return
         self.say(*reply.lines)
         if error := reply.whole["error"]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from query_runtime.request import validated
+from query_runtime.results import json_value
 from snapshot_builder.spec.errors import Denied, Invalid, Outcome, StillframeError, listing
 from snapshot_builder.spec.model import Frozen
 from stillframe.service.operations import OPERATIONS
@@ -75,7 +77,8 @@ def tool_server(run: Runner) -> Server[Any]:
         text = reply.model_dump_json()
         return types.CallToolResult(
             content=[types.TextContent(text=text)],
-            structured_content=json.loads(text),
+            # The SDK writes numbers from floats, so here a decimal that no float holds is text.
+            structured_content=json.loads(text, parse_float=lambda digits: json_value(Decimal(digits))),
             is_error=reply.outcome not in (Outcome.OK, Outcome.INCOMPLETE),
         )
 

@@ -5,8 +5,6 @@ from contextlib import closing
 
 import apsw
 
-from tests.projects import rows_of
-
 PASSWORD = "Hunter2-of-the-tests"
 
 
@@ -38,9 +36,24 @@ def multiset(rows):
     return Counter(repr(tuple(row)) for row in rows)
 
 
+def answer_and_original(project, path, sql, user="owner"):
+    """SQLite holds a decimal as a double or an integer, so in such a column both are taken as doubles."""
+    result = project.query(sql, user=user)
+    assert result.outcome == "ok", (sql, result.error)
+    decimals = [column.type == "decimal" for column in result.columns]
+    return [
+        multiset(
+            [float(v) if decimal and v is not None else v for v, decimal in zip(row, decimals, strict=True)]
+            for row in rows
+        )
+        for rows in (result.rows, original_rows(path, sql))
+    ]
+
+
 def assert_same_answers(project, path, *queries):
     for sql in queries:
-        assert multiset(rows_of(project, sql)) == multiset(original_rows(path, sql)), sql
+        found, original = answer_and_original(project, path, sql)
+        assert found == original, sql
 
 
 def stored_bytes(project):

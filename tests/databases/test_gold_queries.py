@@ -1,12 +1,18 @@
 """Other people's databases and SQL: a snapshot answers as the original file does."""
 
 import json
+import operator
 import re
 
 import pytest
 
 from snapshot_builder.spec.model import literal, quote
-from tests.databases.originals import assert_same_answers, multiset, original_rows, run_in_postgres
+from tests.databases.originals import (
+    answer_and_original,
+    assert_same_answers,
+    original_rows,
+    run_in_postgres,
+)
 from tests.places import REPOSITORY, public_data
 from tests.projects import edit, rows_of
 
@@ -33,9 +39,7 @@ def gold_queries():
 
 def differing(project, path, queries):
     different = [
-        sql
-        for sql in dict.fromkeys(queries)
-        if multiset(rows_of(project, sql)) != multiset(original_rows(path, sql))
+        sql for sql in dict.fromkeys(queries) if operator.ne(*answer_and_original(project, path, sql))
     ]
     for sql in LEFT_OPEN.keys() & different:
         # With the sort value shown, both agree on it and on every row that could have come first.
@@ -105,7 +109,9 @@ def test_chinook_scoped_by_customer_as_the_guide_shows(start):
     )
     own = original_rows(path, f"{spent} WHERE CustomerId = 5")
     assert len(own) == 38
-    assert multiset(rows_of(project, spent, "customer-5")) == multiset(own)
+    found, original = answer_and_original(project, path, f"{spent} WHERE CustomerId = 5", "customer-5")
+    assert found == original
+    assert len(rows_of(project, spent, "customer-5")) == 38
     counts = {"Customer": 1, "Invoice": 7, "InvoiceLine": 38, "Track": 3503}
     for table, rows in counts.items():
         assert rows_of(project, f"SELECT count(*) FROM {table}", "customer-5") == [[rows]]

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from decimal import Decimal
 
 import pytest
 
@@ -23,9 +24,12 @@ TYPES = [
     ("float8", "0.30000000000000004", "real", 0.1 + 0.2, None),
     ("float8", "NaN", "any", "NaN", "NaN"),
     ("numeric(19)", "9007199254740993", "integer", 2**53 + 1, None),
-    ("numeric(10,2)", "19.99", "real", 19.99, "floating point"),
-    ("numeric(10,2)", "20", "real", 20.0, "floating point"),
-    ("money", "3.5", "real", 3.5, "floating point"),
+    ("numeric(10,2)", "19.99", "decimal", Decimal("19.99"), None),
+    ("numeric(10,2)", "20", "decimal", Decimal("20.00"), None),
+    ("numeric(38,18)", "-0.125", "decimal", Decimal("-0.125"), None),
+    ("numeric", "1.5", "decimal", Decimal("1.50"), None),
+    ("numeric(18,2)", "12345678901234.56", "real", 12345678901234.56, "approximate"),
+    ("money", "3.5", "decimal", Decimal("3.50"), None),
     ("numeric", "12345678901234567.89", "text", "12345678901234567.89", "exact text"),
     ("numeric", "1e400", "text", "1" + "0" * 400, "exact text"),
     ("numeric", "NaN", "text", "NaN", "exact text"),
@@ -148,7 +152,7 @@ def test_a_dump_is_one_transaction_and_can_keep_decimals_as_text(start, postgres
     from snapshot_builder.ingest.databases.postgres_reader import PostgresReader
 
     project, _ = start(run_in_postgres(postgres, "CREATE TABLE t AS SELECT 1.10::numeric(9,2) AS price"))
-    edit(project, "dataset.yaml", "type: real", "type: text")
+    edit(project, "dataset.yaml", "type: decimal, scale: 2", "type: text")
     survey = PostgresReader.survey
 
     def after_a_write(*arguments):

@@ -6,20 +6,24 @@ from zoneinfo import ZoneInfo
 
 import apsw
 
-from query_runtime.sandbox.business_calendar import BusinessCalendar
-from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+from query_runtime.sandbox.connection import add_functions
 from snapshot_builder.spec.model import quote
 
-STORAGE = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL", "blob": "BLOB", "any": "BLOB"}
+STORAGE = {
+    "integer": "INTEGER",
+    "boolean": "INTEGER",
+    "decimal": "REAL",
+    "real": "REAL",
+    "blob": "BLOB",
+    "any": "BLOB",
+}
 
 
 def connect(path=":memory:", *, quoted_strings):
     flags = apsw.SQLITE_OPEN_READWRITE if path == ":memory:" else apsw.SQLITE_OPEN_READONLY
     connection = apsw.Connection(str(path), flags=flags, statementcachesize=0)
     connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, int(quoted_strings))
-    calendar = BusinessCalendar(ZoneInfo("Asia/Shanghai"), 0)
-    for name in CALENDAR_FUNCTIONS:
-        connection.create_scalar_function(name, getattr(calendar, name), 1, deterministic=True)
+    add_functions(connection, ZoneInfo("Asia/Shanghai"), 0)
     return connection
 
 

@@ -6,19 +6,29 @@ them. Where a value could be of either class, the type is unknown.
 
 from collections.abc import Sequence
 
-from query_runtime.guard.analysis import time_forms
+from query_runtime.guard.analysis import decimal_types, time_forms
 from query_runtime.guard.analysis.affinity import cast_affinity
 from query_runtime.guard.analysis.collations import derive_collation
 from query_runtime.guard.analysis.lineage import passed_on
 from query_runtime.guard.analysis.units import combined_unit
 from query_runtime.guard.parse.keywords import words
+from query_runtime.guard.parse.tokens import fold
 from query_runtime.guard.tree import Facts, Node, Statement
-from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, INTEGERS, PREDICATES, TEXTS, TIMESTAMPS
+from query_runtime.guard.vocabulary import (
+    ARITHMETIC,
+    DATE_FUNCTIONS,
+    INTEGERS,
+    MOST_ROWS,
+    PREDICATES,
+    TEXTS,
+    TIMESTAMPS,
+)
+from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 from snapshot_builder.spec.tables import Column
 
-# SQLite would need days to step through this many rows.
-_MOST_ROWS = 2**40
+# A recursive column goes at most from integer to decimal, to a larger scale and to unknown.
+_MOST_PASSES = 5
 
 _UNKNOWN = Facts()
 _NULL = Facts("null", low=0, high=0)
@@ -31,7 +41,7 @@ _TIMES = {
 _FUNCTIONS = {
     name: facts
     for facts, names in (
-        (Facts("integer", "", 0, _MOST_ROWS), "count row_number rank dense_rank ntile"),
+        (Facts("integer", "", 0, MOST_ROWS), "count row_number rank dense_rank ntile"),
         (Facts("integer", None, 0, 2**31), "length octet_length instr unicode json_array_length local_year"),
         (Facts("integer", "", -1, 1), "sign"),
         (_BOOLEAN, "like glob json_valid"),
@@ -59,8 +69,40 @@ _AVERAGES = words("avg total round median percentile percentile_cont percentile_
 
 
 def annotate_types(statement: Statement) -> None:
+    recursive = [node for node in statement.nodes if node.source and node.source.recursive]
+    _annotate(statement, is_first_pass=True)
+    # Decimals need a recursive CTE's types. They are assumed from its first part, until all its parts agree.
+    for _ in range(_MOST_PASSES):
+        unsettled = [
+            node
+            for node in recursive
+            if statement.has_decimals and node.facts._replace(collation=None) != _of_recursion(node, False)
+        ]
+        if not unsettled:
+            return
+        _annotate(statement, is_first_pass=False)
+    raise Invalid(
+        "decimal_overflow",
+        f"{statement.excerpt(unsettled[0])} gains decimal places at each step of its CTE. Round it there.",
+    )
+
+
+def _of_recursion(column: Node, is_first_pass: bool) -> Facts:
+    assert column.source
+    assert column.source.query
+    feeds = column.source.query.feeds(column.source.columns[fold(column.name)][1])
+    known = merged_facts(feeds[:1] if is_first_pass else feeds)
+    if known.scale is not None:
+        return decimal_types.decimal(known.scale, decimal_types.UNBOUNDED)
+    return Facts("integer" if known.type in (*INTEGERS, "null") else None)
+
+
+def _annotate(statement: Statement, *, is_first_pass: bool) -> None:
     for node in statement.nodes:
-        facts = _facts_of(statement, node)
+        if statement.has_decimals and node.source and node.source.recursive:
+            facts = _of_recursion(node, is_first_pass)
+        else:
+            facts = (statement.has_decimals and _as_decimal(statement, node)) or _facts_of(statement, node)
         statement.budget.spend(len(node.args or node.feeds))
         collation = derive_collation(node)
         node.facts = facts if facts.collation == collation else facts._replace(collation=collation)
@@ -81,6 +123,19 @@ def exact_bounds(op: str, operands: Sequence[Facts]) -> tuple[int, int]:
         case _:
             corners = [0, left.low, left.high, *((-left.low, -left.high) if right.low < 0 else ())]
     return min(corners), max(corners)
+
+
+def _as_decimal(statement: Statement, node: Node) -> Facts | None:
+    if node.digits is not None:
+        return decimal_types.of_literal(statement, node, node.digits, _of_literal(node).unit)
+    if node.op == "parameter" and node.name in statement.parameter_scales:
+        scale = statement.parameter_scales[node.name]
+        return Facts("integer") if scale is None else decimal_types.decimal(scale)
+    if node.op in ARITHMETIC or node.op == "%":
+        return decimal_types.of_operation(statement, node, _unit_of_arithmetic(node))
+    if node.op == "cast":
+        return decimal_types.of_cast(statement, node)
+    return decimal_types.of_call(statement, node) if node.op == "call" else None
 
 
 def _facts_of(statement: Statement, node: Node) -> Facts:
@@ -114,6 +169,11 @@ def _of_column(statement: Statement, table: str, name: str, column: Column) -> F
     if column_type == "integer":
         bounds = statement.catalog.integer_ranges.get(table, {}).get(name, (INT64_MIN, INT64_MAX))
         return Facts(column_type, unit, *bounds)
+    if column.scale is not None:
+        low, high = statement.catalog.integer_ranges.get(table, {}).get(
+            name, (0, decimal_types.DOUBLE_LIMIT - 1)
+        )
+        return decimal_types.decimal(column.scale, max(-low, high), unit)
     if column_type == "boolean":
         return _BOOLEAN
     if column_type in _TIMES:
@@ -140,7 +200,9 @@ def merged_facts(nodes: Sequence[Node]) -> Facts:
     known = [node.facts for node in nodes if node.facts.type != "null"]
     if len(known) < 2:
         return known[0] if known else _NULL
-    types = {facts.type for facts in known}
+    if exact := decimal_types.of_choice(known, _shared_unit(nodes)):
+        return exact
+    types = {"real" if facts.type == "decimal" else facts.type for facts in known}
     if len(types) > 1:
         types = {"integer" if each in INTEGERS else "text" if each in TEXTS else each for each in types}
     return Facts(
@@ -164,15 +226,18 @@ def _of_arithmetic(node: Node) -> Facts:
     operands = [each.facts for each in node.args]
     if node.op == "negate" and node.args[0].value == -INT64_MIN and isinstance(node.args[0].value, int):
         return Facts("integer", None, INT64_MIN, INT64_MIN)
-    if node.op in ("*", "/"):
-        unit = combined_unit(operands[0].unit, operands[1].unit, dividing=node.op == "/")
-    else:
-        unit = _shared_unit(node.args)
+    unit = _unit_of_arithmetic(node)
     if any(each.type == "real" for each in operands):
         return Facts("real", unit)
     low, high = exact_bounds(node.op, operands)
     is_integer = all(each.type in INTEGERS for each in operands)
     return _within_64_bits("integer" if is_integer else None, unit, low, high)
+
+
+def _unit_of_arithmetic(node: Node) -> str | None:
+    if node.op in ("*", "/"):
+        return combined_unit(node.args[0].facts.unit, node.args[1].facts.unit, dividing=node.op == "/")
+    return _shared_unit(node.args)
 
 
 def _within_64_bits(value_type: str | None, unit: str | None, low: int, high: int) -> Facts:
@@ -184,7 +249,7 @@ def _of_call(node: Node) -> Facts:
     name, first = node.name, node.args[0].facts if node.args else _UNKNOWN
     number_type = "integer" if first.type in INTEGERS else "real" if first.type == "real" else None
     if name == "sum":
-        low, high = min(first.low, 0) * _MOST_ROWS, max(first.high, 0) * _MOST_ROWS
+        low, high = min(first.low, 0) * MOST_ROWS, max(first.high, 0) * MOST_ROWS
         return _within_64_bits(number_type, first.unit, low, high)
     if name == "abs":
         return _within_64_bits(number_type, first.unit, 0, max(-first.low, first.high))

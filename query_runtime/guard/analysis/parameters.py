@@ -33,7 +33,18 @@ _ARGUMENT_TYPES: dict[str, tuple[str | None, ...]] = {
     "utc_start": ("date",),
 }
 # Where uses disagree, the first of these wins: it is the one whose values suit the others too.
-_PRECEDENCE = ("timestamp_us", "timestamp", "date", "integer", "real", "number", "boolean", "text", "blob")
+_PRECEDENCE = (
+    "timestamp_us",
+    "timestamp",
+    "date",
+    "integer",
+    "decimal",
+    "real",
+    "number",
+    "boolean",
+    "text",
+    "blob",
+)
 
 
 def parameter_types(statement: Statement, names: list[str]) -> dict[str, str | None]:
@@ -43,7 +54,7 @@ def parameter_types(statement: Statement, names: list[str]) -> dict[str, str | N
     for node, wanted in _expectations(statement):
         for value in reach(statement, [node], passed_on) if node.facts.type is None else ():
             if value.op == "parameter":
-                uses[value.name].add(wanted)
+                uses[value.name].add("decimal" if wanted == "number" and statement.has_decimals else wanted)
     for name in statement.text.frame_parameters:
         uses[name].add("integer")
     return {

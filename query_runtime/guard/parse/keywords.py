@@ -194,7 +194,10 @@ class _Classifier:
             count += 1
         names = self.scanned[self.position + 1 : self.position + count + 1]
         self.text.cast_types[self.levels[-1].opener] = " ".join(name.text.lower() for name in names)
+        start = self.position
         self._absorb_constants(token, count, frozenset())
+        sizes = (each.text for each in self.scanned[start : self.position + 1] if each.kind == "number")
+        self.text.cast_sizes[self.levels[-1].opener] = [int(each[:9]) for each in sizes if each.isdigit()]
 
     def _absorb_frame(self, token: Token) -> None:
         self.text.has_frames = True

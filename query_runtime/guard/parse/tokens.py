@@ -56,6 +56,8 @@ class SqlText:
     closer: dict[int, int] = field(default_factory=dict)
     # By the bracket of a CAST, the name of its type.
     cast_types: dict[int, str] = field(default_factory=dict)
+    # And the numbers after that name, as in DECIMAL(10, 2).
+    cast_sizes: dict[int, list[int]] = field(default_factory=dict)
 
     has_frames: bool = False
     # The brackets of the windows that have a frame such as RANGE 6 PRECEDING.

@@ -1,10 +1,14 @@
 """Literals and parameters, and the double-quoted words that SQLite would read as strings."""
 
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+
 from query_runtime.guard.analysis.affinity import reads_as_number
 from query_runtime.guard.analysis.lineage import alternatives, everything_in
 from query_runtime.guard.parse.tokens import SqlText
 from query_runtime.guard.resolve import scopes
 from query_runtime.guard.tree import Node, Statement
+from snapshot_builder.spec.fields import NUMBER_TYPES
 from snapshot_builder.spec.model import INT64_MAX, literal
 
 
@@ -25,6 +29,8 @@ def read_literal(text: SqlText, index: int) -> Node:
             node.value = int(digits.lstrip("0")[:30] or "0")
         else:
             node.value = float(digits)
+            with suppress(InvalidOperation):
+                node.digits = Decimal(digits)
     return node
 
 
@@ -40,7 +46,7 @@ def read_quoted_value(
     columns = [column for node in alternatives(statement, other) if (column := node.column)]
     if not any(value in (column.values or ()) for column in columns):
         scopes.refuse_hidden_column(statement, list(statement.reads), index, index)
-        numeric = columns and all(column.type in ("integer", "real") for column in columns)
+        numeric = columns and all(column.type in NUMBER_TYPES for column in columns)
         if (numeric and value and not reads_as_number(value)) or scopes.resembles_a_column(
             statement, scope, value
         ):

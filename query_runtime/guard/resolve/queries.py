@@ -137,6 +137,7 @@ class _QueryReader:
         source.table_name = scopes.find_table(self.statement, index, ctes)
         source.table = self.statement.catalog.tables[source.table_name]
         source.columns = scopes.column_index(tuple(source.table.columns))
+        self.statement.has_decimals |= source.table_name in self.statement.catalog.tables_with_decimals
         self.statement.reads.setdefault(source.table_name, set())
 
     def _reader(self, outer: scopes.Scope | None, ctes: dict[str, _Cte]) -> ExpressionReader:

@@ -8,7 +8,7 @@ from query_runtime.guard.analysis.time_forms import MICROSECOND_FORM, SECOND_FOR
 from query_runtime.guard.tree import Node, Statement
 
 # It takes either form, as a parameter may have, and leaves NULL and empty text as they are.
-WIDENING = (" ltrim(substr(replace(", ", 'Z', '.000000'), 1, 26) || 'Z', 'Z') ")
+WIDENING = ("ltrim(substr(replace(", ", 'Z', '.000000'), 1, 26) || 'Z', 'Z')")
 
 
 def widen_timestamps(statement: Statement) -> None:

@@ -4,7 +4,7 @@ abs() and sum() raise the error themselves.
 """
 
 from query_runtime.guard.analysis.annotate_types import exact_bounds
-from query_runtime.guard.rewrite.edits import Span
+from query_runtime.guard.rewrite.edits import Edits, Span
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.vocabulary import ARITHMETIC, COMPARING, INTEGERS
 from snapshot_builder.spec.errors import Invalid
@@ -14,7 +14,24 @@ from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 _MOST_UNTESTED_STEPS = 12
 
 
-def overflow_checks(statement: Statement) -> dict[Span, list[Node]]:
+# abs() is the one scalar function that raises SQLite's "integer overflow". It runs only if its branch does.
+_RAISE_OVERFLOW = "abs(-9223372036854775807 - 1)"
+
+
+def check_arithmetic(edits: Edits) -> None:
+    """A span overflowed if it is real although its listed operands are integers.
+
+    The test repeats the span without the tests inside it, so the text grows with the square of the nesting, at worst.
+    """
+    unchecked = edits.copy()
+    for span, operands in _spans_to_check(edits.statement).items():
+        tests = [f"typeof({unchecked.text_of(span)}) = 'real'"]
+        # Adding zero converts text as the operator itself does.
+        tests += [f"typeof(({unchecked.text_of(each)}) + 0) = 'integer'" for each in operands]
+        edits.wrap(span, f"CASE WHEN {' AND '.join(tests)} THEN {_RAISE_OVERFLOW} ELSE", "END")
+
+
+def _spans_to_check(statement: Statement) -> dict[Span, list[Node]]:
     """Map each span to test to those of its operands that may not be integers.
 
     A real operand makes arithmetic real, so one test covers a whole tree of integer arithmetic.
@@ -22,7 +39,7 @@ def overflow_checks(statement: Statement) -> dict[Span, list[Node]]:
     _refuse_oversized_literals(statement)
     untested: dict[Node, int] = {}
     for node in statement.nodes:
-        if node.op not in ARITHMETIC or node.facts.type == "real":
+        if node.op not in ARITHMETIC or node.facts.type in ("real", "decimal"):
             continue
         steps = 0
         if node.facts.type == "integer":

@@ -34,7 +34,7 @@ function cellContent({ key, before, after }, name, style) {
 
 function changesTable(name, { rows }, columns, stored) {
   const styles = columns.map((column) => styleOf(column, stored));
-  const numeric = columns.map((column) => ["integer", "real"].includes(column.type));
+  const numeric = columns.map((column) => ["integer", "decimal", "real"].includes(column.type));
   const head = el(
     "tr",
     el("th", { scope: "col" }, "Change"),

@@ -1,4 +1,4 @@
-// JSON with exact integers. JSON.parse rounds those above 2^53, and not every browser shows a reviver the source.
+// JSON with exact numbers. JSON.parse rounds those of over 15 digits, and not every browser shows a reviver the source.
 
 const TOKEN = /\s*([[\]{}:,"]|true|false|null|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)/y;
 const WORDS = new Map([
@@ -6,6 +6,17 @@ const WORDS = new Map([
   ["false", false],
   ["null", null],
 ]);
+
+/** A fraction with more digits than a number is sure to keep. */
+export class LongDecimal {
+  constructor(digits) {
+    this.digits = digits;
+  }
+
+  toString() {
+    return this.digits;
+  }
+}
 
 /** Integers that a number cannot hold become BigInt. Objects have no prototype, as their keys are data. */
 export function parse(text) {
@@ -47,6 +58,7 @@ export function parse(text) {
     }
     if (WORDS.has(token)) return WORDS.get(token);
     const number = Number(token);
+    if (/^-?(?=[\d.]{17})\d+\.\d+$/.test(token) && String(number) !== token) return new LongDecimal(token);
     return Number.isSafeInteger(number) || /[.eE]/.test(token) ? number : BigInt(token);
   }
 
@@ -54,7 +66,7 @@ export function parse(text) {
 }
 
 export function stringify(value) {
-  if (typeof value === "bigint") return String(value);
+  if (typeof value === "bigint" || value instanceof LongDecimal) return String(value);
   if (Array.isArray(value)) return `[${value.map(stringify).join(",")}]`;
   if (value === null || typeof value !== "object") return JSON.stringify(value);
   const members = Object.entries(value).filter(([, member]) => member !== undefined);

@@ -49,6 +49,7 @@ export function valueNode(value, style = { grouped: false }) {
 /** For places that hold only text, such as a chart's labels. Text that could be mistaken is quoted. */
 export function valueText(value) {
   if (value === null) return "NULL";
+  if (isNumber(value)) return String(value);
   if (typeof value === "object") return value.real ?? `base64 ${value.base64}`;
   if (typeof value !== "string") return String(value);
   if (value !== "" && value !== "NULL" && !HIDDEN.test(value)) return value;
