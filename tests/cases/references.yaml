@@ -27,6 +27,18 @@ prefixes and abbreviations:
     - ledger.prod_cat_id product_categories.id
     - ledger.billing_customer_id customer.custid
     - payments.txcustid customer.custid
+a prefix glued to every column:
+  tables:
+    branch: "*brid=1..4"
+    product: "*prodcd=1..3"
+    shops: "*id=1..3"
+    account: "*acctno=1..9 acctbrid=1,2 acctprodcd=1,3 acctshop=2,3 acctsize=1,2"
+    sales: "*id=1..3 shop_no=1,2"
+  inferred:
+    - account.acctbrid branch.brid
+    - account.acctprodcd product.prodcd
+    - account.acctshop shops.id
+    - sales.shop_no shops.id
 a prefix on every column:
   tables:
     customer: "*c_custkey=1..5 c_name=a c_size=1"
@@ -44,7 +56,7 @@ a prefix on every table, and no keys:
 quantities and positions that are named like tables:
   tables:
     orders: "*id=1..9"
-    seasons: "*id=1..9"
+    seasons: "*id=1..9 number=1,2"
     ports: "*portid=1..9"
     production: "*id=1..9"
     values: "*id=0..9"

@@ -96,3 +96,32 @@ def test_public_databases_without_their_foreign_keys(name):
     found = benchmark.score(benchmark.sets(public_data("spider").parent)[name])
     assert found.right >= 0.95 * len(found.inferred)
     assert found.right >= 0.85 * (len(found.declared) - len(found.violated))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whatever_the_names_all_that_is_drafted_holds(tmp_path, seed):
+    chance, parts = (
+        random.Random(seed),
+        ["id", "ID", "_", "s", "2", "é", "to", "by", "no", "shop", "Cust", "'", "name"],
+    )
+
+    def names(count):
+        made = ("".join(chance.choices(parts, k=chance.randint(1, 3))) for _ in range(count))
+        return {name.lower(): name for name in made}.values()
+
+    values = ["1..4", "1,2", "2..5", "-", "'1,'2", "A-01,A-02,A-03,A-04", "A-01,A-02"]
+    tables = {
+        table: "*"
+        + " ".join(f"{each}={chance.choice(values) if n else '1..4'}" for n, each in enumerate(names(9)))
+        for table in names(12)
+    }
+    draft = draft_tables(path := database_of(tmp_path / "db", tables), [])
+    keys = {table.name: table.key for table in draft.tables}
+    found = [(table.name, each) for table in draft.tables for each in table.references.values()]
+    assert found
+    with closing(sqlite3.connect(path)) as database:
+        for table, each in found:
+            (own,), (other,) = map(quote, each.columns), map(quote, each.to or keys[each.table])
+            parents = f"SELECT count(*) FROM {quote(each.table)} AS p WHERE p.{other} = c.{own}"
+            sql = f"SELECT * FROM {quote(table)} AS c WHERE c.{own} IS NOT NULL AND ({parents}) <> 1"
+            assert database.execute(sql).fetchall() == []

@@ -30,7 +30,7 @@ class ByName:
 
     def candidates(self, column: Column) -> list[Candidate]:
         """Only the best names count: if their values do not fit, a lesser name's would by chance."""
-        stem, marker, _ = column.name
+        stem, marker = column.name
         if not stem:
             return [] if column.is_key else self._of_a_kind(column)
         if marker is None and is_plural(column.words[-1]):
@@ -41,7 +41,7 @@ class ByName:
         return [each for match in matches for each in self._named(column, match)]
 
     def _playing(self, column: Column) -> list[Table]:
-        stem, marker, _ = column.name
+        stem, marker = column.name
         if column.is_key or marker in NATURAL or marker == "number":
             return []
         if means_own_table(column.words, stem, column.table.subject):
@@ -49,7 +49,7 @@ class ByName:
         return next(filter(None, map(self._names.ending_in, players(stem))), [])
 
     def _named(self, column: Column, match: Match) -> Iterator[Candidate]:
-        stem, marker, _ = column.name
+        stem, marker = column.name
         if match.table is column.table and not match.prefix:
             return
         # A table's key is also a reference only if it has just the name of another table.
@@ -71,8 +71,10 @@ class ByName:
             elif not column.is_numeral or (is_strong and is_an_id):
                 yield Candidate((column,), (target,), True, is_strong and is_plain and marker == "id")
             elif marker == "number":
-                # Beside an id, a number is more often a position, as of an episode in its season.
-                yield Candidate((column,), (target,), target.name.marker == "number")
+                # A parent that has a number besides its id is numbered within something, as a season in a series.
+                has_another = any(each.name.marker == "number" for each in match.table.columns.values())
+                is_its_id = is_strong and not has_another and _is_spread(column, target)
+                yield Candidate((column,), (target,), target.name.marker == "number" or is_its_id)
             else:
                 is_named = is_strong or (is_an_id and match.fit > Fit.SPELT_OUT and not is_foreign)
                 yield Candidate((column,), (target,), is_named and _is_spread(column, target))

@@ -86,7 +86,7 @@ class Column:
     @property
     def is_own_id(self) -> bool:
         """Whether it is the key, or looks like one that was not declared."""
-        stem, marker, _ = self.name
+        stem, marker = self.name
         is_so_named = marker is not None and (not stem or is_named_after(stem, self.table.subject))
         return self.is_key or (is_so_named and self.may_be_unique)
 

@@ -112,15 +112,18 @@ class Names:
 
     def _ends(self, column: Column) -> Iterator[tuple[Words, Words]]:
         """Split a stem in two in every way, the longest end first."""
-        stem, _, is_glued = column.name
+        stem, table = column.name.stem, column.table
         for start in range(len(stem)):
             yield stem[:start], stem[start:]
-        # A word may end like another, as report does like port. Long words and a key's abbreviation hardly do.
-        for start in range(1, len(stem[0]) - 2) if is_glued else ():
+        # Where nothing shows the words, one may end like another, as report does like port.
+        for start in range(1, len(stem[0]) - 1) if len(column.words) == 1 else ():
             prefix, end = stem[0][:start], stem[0][start:]
-            fits = {fit for _, fit in self._exact.get(end, ())}
+            if not (fits := {fit for _, fit in self._exact.get(end, ())}) and not self._abbreviated((end,)):
+                continue
             is_distinct = len(end) >= 7 or (len(end) >= 4 and fits == {Fit.OWN_KEY})
-            if is_distinct or _is_known_prefix(prefix, column.table):
+            if _starts_most_columns(prefix, table):
+                yield (), (end,)
+            elif column.name.marker and len(end) >= 3 and (is_distinct or _is_known_prefix(prefix, table)):
                 yield (prefix,), (end,)
 
     def _find_abbreviated(self, end: Words) -> list[tuple[Table, Fit]]:
@@ -133,7 +136,7 @@ class Names:
 def _identifiers(table: Table) -> Iterator[Column]:
     """Yield the key, and the columns whose names say that they may identify the table's rows."""
     for column in table.columns.values():
-        stem, marker, _ = column.name
+        stem, marker = column.name
         is_own = is_named_after(stem, table.subject) or stem == table.subject[: len(stem)]
         if (
             column.is_key
@@ -143,12 +146,17 @@ def _identifiers(table: Table) -> Iterator[Column]:
             yield column
 
 
-def _is_known_prefix(prefix: str, table: Table) -> bool:
+def _starts_most_columns(prefix: str, table: Table) -> bool:
     names = table.drafted.readings
+    return len(prefix) >= 2 and sum(name.lower().startswith(prefix) for name in names) > max(
+        2, len(names) / 2
+    )
+
+
+def _is_known_prefix(prefix: str, table: Table) -> bool:
     return (
         prefix in QUALIFIERS
         or (len(prefix) <= 3 and prefix[0] == "".join(table.subject)[:1])
         or (len(prefix) >= 2 and not re.search("[aeiou]", prefix))
-        or (len(prefix) >= 2 and sum(name.lower().startswith(prefix) for name in names) > len(names) / 2)
         or abbreviates((singular(prefix),), table.subject[-1:])
     )

@@ -16,7 +16,10 @@ _SUPERIORS = _words("manager mgr supervisor boss superior mentor")
 # Each group of roles, with the last words of the tables that play them.
 _PLAYED_BY = (
     (_SUPERIORS | _words("rep representative agent salesperson salesman clerk cashier technician"), _PEOPLE),
-    (_words("owner author creator editor assignee approver reviewer requester sender recipient"), _PEOPLE),
+    (
+        _words("owner author creator editor assignee approver reviewer requester sender recipient receiver"),
+        _PEOPLE,
+    ),
     (_STAFF, _STAFF),
     (_words("customer client buyer"), _words("customer client")),
     (_words("supplier vendor"), _words("supplier vendor")),

@@ -17,7 +17,7 @@ IDENTIFYING = frozenset(_MARKERS.values())
 # These identify only where they happen to be unique, and match only their like. The first say what, unaided.
 SPECIFIC = frozenset(["email", "sku", "isbn", "ean", "upc", "slug", "login", "username", "symbol"])
 NATURAL = SPECIFIC | {"name", "title"}
-_GLUED = re.compile(r"(.{2,}?)(id|key|code|number|num|no|nr|name)|(?:id|fk)(.{4,})")
+_GLUED = re.compile(r"(.{2,}?)(id|key|code|cd|number|num|no|nr|name)|(?:id|fk)(.{4,})")
 _PLAIN_WORDS = re.compile(r".*(paid|valid|void|grid|liquid|fluid|solid|hybrid)|(a|b|ac|l|rap)id|ide(a|nt).*")
 # What naming conventions put around a table's subject.
 _DECORATIONS = frozenset(
@@ -47,8 +47,6 @@ class ColumnName(NamedTuple):
     # What it is about, in the singular, and the kind of the marker that came with that.
     stem: Words
     marker: str | None
-    # Whether nothing in it shows where its words end.
-    is_glued: bool = False
 
 
 def words_of(name: str) -> Words:
@@ -105,11 +103,11 @@ def without_table_prefix(names: Sequence[str]) -> list[Words]:
 def column_name(words: Words) -> ColumnName:
     """Find the marker and the stem.
 
-    >>> [column_name(words_of(each))[:2] for each in ("fk_team_id_2", "txcustid", "id_shop", "num_orders")]
+    >>> [tuple(column_name(words_of(each))) for each in ("fk_team_id_2", "txcustid", "id_shop", "num_orders")]
     [(('team',), 'id'), (('txcust',), 'id'), (('shop',), 'id'), (('num', 'order'), None)]
     """
     words = tuple(word for word in words if not word.isdigit())
-    marker, is_glued = None, False
+    marker = None
     # What follows `id` is a role, as in account_id_from.
     if "id" in words[1:-1] and words[-1] not in ("count", "type"):
         words = words[: words.index("id", 1) + 1]
@@ -125,9 +123,9 @@ def column_name(words: Words) -> ColumnName:
         and not _PLAIN_WORDS.fullmatch(words[-1])
         and (glued := _GLUED.fullmatch(words[-1]))
     ):
-        marker, is_glued = _MARKERS.get(glued[2] or "id", glued[2]), len(words) == 1
+        marker = _MARKERS.get(glued[2] or "id", glued[2])
         words = (*words[:-1], glued[1] or glued[3])
-    return ColumnName(tuple(map(singular, words)), marker, is_glued)
+    return ColumnName(tuple(map(singular, words)), marker)
 
 
 def is_named_after(stem: Words, subject: Words) -> bool:
