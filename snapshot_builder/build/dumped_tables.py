@@ -7,7 +7,7 @@ from snapshot_builder.engine.mixed import STORAGE_CLASSES, mixed_sql
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.decimals import DECIMAL_DIGITS, SCALES, full_type
-from snapshot_builder.spec.errors import Rejected, counted
+from snapshot_builder.spec.errors import Rejected, command, counted
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.arrivals import Dump
@@ -96,7 +96,8 @@ def _outdated(dump: Dump, fault: str) -> Rejected:
         "dump_outdated",
         f"Nothing was published: the dump of {dump.source} as of {utc_text(dump.as_of)} {fault}. A dump holds "
         "what the contract listed when it was taken. Undo that edit, or take a new dump and build it: "
-        "stillframe ingest DATABASE, then stillframe build --cutoff latest",
+        "stillframe ingest DATABASE, then stillframe build --cutoff latest\n"
+        f"To let the new dump serve earlier cutoffs by `history`: {command('retract', '--delivery', dump.id)}",
     )
 
 

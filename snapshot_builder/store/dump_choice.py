@@ -7,7 +7,9 @@ from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.store.arrivals import Dump
-from snapshot_builder.store.history import History
+from snapshot_builder.store.history import TICK, History
+
+_ALWAYS = timedelta(days=1000 * 365)
 
 
 class DumpChoice(NamedTuple):
@@ -25,11 +27,20 @@ def choose_dump(contract: Contract, history: History, source: str, cutoff: datet
     with_history = sources_with_history(contract)
     if later and source in with_history:
         return DumpChoice("reconstructed", history.dump_parts(source, later.as_of))
-    stands_for = timedelta(days=contract.sources[source].carry_forward_days)
-    if earlier and cutoff <= min(earlier[0].as_of + stands_for, time.now()):
+    if earlier and cutoff <= min(earlier[0].as_of + stands_for(contract, source), time.now()):
         return DumpChoice("carried_forward", earlier)
-    # A source that has not got as far as the cutoff is only late.
-    return DumpChoice("unknown", []) if later and with_history else DumpChoice("missing", earlier)
+    # Only the past is built without a source. Otherwise one that is late would be left out of today's snapshot.
+    is_past = later or any(history.dump_from(name, cutoff + TICK) for name in with_history)
+    if is_past and with_history and source not in with_history:
+        return DumpChoice("unknown", [])
+    return DumpChoice("missing", earlier)
+
+
+def stands_for(contract: Contract, source: str) -> timedelta:
+    """Return how long a source's dump holds for later cutoffs."""
+    histories = [contract.tables[name].history for name in contract.dumped_tables(source)]
+    is_timeless = bool(histories) and all(each == "timeless" for each in histories)
+    return _ALWAYS if is_timeless else timedelta(days=contract.sources[source].carry_forward_days)
 
 
 def choose_dumps(contract: Contract, history: History, cutoff: datetime) -> dict[str, DumpChoice]:

@@ -10,7 +10,7 @@ from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.reconstruction import HISTORY_HINT, sources_with_history
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.calendars import missing_periods
-from snapshot_builder.store.dump_choice import choose_dump
+from snapshot_builder.store.dump_choice import choose_dump, stands_for
 from snapshot_builder.store.history import TICK, History
 
 
@@ -92,11 +92,11 @@ def complete_through(history: History, source: str) -> datetime | None:
 def latest_cutoff(contract: Contract, history: History) -> datetime:
     """Return the latest time, in whole seconds, through which every source is complete."""
     reached, limits = [], []
-    for name, source in contract.sources.items():
+    for name in contract.sources:
         if (through := complete_through(history, name)) is None:
             raise _nothing_delivered(contract, history, name)
         reached.append(through)
-        limits.append(through + timedelta(days=source.carry_forward_days))
+        limits.append(through + stands_for(contract, name))
     return min(max(reached), *limits).replace(microsecond=0)
 
 

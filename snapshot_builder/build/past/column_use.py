@@ -38,12 +38,12 @@ def separable_outputs(tree: Node, is_affected: Callable[[Any], bool]) -> dict[st
         (each["alias"] or each.get("column_names", [""])[-1]).lower(): each for each in affected.values()
     }
     aliases = {item["alias"].lower() for item in affected.values()}
-    places = [each["value"].get("value") for each in tree["group_expressions"] if each["class"] == "CONSTANT"]
+    places = [each["literal"] for each in tree["group_expressions"] if each["class"] == "CONSTANT"]
     if (
         "" in outputs
         or is_affected(rest)
         or any(item["class"] == "STAR" for item in items)
-        or any(str(place) in map(str, places) for place in affected)
+        or any(each["kind"] == "INTEGER" and int(each["text"]) in affected for each in places)
         or any(aliases & {name.lower() for name in node.get("column_names", ())} for node in nodes(rest))
         or any(
             node.get("function_name", "").lower() in _MULTIPLYING or node.get("class") == "STAR"
