@@ -1,5 +1,6 @@
 """Which references a draft infers, which it only guesses, and what that costs."""
 
+import doctest
 import random
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,7 @@ import yaml
 
 from benchmarks import references as benchmark
 from snapshot_builder.drafting.database import draft_tables
+from snapshot_builder.drafting.inference import words
 from snapshot_builder.ingest.databases.sqlite_reader import SqliteReader
 from snapshot_builder.spec.model import quote
 from tests.places import CASES, public_data
@@ -59,6 +61,10 @@ def references_in(draft):
 def test_cases(case, tmp_path):
     found = references_in(draft_tables(database_of(tmp_path / "db", case["tables"]), []))
     assert found == {kind: set(case.get(kind, ())) for kind in found}
+
+
+def test_the_examples_of_taking_names_apart():
+    assert doctest.testmod(words) == (0, 3)
 
 
 def test_one_stray_value_beyond_the_sample_is_found_and_named(tmp_path):

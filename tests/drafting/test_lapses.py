@@ -214,3 +214,24 @@ def test_rows_appear_with_an_inferred_parent_only_while_it_holds(tmp_path, chang
         with refused("rules_failed", fault) if fault else nullcontext():
             project.build("2025-02-01")
             assert rows_of(project, "SELECT sum(amt) FROM lines", cutoff="2025-02-01") == [[10]]
+
+
+@pytest.mark.heavy
+def test_dagster_warns_and_goes_on(make_project):
+    import dagster as dg
+
+    from pipelines.local import LocalRunner
+    from pipelines.project_definitions import project_definitions
+
+    project = make_project(shops(inferred=True) | {"first_cutoff": "2026-09-02"}, grants())
+    publish(project, 1, *FIRST_DAY, (5, "sale", "z", "-", 1))
+    with dg.DagsterInstance.ephemeral() as instance:
+        run = LocalRunner(project_definitions(project.folder), instance).run(
+            "build_snapshot", partition="2026-09-02"
+        )
+    failed = [
+        (each.check_name, each.severity.value)
+        for each in run.get_asset_check_evaluations()
+        if not each.passed
+    ]
+    assert (run.success, failed) == (True, [("sales__references__shop", "WARN")])
