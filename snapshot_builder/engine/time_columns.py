@@ -58,6 +58,14 @@ class TimeColumn:
             WHEN {_HAS_OFFSET.format(value)} THEN try_cast({value} AS TIMESTAMPTZ)::TIMESTAMP < {timestamp(instant)}
             ELSE try_cast({value} AS TIMESTAMP) < TIMESTAMP '{wall}' END"""
 
+    def is_from(self, instant: datetime, *, days_from: datetime) -> str:
+        """A time that is certainly not before an instant or, if it has no time of day, not before `days_from`."""
+        is_day = {"TIMESTAMP": "false", "DATE": "true"}.get(self.type, f"strlen({self.value}) <= 10")
+        day, clock = (f"{self.is_before(each)} OR {self.is_unsettled(each)}" for each in (days_from, instant))
+        return (
+            f"if(if({is_day}, {day}, {clock}), false, {self.value} IS NOT NULL AND NOT {self.is_no_time()})"
+        )
+
     def is_unsettled(self, instant: datetime) -> str:
         """A day or month that holds the instant, or a local time that the clocks put on both sides of it."""
         day, value = time.to_local(instant, self.zone).date(), self.value

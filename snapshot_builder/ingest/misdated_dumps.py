@@ -92,8 +92,9 @@ def _check(database: Database, store: Store, contract: Contract, dump: Dump) -> 
 
 
 def refuse_later_times(database: Database, rows: str, contract: Contract, table: str, dump: Dump) -> None:
-    # A stated time is in whole seconds, and stands for all of that second.
+    # A stated time is in whole seconds, and stands for all of that second. A day that begins with it is later.
     end = (dump.read_until or dump.as_of).replace(microsecond=0) + timedelta(seconds=1)
+    days_from = end if dump.read_until else dump.as_of
     for name, waiting in declared_times(contract.tables[table]):
         time = TimeColumn.of(database, rows, contract, table, name)
         # A time that is set in advance may be to come, as long as nothing that waits for it is filled in.
@@ -101,19 +102,24 @@ def refuse_later_times(database: Database, rows: str, contract: Contract, table:
         count, last = one_row(
             database,
             f"SELECT count(*), max({time.value})::VARCHAR FROM {rows} WHERE ({is_filled}) AND "
-            f"if({time.is_before(end)} OR {time.is_unsettled(end)}, false, "
-            f"{time.value} IS NOT NULL AND NOT {time.is_no_time()})",
+            f"{time.is_from(end, days_from=days_from)}",
         )
         if count:
             shown = f"{last.replace(' ', 'T')}Z" if time.type == "TIMESTAMP" else last[:40]
-            raise _misdated(dump, f"{table}.{name} is later in {counted(count, 'row')}, up to {shown}")
+            fault = f"{table}.{name} is later in {counted(count, 'row')}, up to {shown}"
+            raise _misdated(dump, fault, is_named=contract.sources[dump.source].dated_by_name is True)
 
 
-def _misdated(dump: Dump, fault: str) -> Rejected:
+def _misdated(dump: Dump, fault: str, *, is_named: bool) -> Rejected:
     redo = f"Run {command('retract', '--delivery', dump.id)}, and ingest" if dump.id else "Ingest"
     return Rejected(
         _MISDATED,
         f"{dump.name} cannot be as of {utc_text(dump.as_of)}: {fault}. {redo} it as of the time at which it was "
         "really taken; `stillframe build --cutoff TIME` then winds it back to any earlier one. If its time is "
-        "true, correct the table's `history` or the contract's `time_zone`.",
+        "true, correct the table's `history` or the contract's `time_zone`."
+        + (
+            " If its name has the day at whose end it was taken, set `dated_by_name: end`."
+            if is_named
+            else ""
+        ),
     )

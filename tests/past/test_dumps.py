@@ -150,9 +150,9 @@ def market(make_project):
     return project
 
 
-def test_a_misdated_file_blocks_nothing_once_it_has_its_true_time(market):
+def test_a_file_dated_before_its_last_day_blocks_nothing_once_it_has_its_true_time(market):
     with refused("file_rejected", "dump_misdated"):
-        market.ingest(*sorted(market.folder.glob("inbox/orders*")), as_of=MARCH)
+        market.ingest(*sorted(market.folder.glob("inbox/orders*")), as_of="2024-04-10")
     assert market.store.journal.history().dumps == {}
     market.ingest(market.folder / "inbox", as_of=DUMPED)
     assert market.store.journal.history().open_rejections == {}
