@@ -1,8 +1,9 @@
-"""Starting a new project from an example."""
+"""Starting a new project from an example, or as a skeleton."""
 
 import shutil
 from pathlib import Path
 
+from snapshot_builder.drafting.answers import Answers
 from snapshot_builder.spec.contract_file import CONTRACT_FILE
 from snapshot_builder.spec.errors import Invalid, listing
 
@@ -30,6 +31,16 @@ def copy_example(name: str, folder: Path) -> None:
         if path.is_file() and not any(part.startswith((".", "__")) for part in relative.parts):
             (folder / relative).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / relative)
+    keep_state_out_of_git(folder)
+
+
+def write_skeleton(folder: Path, time_zone: str) -> None:
+    zone = Answers({}, time_zone).time_zone
+    require_empty(folder)
+    (folder / "inbox").mkdir(parents=True)
+    for path in (Path(__file__).parent / "skeleton").glob("*.yaml"):
+        text = path.read_text(encoding="utf-8").replace("time_zone: UTC", f"time_zone: {zone}")
+        (folder / path.name).write_text(text, encoding="utf-8")
     keep_state_out_of_git(folder)
 
 

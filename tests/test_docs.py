@@ -18,7 +18,7 @@ from stillframe.cli.main import app
 from tests.places import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
-# A fenced block, which is a file if a path in backticks stands alone above it.
+# A fenced block, which is a file, or an edit of it, if a path in backticks stands alone above it.
 BLOCK = re.compile(r"(?:^`([\w./-]+)`\n\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -31,6 +31,16 @@ def shows(expected, printed):
     return all(any(re.fullmatch(pattern, line) for line in lines) for pattern in patterns)
 
 
+def patched(text, diff):
+    for hunk in diff.split("@@\n"):
+        old, new = (
+            "".join(line[1:] for line in hunk.splitlines(True) if line[0] in " " + sign) for sign in "-+"
+        )
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    return text
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```console" in p.read_text()], ids=lambda page: page.stem
 )
@@ -38,7 +48,9 @@ def test_a_pages_commands_print_what_it_shows(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     folder, query_id = tmp_path, "QUERY_ID"
     for name, language, body in BLOCK.findall(page.read_text()):
-        if name:
+        if name and language == "diff":
+            (folder / name).write_text(patched((folder / name).read_text(), body))
+        elif name:
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(body)
         elif language == "python":

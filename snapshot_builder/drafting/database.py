@@ -4,29 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
-from typing import NamedTuple
 
-from snapshot_builder.drafting.drafted_table import DraftedTable
+import pyarrow.compute as pc
+
+from snapshot_builder.drafting.drafted_table import Draft, DraftedTable
 from snapshot_builder.drafting.keys import declare_key
 from snapshot_builder.drafting.relationships import declare_references
 from snapshot_builder.ingest.databases.reader import Original, Reader, Unreadable, naming, read_database
 from snapshot_builder.ingest.databases.selection import Remark, select, usable_names
 from snapshot_builder.spec.errors import Invalid, listing
+from snapshot_builder.spec.sources import Source
 
-_ISO_TIME = re.compile(
-    r"[0-9]{4}-(0[1-9]|1[0-2])(-[0-3][0-9]([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?Z?)?)?"
-)
-
-
-class Draft(NamedTuple):
-    database_name: str
-    tables: list[DraftedTable]
-    # On the tables that it does not take.
-    omissions: list[Remark]
-
-    @property
-    def remarks(self) -> list[Remark]:
-        return [*self.omissions, *(remark for table in self.tables for remark in table.remarks)]
+_ISO_TIME = r"^[0-9]{4}-(0[1-9]|1[0-2])(-[0-3][0-9]([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?Z?)?)?$"
 
 
 def draft_tables(address: str, exclude: Sequence[str]) -> Draft:
@@ -65,24 +54,37 @@ def _draft(reader: Reader, address: str, exclude: Sequence[str]) -> Draft:
             f"The database {reader.name} has no table to take{f' ({details})' if details else ''}. "
             "Check the address, your rights and --exclude.",
         )
-    return Draft(reader.name, list(tables.values()), omissions)
+    source = usable_names([*(table.name for table in tables.values()), "db"])[-1]
+    for table in tables.values():
+        table.source = source
+    return Draft(reader.name, list(tables.values()), omissions, {source: Source(kind="dumps")})
 
 
 def _note_forms(reader: Reader, table: DraftedTable) -> None:
     """Say how a time that stays text is written, which the guard, a model or a person could only guess."""
     texts = {name: reading.sql for name, reading in table.readings.items() if reading.type == "text"}
     relation = table.found.relation
-    filled = {
-        name: f"SELECT {value} FROM {relation} WHERE {value} IS NOT NULL" for name, value in texts.items()
-    }
-    firsts = reader.row(f"SELECT {', '.join(f'({sql} LIMIT 1)' for sql in filled.values())}") if texts else ()
-    for (name, value), first in zip(texts.items(), firsts, strict=True):
-        if _ISO_TIME.fullmatch(str(first)):
-            longest = f"{filled[name]} ORDER BY length({value}) DESC LIMIT 1"
-            samples = reader.row(f"SELECT ({longest}), min({value}), max({value}) FROM {relation}")
-            if all(_ISO_TIME.fullmatch(str(each)) for each in samples):
-                letters = chain("YYYYMMDDHHMM", repeat("S"))
-                table.forms[name] = "".join(next(letters) if each.isdigit() else each for each in samples[0])
+    firsts = [
+        f"(SELECT {value} FROM {relation} WHERE {value} IS NOT NULL LIMIT 1)" for value in texts.values()
+    ]
+    for name, first in zip(texts, reader.row(f"SELECT {', '.join(firsts)}") if texts else (), strict=True):
+        if first is None and re.fullmatch(
+            "timestamp.* without time zone", table.found.columns[name].declared
+        ):
+            table.forms[name] = "YYYY-MM-DD HH:MM:SS"
+        elif re.match(_ISO_TIME, str(first)) and (longest := _longest_time(reader, table, name)):
+            letters = chain("YYYYMMDDHHMM", repeat("S"))
+            table.forms[name] = "".join(next(letters) if each.isdigit() else each for each in longest)
+
+
+def _longest_time(reader: Reader, table: DraftedTable, column: str) -> str | None:
+    """Return None unless every value is a time."""
+    longest, are_times = "", True
+    for (values,) in reader.batches(table.found, [table.readings[column]]):
+        are_times &= not pc.match_substring_regex(values, _ISO_TIME).false_count
+        if pc.max(lengths := pc.binary_length(values)).is_valid:
+            longest = max(longest, values[pc.index(lengths, pc.max(lengths)).as_py()].as_py(), key=len)
+    return longest if are_times else None
 
 
 def _table_names(originals: list[Original]) -> list[str]:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from snapshot_builder.ingest.databases.reader import FoundTable, Reading
 from snapshot_builder.ingest.databases.selection import Remark, usable_names
+from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.tables import Reference
 
 
@@ -33,6 +34,9 @@ class DraftedTable:
     key: tuple[str, ...] = ()
     references: dict[str, Reference] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
+    # A table of dumps has a source, and one of events has SQL.
+    source: str | None = None
+    sql: str = ""
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -41,3 +45,17 @@ class DraftedTable:
 
     def named(self, columns: Iterable[str]) -> tuple[str, ...]:
         return tuple(self.names[column] for column in columns)
+
+
+class Draft(NamedTuple):
+    # That of the database, folder or file.
+    name: str
+    tables: list[DraftedTable]
+    # On the tables and files that it does not take.
+    omissions: list[Remark]
+    sources: dict[str, Source]
+    ignore_files: tuple[str, ...] = ()
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return [*self.omissions, *(remark for table in self.tables for remark in table.remarks)]

@@ -7,21 +7,10 @@ from typing import Annotated
 
 import typer
 
-from snapshot_builder.spec.errors import counted
-from snapshot_builder.spec.model import quote
 from stillframe.cli.session import Reply, project_of
 
 app = typer.Typer()
 PANEL = "Start"
-_HEADINGS = {
-    "left_out": "Left out",
-    "renamed": "Renamed",
-    "not_declared": "Not declared",
-    "inferred": "Inferred",
-    "guessed": "Perhaps references",
-    "read_as": "Types to know about",
-}
-_MOST_LISTED = 12
 
 
 @app.command(rich_help_panel=PANEL)
@@ -38,76 +27,73 @@ def demo(
 
 @app.command(rich_help_panel=PANEL)
 def init(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="Copy an example's files: orders.")
     ] = None,
-    database: Annotated[
+    origin: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="DATABASE", help="Draft it from a SQLite file or a postgresql:// URL."
+            "--from",
+            metavar="PATH",
+            help="Draft it from a data file, a folder of them, a SQLite file or a postgresql:// URL.",
         ),
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATTERN", help="Leave out a TABLE or TABLE.COLUMN; * stands for any text."),
+        typer.Option(
+            metavar="PATTERN", help="Leave out a file, TABLE or TABLE.COLUMN; * stands for any text."
+        ),
     ] = None,
     time_zone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="The draft's business time zone. By default UTC.")
+        str | None, typer.Option(metavar="ZONE", help="The business time zone. By default UTC.")
+    ] = None,
+    as_of: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="When the data was exported. By default, when its files were written."
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Say what the files cannot, such as dates=day-first."
+        ),
     ] = None,
 ) -> Reply:
-    """Start a project from an example or a database.
+    """Start a project from your own data, from an example, or as a skeleton to fill in.
 
-    Example: stillframe init shop --example orders
+    Example: stillframe init shop --from exports --time-zone Europe/London
 
     Example: stillframe init shop --from shop.sqlite --exclude "*.email"
+
+    Example: stillframe init shop --example orders
     """
-    if database is not None and example is None:
-        return _init_from_database(folder, database, exclude or [], time_zone or "UTC")
-    if example is None or database is not None or exclude or time_zone:
-        raise typer.BadParameter("Give --example NAME alone, or --from DATABASE and its options.")
-    from stillframe.starters import copy_example
+    if origin is not None and example is None:
+        from stillframe.cli.drafts import Options, start
 
-    copy_example(example, folder)
-    lines = [
-        f"Created {folder}. Nothing is ingested yet. Next:",
-        f"  cd {shlex.quote(str(folder))}",
-        "  stillframe ingest inbox",
-    ]
-    return Reply({"project": str(folder)}, lines)
+        return start(context.obj, folder, origin, Options(exclude or [], time_zone, as_of, settings or []))
+    if origin is not None or exclude or as_of or settings or (example is not None and time_zone):
+        raise typer.BadParameter("Give --example NAME alone, or --from PATH and its options.")
+    from stillframe.starters import copy_example, write_skeleton
 
-
-def _init_from_database(folder: Path, database: str, exclude: list[str], time_zone: str) -> Reply:
-    from stillframe.from_database import start_from_database
-
-    manifest, findings = start_from_database(folder, database, exclude=exclude, time_zone=time_zone)
-    rows, lines = manifest.row_counts, []
-    for kind, heading in _HEADINGS.items():
-        listed = [
-            f"  {each.table}{'' if each.column is None else '.' + each.column}: {each.message}"
-            for each in findings
-            if each.kind == kind
+    if example is None:
+        write_skeleton(folder, time_zone or "UTC")
+        lines = [
+            f"Created {folder}. Describe your data in its dataset.yaml, whose comments say how. Next:",
+            f"  cd {shlex.quote(str(folder))}",
+            "  stillframe check",
+            "To have it drafted from files or a database instead, give init --from PATH.",
         ]
-        if kind != "left_out" and len(listed) > _MOST_LISTED:
-            listed[_MOST_LISTED:] = [
-                f"  And {len(listed) - _MOST_LISTED:,} more, as comments in dataset.yaml."
-            ]
-        lines += [heading, *listed] if listed else []
-    first_query = f"SELECT count(*) FROM {quote(next(iter(rows)))}"
-    lines += [
-        f"Published {manifest.snapshot}: {counted(len(rows), 'table')}, {counted(sum(rows.values()), 'row')}.",
-        f"Created {folder}. Read its dataset.yaml, or query it now:",
-        f"  cd {shlex.quote(str(folder))}",
-        f"  stillframe query {shlex.quote(first_query)} --as owner",
-    ]
-    data = {
-        "project": str(folder),
-        "snapshot": manifest.snapshot,
-        "cutoff": manifest.cutoff_utc,
-        "rows": rows,
-        "findings": [finding.model_dump() for finding in findings],
-    }
-    return Reply(data, lines)
+    else:
+        copy_example(example, folder)
+        lines = [
+            f"Created {folder}. Nothing is ingested yet. Next:",
+            f"  cd {shlex.quote(str(folder))}",
+            "  stillframe ingest inbox",
+        ]
+    return Reply({"project": str(folder)}, lines)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -12,12 +12,13 @@ from snapshot_builder.spec.problems import name_clashes
 
 _LONGEST_NAME = 240
 _MOST_COLUMNS = 1900
+SECRET = "It looks like a secret."
 
 
 class Remark(Frozen):
     """Something that a draft left out, inferred, only guessed, did not declare, or reads in a way worth knowing."""
 
-    kind: Literal["left_out", "inferred", "guessed", "not_declared", "renamed", "read_as"]
+    kind: Literal["left_out", "inferred", "guessed", "not_declared", "renamed", "read_as", "files"]
     table: str
     column: str | None = None
     message: str
@@ -80,7 +81,7 @@ def _matches(tables: dict[Original, FoundTable], pattern: str) -> list[tuple[Ori
 def _withhold_columns(table: FoundTable, why: dict[str | None, str]) -> None:
     for column in table.columns.values():
         if looks_secret(column.name, column.declared):
-            why.setdefault(column.name, "It looks like a secret.")
+            why.setdefault(column.name, SECRET)
     while derived := [c for c in table.columns.values() if c.name not in why and c.inputs & why.keys()]:
         why |= {column.name: "It is computed from a column that is left out." for column in derived}
 

@@ -76,6 +76,10 @@ def reader_for(path: Path) -> Reader:
     return partial(_read, _named(path))
 
 
+def require_named_format(path: Path) -> None:
+    _check_content(path, _named(path))
+
+
 def splitting_of(path: Path, source: Source) -> set[str]:
     """Name the settings that bear on how a file of this name splits into cells."""
     if source.kind == "changes":

@@ -32,19 +32,35 @@ Row = tuple[int, Sequence[Any]]
 
 
 def read_workbook(path: Path, source: Source) -> Iterator[TextBatch]:
+    with _opened(path) as (archive, book):
+        sheet = book[choose_table(_filled_sheets(book), source, "sheet")]
+        totals = totals_cells(archive, sheet)
+        cells = SheetCells(sheet, totals, uncalculated=awaits_calculation(archive))
+        yield from _batches(_without(totals, _rows(sheet)), cells, source)
+
+
+def first_rows(path: Path) -> dict[str, list[list[str]]]:
+    """Return, for each sheet with data, the rows in which a header is looked for."""
+    with _opened(path) as (_, book):
+        return {
+            name: [list(map(shown, row)) for _, row in islice(_rows(book[name]), MOST_TITLE_LINES)]
+            for name in _filled_sheets(book)
+        }
+
+
+def _filled_sheets(book: Any) -> list[str]:
+    return [sheet.title for sheet in book.worksheets if any(not _is_empty(row) for _, row in _rows(sheet))]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[ZipFile, Any]]:
     # It warns of the parts that it does not read, such as charts and validations.
     warnings.filterwarnings("ignore", module="openpyxl")
     with _damage_as_fault(), path.open("rb") as file:
         archive = ZipFile(file)
         _check_size(archive)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-            filled = [
-                sheet.title for sheet in book.worksheets if any(not _is_empty(row) for _, row in _rows(sheet))
-            ]
-            sheet = book[choose_table(filled, source, "sheet")]
-            totals = totals_cells(archive, sheet)
-            cells = SheetCells(sheet, totals, uncalculated=awaits_calculation(archive))
-            yield from _batches(_without(totals, _rows(sheet)), cells, source)
+            yield archive, book
 
 
 @contextmanager
