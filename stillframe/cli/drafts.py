@@ -20,6 +20,7 @@ from stillframe.from_files import start_from_files
 
 # Each kind of finding that is printed, with the most lines for it. The others are only comments in the contract.
 _HEADINGS = {"left_out": ("Left out", 12), "files": ("Files", 8), "not_declared": ("Not declared", 5)}
+_START_BYTES = 2**18
 _SQLITE_START = b"SQLite format 3\0"
 
 
@@ -62,14 +63,15 @@ def start(session: Session, folder: Path, origin: str, options: Options) -> Repl
 
 
 def _is_database(origin: str) -> bool:
+    """A file that is neither named nor laid out as a table may be a damaged database."""
     path = Path(origin)
-    if is_url(origin) or path.is_dir():
-        return is_url(origin)
-    if not path.is_file():
-        return path.suffix.lower() in (".sqlite", ".sqlite3", ".db")
+    is_named_so = path.suffix.lower() in (".sqlite", ".sqlite3", ".db")
+    if is_url(origin) or not path.is_file():
+        return is_url(origin) or (is_named_so and not path.is_dir())
     with path.open("rb") as stream:
-        is_sqlite = stream.read(len(_SQLITE_START)) == _SQLITE_START
-    return is_sqlite or path.suffix.lower() in (".sqlite", ".sqlite3", ".db", "")
+        start = stream.read(_START_BYTES)
+    has_no_rows = path.suffix.lower() in ("", ".txt") and len(start.splitlines()) < 2
+    return is_named_so or start.startswith(_SQLITE_START) or has_no_rows
 
 
 def _ask(question: Question) -> str:

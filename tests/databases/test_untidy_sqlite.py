@@ -274,9 +274,7 @@ def test_the_command_reports_what_it_published(cli, sqlite, tmp_path):
 
 def test_a_failure_leaves_nothing(cli, sqlite, tmp_path, monkeypatch):
     path, folder = sqlite("CREATE TABLE t (id INT)"), tmp_path / "deep" / "new"
-    (tmp_path / "notes.db").write_text(
-        "This is no database, though it is long enough to have a header. " * 4
-    )
+    (tmp_path / "notes.txt").write_text("This is no database, though it is long enough to have a header. " * 4)
 
     def code(*words):
         status, reply = cli(None, "init", folder, "--from", *words)
@@ -285,12 +283,12 @@ def test_a_failure_leaves_nothing(cli, sqlite, tmp_path, monkeypatch):
         return reply["error"]["code"]
 
     assert code(tmp_path / "absent.db") == "no_such_file"
-    assert code(tmp_path / "notes.db") == "not_a_database"
+    assert code(tmp_path / "notes.txt") == "not_a_database"
     assert code("mysql://127.0.0.1/shop") == "unknown_database"
     assert code(path, "--exclude", "t.di") == "unknown_exclusion"
     assert code(path, "--exclude", "*") == "no_tables"
     assert code(path, "--time-zone", "London") == "bad_time"
-    monkeypatch.setenv("STILLFRAME_STORE", str(tmp_path / "notes.db" / "store"))
+    monkeypatch.setenv("STILLFRAME_STORE", str(tmp_path / "notes.txt" / "store"))
     assert code(path)
 
 
