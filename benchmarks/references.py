@@ -1,6 +1,7 @@
 """Measure inferred references against declared ones: python -m benchmarks.references PUBLIC_DATA"""
 
 import argparse
+import csv
 import shutil
 import sqlite3
 import tempfile
@@ -9,7 +10,10 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from snapshot_builder.drafting.answers import Answers
 from snapshot_builder.drafting.database import draft_tables
+from snapshot_builder.drafting.drafted_table import Draft
+from snapshot_builder.drafting.files.draft import draft_files
 from snapshot_builder.spec.model import quote
 
 # A table, its parent, and their pairs of columns, in lower case.
@@ -31,11 +35,11 @@ class Score:
         return sum(link in self.declared for link in self.inferred)
 
     def __str__(self) -> str:
-        holding = len(self.declared) - len(self.violated)
+        holding = [link in self.inferred for link in self.declared if link not in self.violated]
         return (
             f"precision {self.right}/{len(self.inferred)} = {self.right / len(self.inferred):.1%}, "
             f"recall {self.right}/{len(self.declared)} = {self.right / len(self.declared):.1%}, "
-            f"of those that hold {self.right}/{holding} = {self.right / holding:.1%}; "
+            f"of those that hold {sum(holding)}/{len(holding)} = {sum(holding) / len(holding):.1%}; "
             f"{len(self.empty)} declared without values, {len(self.guessed)} guesses"
         )
 
@@ -48,7 +52,7 @@ def sets(public_data: Path) -> dict[str, list[Path]]:
     return {"spider, development": spider[::2], "spider, held out": spider[1::2], **others}
 
 
-def score(databases: list[Path], *, keep_keys: bool = True) -> Score:
+def score(databases: list[Path], *, form: str = "keys") -> Score:
     total = Score()
     for path in databases:
         with tempfile.TemporaryDirectory() as folder:
@@ -60,8 +64,12 @@ def score(databases: list[Path], *, keep_keys: bool = True) -> Score:
                     filled, unmatched = _matches(database, link)
                     total.violated += [link] * bool(unmatched)
                     total.empty += [link] * (not filled)
-                _copy_without_references(database, stripped, keep_keys)
-            tables = {table.name: table for table in draft_tables(str(stripped), []).tables}
+                if form == "csv":
+                    draft = _drafted_from_csv(database, Path(folder))
+                else:
+                    _copy_without_references(database, stripped, keep_keys=form == "keys")
+                    draft = draft_tables(str(stripped), [])
+        tables = {table.name: table for table in draft.tables}
         for table in tables.values():
             for each in table.references.values():
                 pairs = zip(each.columns, each.to or tables[each.table].key, strict=True)
@@ -119,6 +127,19 @@ def _copy_without_references(database: sqlite3.Connection, path: Path, keep_keys
     database.commit()
 
 
+def _drafted_from_csv(database: sqlite3.Connection, folder: Path) -> Draft:
+    for each in ("files", "scratch"):
+        (folder / each).mkdir()
+    for table in _tables(database):
+        rows = database.execute(f"SELECT * FROM {quote(table)}")
+        with (folder / "files" / f"{table}.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(column[0] for column in rows.description)
+            writer.writerows([None if isinstance(value, bytes) else value for value in row] for row in rows)
+    answers = Answers({}, "UTC", ask=lambda question: next(iter(question.choices)))
+    return draft_files(folder / "files", [], answers, folder / "scratch").draft
+
+
 def _differences(found: Score) -> Iterator[tuple[str, Link]]:
     yield from (("not declared", link) for link in found.inferred if link not in found.declared)
     for link in found.declared:
@@ -131,11 +152,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("public_data", type=Path)
     parser.add_argument("--only", default="", help="Measure the sets whose names contain this.")
-    parser.add_argument("--no-keys", action="store_true", help="Strip the primary keys too.")
+    parser.add_argument(
+        "--form",
+        choices=["keys", "no-keys", "csv"],
+        default="keys",
+        help="What is drafted.",
+    )
     options = parser.parse_args()
     for name, databases in sets(options.public_data).items():
         if options.only in name:
-            found = score(databases, keep_keys=not options.no_keys)
+            found = score(databases, form=options.form)
             print(f"{name}: {found}")
             for verdict, (table, parent, pairs) in _differences(found):
                 print(f"  {verdict}: " + ", ".join(f"{table}.{a} -> {parent}.{b}" for a, b in sorted(pairs)))

@@ -274,7 +274,9 @@ def test_the_command_reports_what_it_published(cli, sqlite, tmp_path):
 
 def test_a_failure_leaves_nothing(cli, sqlite, tmp_path, monkeypatch):
     path, folder = sqlite("CREATE TABLE t (id INT)"), tmp_path / "deep" / "new"
-    (tmp_path / "notes.txt").write_text("This is no database, though it is long enough to have a header. " * 4)
+    (tmp_path / "notes.txt").write_text(
+        "This is no database, though it is long enough to have a header. " * 4
+    )
 
     def code(*words):
         status, reply = cli(None, "init", folder, "--from", *words)

@@ -14,6 +14,7 @@ from snapshot_builder.drafting.database import draft_tables
 from snapshot_builder.drafting.inference import words
 from snapshot_builder.ingest.databases.sqlite_reader import SqliteReader
 from snapshot_builder.spec.model import quote
+from tests.drafting.exports import drafted
 from tests.places import CASES, public_data
 
 SCHEMAS = yaml.safe_load((CASES / "references.yaml").read_text())
@@ -63,6 +64,20 @@ def test_cases(case, tmp_path):
     assert found == {kind: set(case.get(kind, ())) for kind in found}
 
 
+def test_files_get_the_same_references(tmp_path):
+    files = {
+        "customer.csv": "custid,name\n1,Al\n2,Bo\n",
+        "accounts.csv": "account_id,label\nAC-101,a\nAC-102,b\n",
+        "moves.csv": "id,txcustid,payer,qty\n1,1,AC-101,1\n2,2,AC-102,2\n3,2,AC-102,2\n",
+    }
+    with drafted(tmp_path, files) as project:
+        found = project.contract().tables["moves"].references
+    assert {name: (each.table, each.inferred) for name, each in found.items()} == {
+        "txcustid": ("customer", True),
+        "payer": ("accounts", True),
+    }
+
+
 def test_the_examples_of_taking_names_apart():
     assert doctest.testmod(words) == (0, 3)
 
@@ -98,8 +113,9 @@ def test_queries_grow_with_the_columns_and_not_with_their_pairs(tmp_path, monkey
 
 
 @pytest.mark.parametrize("name", ["spider, development", "spider, held out", "northwind", "chinook", "bird"])
-def test_public_databases_without_their_foreign_keys(name):
-    found = benchmark.score(benchmark.sets(public_data("spider").parent)[name])
+@pytest.mark.parametrize("form", ["keys", pytest.param("csv", marks=pytest.mark.heavy)])
+def test_public_databases_without_their_foreign_keys(name, form):
+    found = benchmark.score(benchmark.sets(public_data("spider").parent)[name], form=form)
     assert found.right >= 0.95 * len(found.inferred)
     assert found.right >= 0.85 * (len(found.declared) - len(found.violated))
 
