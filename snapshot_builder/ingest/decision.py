@@ -71,7 +71,7 @@ def decide_source(
     partly = [each for each in named if history.counts(each.id)]
     gone = [each for each in named if each not in partly and each.id not in {old.id for old in whole}]
     if accepted and partly:
-        require_effect(counting, history, history.supposing(judged), partly, accepted)
+        require_effect(counting, history, partly, accepted)
     if accepted and not (intent.adds or log.source.id or log.source.partition):
         require_current(history, gone)
     heirs = accepted or [verdict for verdict in verdicts if verdict.status == "duplicate"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from snapshot_builder.engine.event_log import all_rows
+from snapshot_builder.engine.event_log import all_rows, counted_rows
 from snapshot_builder.ingest.deduplicate.counting import Counting
-from snapshot_builder.ingest.deduplicate.partitions import partitions_beside, share_a_partition
+from snapshot_builder.ingest.deduplicate.partitions import partitions_beside, removes_rows, share_a_partition
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.errors import Invalid, command, listing
@@ -35,20 +35,17 @@ def require_current(history: History, named: Sequence[Delivery | Dump]) -> None:
 
 
 def require_effect(
-    counting: Counting,
-    before: History,
-    after: History,
-    partly: Sequence[Delivery | Dump],
-    new: Sequence[Verdict],
+    counting: Counting, history: History, partly: Sequence[Delivery | Dump], new: Sequence[Verdict]
 ) -> None:
     """If no shared partition loses a row, the operator may mean the others, as when dates were corrected."""
-    log, own = counting.log, [verdict.staged.arrival for verdict in new]
-    earlier = before.deliveries_of(log.name)
-    is_retry = {each.sha256 for each in own} <= {d.sha256 for d in earlier if d.id in before.overwriting}
-    if is_retry or any(after.deliveries[each.id].counted < each.counted for each in earlier):
+    log, own = counting.log, [all_rows(verdict.staged.arrival) for verdict in new]
+    earlier = history.deliveries_of(log.name)
+    done = {each.sha256 for each in earlier if each.id in history.overwriting}
+    is_retry = all(verdict.staged.arrival.sha256 in done for verdict in new)
+    if is_retry or removes_rows(log, counting.database, list(map(counted_rows, earlier)), own):
         return
     for old in partly:
-        if others := partitions_beside(log, counting.database, [all_rows(old)], list(map(all_rows, own))):
+        if others := partitions_beside(log, counting.database, [all_rows(old)], own):
             raise Invalid(
                 "nothing_replaced",
                 f"No row would be removed or changed, so nothing was done: {old.name} ({old.id}) would keep {others}. "

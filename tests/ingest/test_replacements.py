@@ -164,3 +164,11 @@ def test_a_dismissed_part_does_not_keep_the_next_days_out(make_project):
     write(project, "inbox/2025-01-03/_committed_7", "{}")
     project.ingest(project.folder / "inbox")
     assert (stock(project, "2025-01-02"), stock(project, "2025-01-03")) == ([[1]], [[6]])
+
+
+def test_a_replacement_may_bring_back_one_row_and_remove_another(make_project):
+    project, other = shops(make_project, BY_DAY), "a,9,2025-06-02 12:00,8.00"
+    project.ingest(file(project, "1.csv", [ONE, other, TWO]))
+    project.ingest(file(project, "2.csv", [ONE]), replaces="d1", reason="one was wrong")
+    project.ingest(file(project, "3.csv", [other]), replaces="d1", reason="no, the other")
+    assert total(project) == [2, 1000]

@@ -58,6 +58,14 @@ def share_a_partition(log: EventLog, database: Database, one: Sequence[EventFile
     return bool(one_row(database, f"SELECT EXISTS ({' INTERSECT '.join(sides)})")[0])
 
 
+def removes_rows(
+    log: EventLog, database: Database, old: Sequence[EventFile], new: Sequence[EventFile]
+) -> bool:
+    fields, part, own = column_list(log.source.fields), partition_of(log), log.select(new)
+    shared = f"SELECT {fields} FROM ({log.select(old)}) WHERE {part} IN (SELECT {part} FROM ({own}))"
+    return bool(one_row(database, f"SELECT EXISTS ({shared} EXCEPT ALL SELECT {fields} FROM ({own}))")[0])
+
+
 def partitions_beside(
     log: EventLog, database: Database, old: Sequence[EventFile], new: Sequence[EventFile]
 ) -> str:
