@@ -1,6 +1,7 @@
 """Starting a new project from data files: a drafted contract, their first delivery and its snapshot."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -16,6 +17,11 @@ from snapshot_builder.spec.errors import Invalid, Rejected
 from snapshot_builder.spec.manifest import Manifest
 from stillframe.new_project import drafted_project, staging
 from stillframe.project import PathLike, Time
+
+_OPTIONS = {
+    "may_be_unended": "If the file is whole, add: --set may_be_unended=true",
+    "when_skipped": "If the zone is another, give that as --time-zone. Otherwise add: --set when_skipped=later",
+}
 
 
 class Started(NamedTuple):
@@ -85,10 +91,9 @@ def _instant(stated: Time | None, answers: Answers) -> datetime | None:
 
 
 def _without_journal(error: Rejected) -> Rejected:
-    """The project is not kept, and with it go the offending rows and whatever could be dismissed."""
-    lines = [
-        line for line in error.message.splitlines() if not line.startswith(("All offending", "It blocks"))
-    ]
+    """The project is not kept, so neither its files nor its corrections can be the advice."""
+    text = re.sub(r"\n(All offending|It blocks).*| If this one is whole, run:.*", "", error.message)
+    advice = [line for setting, line in _OPTIONS.items() if f"`{setting}`" in text]
     return Rejected(
-        error.code, "\n".join([*lines, "No project was made. Mend the file, or leave it out with --exclude."])
+        error.code, "\n".join([text, *advice, "No project was made. To leave a file out, use --exclude."])
     )

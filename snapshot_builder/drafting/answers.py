@@ -15,7 +15,10 @@ TIME_ZONE = "time_zone"
 _CHOICES = {
     "dates": ("day-first", "month-first", "year-first"),
     "decimal_mark": ("point", "comma"),
+    "odd_values": ("null", "text"),
     "files": ("rows", "dumps", "tables"),
+    "may_be_unended": ("true",),
+    "when_skipped": ("earlier", "later"),
 }
 
 
@@ -82,8 +85,9 @@ class Answers:
                     "\n".join([f"{question.text} Run init again with one of:", *options]),
                     {"options": list(map(question.option, question.choices))},
                 )
-            # The files of one table were written in one way.
-            name = ".".join((*question.about[:1], question.key)).lower()
+            # The files of one table were written in one way, but what one column means says nothing of the next.
+            about = question.about if question.key == "odd_values" else question.about[:1]
+            name = ".".join((*about, question.key)).lower()
             answer = self._given[name] = self._ask(question)
             self._looked_up.add(name)
         question.check(answer)

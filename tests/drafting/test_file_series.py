@@ -64,6 +64,18 @@ def test_daily_files_add_up_and_the_next_day_just_works(tmp_path, cli):
         assert refresh(project, tmp_path, cli, day(8))["rows"] == {"till": 14}
 
 
+def test_the_files_of_one_table_may_be_saved_in_different_ways(tmp_path):
+    files = {
+        "t_2025-03-01.csv": "day;item\n2025-03-01;é\n".encode("utf-16"),
+        "t_2025-03-02.csv": "day,item\n2025-03-02,ü",
+        "t_2025-03-03.csv": "day,item\n2025-03-03,ß\n",
+    }
+    with refused("file_rejected", "--set may_be_unended=true"), drafted(tmp_path, files):
+        pass
+    with drafted(tmp_path, files, settings={"may_be_unended": "true"}) as project:
+        assert rows_of(project, "SELECT item FROM t ORDER BY day") == [["é"], ["ü"], ["ß"]]
+
+
 def test_dumps_of_several_dates_are_cutoffs_and_do_not_add_up(tmp_path, cli):
     rows = ["id,name,balance", "1,Ann,10", "2,Bo,20", "3,Cy,30", "4,Di,40"]
     files = {

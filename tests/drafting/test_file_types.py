@@ -95,6 +95,22 @@ def test_what_the_data_leaves_open_is_asked_or_refused(tmp_path, texts, key, ans
         assert column(tmp_path, "v", texts, ask=lambda _, answer=answer: answer)[1] == value
 
 
+def test_a_word_among_amounts_does_not_make_them_text_unasked(tmp_path):
+    texts = ["1.250,00", "3,50", "TBD"]
+    with refused("unclear_odd_values", "line 4 of t.csv has 'TBD'", "--set t.v.odd_values=null"):
+        column(tmp_path, "v", texts)
+    assert column(tmp_path, "v", texts, settings={"odd_values": "null"}) == (
+        "decimal(2)",
+        "1250.00",
+        "3.50",
+        None,
+    )
+
+
+def test_a_column_without_a_name_is_kept(tmp_path):
+    assert columns(tmp_path, {"t.csv": "a,,b\n1,x,3\n"})["column_2"] == ("text", "x")
+
+
 def test_other_columns_settle_an_unclear_one(tmp_path):
     found = columns(tmp_path, {"t.csv": "a;b;x;y\n01/02/2025;13/02/2025;1.234;0,5\n"})
     assert (found["a"], found["x"]) == (("date", "2025-02-01"), ("integer", "1234"))
@@ -112,7 +128,8 @@ def test_times_with_and_without_offsets_need_a_zone(tmp_path):
 
 def test_the_last_of_many_rows_counts_as_much_as_the_first(tmp_path):
     rows = "".join(f"{n},{n},{n}.5,2025-01-01\n" for n in range(1, 3000))
-    with drafted(tmp_path, {"t.csv": f"a,b,c,d\n{rows}0123,0.125,12.5O,2025-02-30\n"}) as project:
+    files = {"t.csv": f"a,b,c,d\n{rows}0123,0.125,12.5O,2025-02-30\n"}
+    with drafted(tmp_path, files, settings={"t.c.odd_values": "text"}) as project:
         types = [column.full_type for column in project.contract().tables["t"].columns.values()]
         assert types == ["text", "decimal(3)", "text", "text"]
         assert "t.c: It is text" in project.notes
@@ -207,10 +224,12 @@ def test_a_row_that_is_only_named_like_a_total_stays(tmp_path):
     ("content", "code", "words"),
     [
         ("1,tea,2.50\n2,milk,1.20\n", "file_rejected", "no_header"),
+        ("item,n\n,kg\ntea,1\nmilk,2\n", "file_rejected", "line 2: second_header"),
+        ("item,n\ntea,1\nitem,n\nmilk,2\n", "file_rejected", "line 3: second_header"),
         ("item,n\ntea,1\nmil", "file_rejected", "line 3: ragged_row"),
         ("a,b,n\nx,y,1\nSubtotal,,1\nx,z,2\n", "file_rejected", "line 3: totals_row"),
-        ("a,b,n\nx,y,1\nx,z,2\nx,w,4\nAll shops,,7\n", "file_rejected", "--set footer="),
-        ('a,n\n"Big" pizza,1\n', "file_rejected", "--set quote=none"),
+        ("a,b,n\nx,y,1\nx,z,2\nx,w,4\nAll shops,,7\n", "file_rejected", "--set 't.footer=All shops'"),
+        ('a,n\n"Big" pizza,1\n', "file_rejected", "--set t.quote=none"),
         ("item,n\ncafé,2\n".encode("cp1252"), "unclear_encoding", "--set t.encoding=cp1252"),
     ],
 )

@@ -13,17 +13,22 @@ import pyarrow.compute as pc
 from snapshot_builder.drafting.answers import SPLITTING, Answers
 from snapshot_builder.drafting.files.footers import footer_of
 from snapshot_builder.drafting.files.grouping import Group
-from snapshot_builder.drafting.files.layout import NESTED, Piece, damage_as_fault, refusal
+from snapshot_builder.drafting.files.layout import Piece, damage_as_fault, refusal
 from snapshot_builder.engine.parquet import draft_path
 from snapshot_builder.ingest.databases.secrets import looks_secret
 from snapshot_builder.ingest.databases.selection import SECRET, usable_names
-from snapshot_builder.ingest.readers.batches import INDEX_NAMES, Fault, Unreadable, header_key
+from snapshot_builder.ingest.readers.batches import Fault, Unreadable, header_key
 from snapshot_builder.ingest.readers.formats import reader_for
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.store.inbox import end_of_path
 
-_NO_COLUMN_HOLDS = {"nested_value": NESTED, "binary_value": NESTED, "unreadable_type": "It holds durations."}
+_NESTED = "It holds lists or bytes, which no column can."
+_NO_COLUMN_HOLDS = {
+    "nested_value": _NESTED,
+    "binary_value": _NESTED,
+    "unreadable_type": "It holds durations.",
+}
 _LINE, _PIECE = "line", "piece"
 
 
@@ -73,7 +78,7 @@ class Cells:
                 try:
                     with damage_as_fault():
                         tables[piece], faults = self._read(piece, source, pieces.index(piece))
-                    footer = footer_of(tables[piece], faults, list(source.fields), piece)
+                    footer = footer_of(tables[piece], faults, self.headers, piece)
                     if new := [each for each in footer if each not in self.splitting["footer"]]:
                         self.splitting["footer"] += tuple(new)
                     elif faults:
@@ -89,7 +94,10 @@ class Cells:
         whole = piece.sheet or piece.file.relative.name
         is_of_column = fault.field in self.headers and fault.rule != "repeated_column"
         return refusal(
-            piece, [fault], shlex.quote(f"{self.group.name}.{fault.field}" if is_of_column else whole)
+            piece,
+            [fault],
+            shlex.quote(f"{self.group.name}.{fault.field}" if is_of_column else whole),
+            self.group.name,
         )
 
     @property
@@ -136,8 +144,8 @@ class Cells:
 
 def field_name(header: str) -> str:
     """Name a column as its header does, but on one line and without the dots of a record."""
-    if header in INDEX_NAMES:
-        return "label"
+    if unnamed := re.fullmatch(r"Unnamed: ([0-9]+)|__index_level_([0-9]+)__", header):
+        return f"column_{int(unnamed[1] or unnamed[2]) + 1}"
     return re.sub(r"(?<=\w)\.(?=\w)", "_", " ".join(header.replace("\ufeff", "").split()))
 
 

@@ -97,7 +97,12 @@ class _Drafting:
 
     def sources(self) -> list[DraftedSource]:
         typed = [self._typed(group, dropped) for group, dropped in self._selected(self.folder.groups())]
-        if not typed:
+        for each in (each for each in typed if not each.fields):
+            message = "It has no column to take."
+            self.folder.omissions.append(
+                Remark(kind="left_out", table=each.cells.group.name, message=message)
+            )
+        if not (typed := [each for each in typed if each.fields]):
             details = listing(
                 (f"{each.table}: {each.message.rstrip('.')}" for each in self.folder.omissions), 3
             )
@@ -203,6 +208,10 @@ class _Drafting:
 
     def _declare_key(self, source: DraftedSource) -> None:
         table, series, faults = source.table, source.series, []
+        if not self.data.row(f"SELECT count(*) FROM {table.found.relation}")[0]:
+            message = "It has no rows to show its types or a key, so its columns are text."
+            table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
+            return
         for key in likely_keys(table, self.names):
             if series.is_unique(key, in_each=source.is_dated):
                 table.key = key

@@ -7,24 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.drafting.answers import Answers, Question
-from snapshot_builder.drafting.column_roles import is_digit_string, is_id
+from snapshot_builder.drafting.column_roles import has_word, is_digit_string, is_id, is_measure
 from snapshot_builder.drafting.files.cells import Cells
 from snapshot_builder.drafting.files.number_types import CODE, number_typing
 from snapshot_builder.drafting.files.time_types import ZONE_TO_ASK, time_typing
-from snapshot_builder.drafting.files.values import Typing, Values, all_match, any_match
+from snapshot_builder.drafting.files.values import NULLS, NULLS_IN_TEXT, Typing, Values, all_match, any_match
 from snapshot_builder.ingest.databases.selection import Remark
 from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.fields import SourceField
+from snapshot_builder.spec.fields import TIME_TYPES, SourceField
 
-# Among words, only these are sure to mean no value: NA is also Namibia.
-_NULLS_IN_TEXT = ("NULL", "\\N")
-_NULLS = (
-    *_NULLS_IN_TEXT,
-    *("null", "Null", "(null)", "<null>", "nil", "None", "none", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>"),
-    *("NaN", "nan", "NaT", "-", "--", "\u2013", "\u2014", "?", ".", "0000-00-00", "0000-00-00 00:00:00"),
-)
 _FIRST_ROWS = 512
+_MOST_ODD = 10
 _NUMBER_OR_DATE = r"^[^\pL0-9]{0,3}([A-Z]{3} )?[0-9][0-9.,/:T -]*( [A-Z]{3}|[^\pL0-9]{0,3})$"
 _QUESTIONS = {
     "dates": "does not show the order of day and month",
@@ -56,6 +50,16 @@ class FieldTypes:
                     update={"zone": self.answers.zone_for(f"{self.cells.group.name}.{name}")}
                 )
             self.fields[name] = chosen
+            if (
+                chosen.type in ("integer", "decimal")
+                and has_word(name, "date|datum|time|timestamp|at|on")
+                and self._counts_time(name)
+            ):
+                self._remark(
+                    name,
+                    "It stays a number, though it may count days or seconds since some date.",
+                    "not_declared",
+                )
             if typing.remark:
                 self._remark(name, typing.remark, "not_declared" if chosen.type == "text" else "read_as")
 
@@ -65,6 +69,12 @@ class FieldTypes:
         values = self._values(name)
         if not any_match(values.plain, r"[0-9]\.") and values.suit(text):
             self.fields[name] = text
+
+    def _counts_time(self, name: str) -> bool:
+        """Whether its first values are as large as Excel's days, or as the seconds since 1970, are today."""
+        return all_match(
+            _without_nulls(self._values(name, _FIRST_ROWS)).text, r"[3-5][0-9]{4}(\.[0-9]+)?|1[0-9]{9,}"
+        )
 
     def _values(self, name: str, rows: int | None = None) -> Values:
         table = self._table[:rows]
@@ -78,11 +88,14 @@ class FieldTypes:
             return self._as_text(name, "")
         everything = self._values(name)
         values = _without_nulls(everything)
-        nulls = tuple(each for each in _NULLS if pc.index(everything.text, each).as_py() >= 0)
+        nulls = tuple(each for each in NULLS if pc.index(everything.text, each).as_py() >= 0)
         typing = self._typed(name, values, has_gaps=bool(nulls or text.null_count)) if len(values) else None
+        if typing is None and len(values) and not is_id(name) and _mostly_numbers(values):
+            typing, odd = self._without_odd_values(name, values)
+            nulls += odd
         if typing is CODE:
             self.codes.add(name)
-        if typing is None or typing.field.type == "text" == list(typing.fields.values())[-1].type:
+        if typing is None or all(each.type == "text" for each in typing.fields.values()):
             return self._as_text(name, typing.remark if typing else self._why_text(name, values))
         return typing._replace(
             fields={key: own.model_copy(update={"nulls": nulls}) for key, own in typing.fields.items()}
@@ -103,9 +116,31 @@ class FieldTypes:
         scale = max(piece.scales.get(header, 0) for piece in pieces)
         return number_typing(name, values, has_gaps=has_gaps, scale=scale)
 
+    def _without_odd_values(self, name: str, values: Values) -> tuple[Typing | None, tuple[str, ...]]:
+        """Amounts and dates do not become text unasked for the sake of a few words: SQL would misread that text."""
+        is_usual = pc.match_substring_regex(values.text, _NUMBER_OR_DATE)
+        odd = tuple(dict.fromkeys(values.text.filter(pc.invert(is_usual))[: _MOST_ODD + 1].to_pylist()))
+        typing = self._typed(name, values.where(is_usual), has_gaps=True) if odd else None
+        if (
+            not typing
+            or typing.field.type == "text"
+            or (typing.field.type == "integer" and not is_measure(name))
+        ):
+            return None, ()
+        choices = {"null": f"{listing(map(repr, odd), 3)}: no value"} if len(odd) <= _MOST_ODD else {}
+        choices["text"] = "The column is text, which cannot be summed or compared as the others would be"
+        kind = "times" if typing.field.type in TIME_TYPES else "numbers"
+        about = self.cells.group.name, name
+        text = f"{'.'.join(about)} holds {kind}, but {self._place(name, odd[0])} has {odd[0][:40]!r}."
+        return (
+            (typing, odd)
+            if self.answers.settle(Question("odd_values", about, text, choices)) == "null"
+            else (None, ())
+        )
+
     def _as_text(self, name: str, remark: str) -> Typing:
         text = self._table[f"text:{name}"]
-        nulls = tuple(each for each in _NULLS_IN_TEXT if pc.index(text, each).as_py() >= 0)
+        nulls = tuple(each for each in NULLS_IN_TEXT if pc.index(text, each).as_py() >= 0)
         return Typing.of(SourceField(type="text", nulls=nulls), remark)
 
     def _why_text(self, name: str, values: Values) -> str:
@@ -137,7 +172,8 @@ class FieldTypes:
         given = self.answers.given(typing.question, *about) if typing.question else None
         if len(typing.fields) == 1:
             return typing.field
-        values = _without_nulls(self._values(name))
+        values = self._values(name)
+        values = values.where(pc.invert(pc.is_in(values.text, pa.array(typing.field.nulls, pa.string()))))
         if not given:
             for answers in self._evidence(values, typing, shown):
                 if len(answers) == 1 and answers <= typing.fields.keys():
@@ -207,7 +243,7 @@ def _mend(rule: str, mend: str) -> str:
 
 
 def _without_nulls(values: Values) -> Values:
-    return values.where(pc.invert(pc.is_in(values.text, pa.array(_NULLS))))
+    return values.where(pc.invert(pc.is_in(values.text, pa.array(NULLS))))
 
 
 def _mostly_numbers(values: Values) -> bool:

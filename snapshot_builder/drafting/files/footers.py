@@ -3,7 +3,8 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,11 +26,13 @@ _NOTE = re.compile(
 )
 
 
-def footer_of(cells: pa.Table, faults: Sequence[Fault], fields: Sequence[str], piece: Piece) -> list[str]:
+def footer_of(
+    cells: pa.Table, faults: Sequence[Fault], headers: Mapping[str, str], piece: Piece
+) -> list[str]:
     """Return patterns for the last rows of a sheet or CSV file that are evidently no data."""
     if not piece.separator and piece.file.ending not in (".xlsx", ".xlsm"):
         return []
-    texts = cells.select([f"text:{name}" for name in fields])
+    texts = cells.select([f"text:{name}" for name in headers])
     tail = max(0, len(cells) - _MOST_ROWS)
     rows = {
         line: [(cell or "").strip() for cell in row.values()]
@@ -66,6 +69,7 @@ def footer_of(cells: pa.Table, faults: Sequence[Fault], fields: Sequence[str], p
             break
         patterns.append(_pattern(row, filled[0]))
     _refuse_subtotals(cells, texts)
+    _refuse_further_headers(cells, texts, headers)
     return patterns[::-1]
 
 
@@ -108,3 +112,11 @@ def _refuse_subtotals(cells: pa.Table, texts: pa.Table) -> None:
         if row >= 0 and None in texts[row : row + 1].to_pylist()[0].values():
             mend = "A subtotal among the rows would count twice. Export the rows without subtotals."
             raise Unreadable(Fault("totals_row", cells["line"][row].as_py(), None, column[row].as_py(), mend))
+
+
+def _refuse_further_headers(cells: pa.Table, texts: pa.Table, headers: Mapping[str, str]) -> None:
+    pairs = list(zip(texts.columns, headers.values(), strict=True))[:3]
+    are_names = (pc.equal(pc.utf8_trim(column, " \ufeff"), header.strip()) for column, header in pairs)
+    if len(pairs) > 1 and (row := pc.index(reduce(pc.and_, are_names), True).as_py()) >= 0:
+        mend = "The header comes again, as where files were joined. Remove the line, or keep the files apart."
+        raise Unreadable(Fault("second_header", cells["line"][row].as_py(), None, None, mend))

@@ -91,7 +91,7 @@ class Folder:
         file, period = pieces[0].file, pieces[0].file.period
         is_series = len(pieces) > 1 or file.is_part or (period and (period[1] - period[0]).days == 1)
         names = [*file.family] if is_series else [*file.relative.parts[:-1], file.stem]
-        return [*(names or [self._own_name]), *filter(None, [pieces[0].sheet])]
+        return [*(names or [self._own_name]), *[str(pieces[0].sheet)][: pieces[0].is_named_by_sheet]]
 
     @property
     def _own_name(self) -> str:
@@ -123,15 +123,18 @@ class Folder:
     def _sheets(self, file: DataFile) -> Iterator[Piece]:
         if not (heads := sheet_heads(file)):
             self._leave_out(str(file.relative), "It is empty.")
+        notes = [name for name, head in heads.items() if len(heads) > 1 and _is_notes(head)]
         for name, head in heads.items():
-            piece = Piece(file, [], name if len(heads) > 1 else None)
+            piece = Piece(
+                file, [], name if len(heads) > 1 else None, is_named_by_sheet=len(heads) - len(notes) > 1
+            )
             if self._is_excluded(str(piece), name):
                 continue
-            if piece.sheet and sum(bool(cell.strip()) for row in head for cell in row) == 1:
-                self._leave_out(str(piece), "It holds no table.")
+            if name in notes:
+                self._leave_out(str(piece), "It holds notes, and no table.")
                 continue
             try:
-                piece.headers = header_of(head)
+                piece.headers = header_of(head, is_sheet=True)
             except Unreadable as error:
                 raise refusal(piece, error.faults, shlex.quote(piece.sheet or file.relative.name)) from None
             yield piece
@@ -162,6 +165,12 @@ class Folder:
 
     def _leave_out(self, place: str, reason: str) -> None:
         self.omissions.append(Remark(kind="left_out", table=place, message=reason))
+
+
+def _is_notes(head: Sequence[Sequence[str]]) -> bool:
+    """Whether a sheet is one cell, or lines of prose."""
+    rows = [cells for row in head if (cells := [cell for cell in row if cell.strip()])]
+    return all(len(cells) == 1 for cells in rows) and (len(rows) < 2 or len(rows[0][0].split()) > 2)
 
 
 def _by_columns(pieces: Sequence[Piece]) -> list[list[Piece]]:

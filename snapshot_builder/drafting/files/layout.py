@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+import shlex
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,12 +19,12 @@ import pyarrow.parquet as pq
 
 from snapshot_builder.drafting.answers import Answers, Question
 from snapshot_builder.drafting.files.file_names import DataFile
+from snapshot_builder.drafting.files.values import NULLS
 from snapshot_builder.ingest.readers.batches import INDEX_NAMES, Fault, Unreadable, header_key, nameless
 from snapshot_builder.ingest.readers.grid import MOST_TITLE_LINES
 from snapshot_builder.ingest.readers.text_files import open_bytes, open_text
 from snapshot_builder.spec.errors import Rejected
 
-NESTED = "It holds lists or bytes, which no column can."
 _HEAD_CHARACTERS = 2**18
 _VALUE = re.compile(
     r"(?P<number>[-+(]?[$€£]? ?[0-9][0-9.,]*\)?)|(?P<date>[0-9]{1,4}([-/.][0-9]{1,4}){2}([ T].*)?)"
@@ -38,10 +39,9 @@ class Piece:
     headers: list[str]
     # Set if the workbook has several.
     sheet: str | None = None
+    is_named_by_sheet: bool = False
     encoding: str = "utf-8"
     separator: str | None = None
-    # The columns that cannot be read, with the reason.
-    unreadable: dict[str, str] = field(default_factory=dict)
     # The decimal places that the file itself declares.
     scales: dict[str, int] = field(default_factory=dict)
 
@@ -49,14 +49,16 @@ class Piece:
         return f"{self.file.relative}{f', sheet {self.sheet}' if self.sheet else ''}"
 
 
-def refusal(where: object, faults: Sequence[Fault], leave_out: str) -> Rejected:
+def refusal(where: object, faults: Sequence[Fault], leave_out: str, table: str = "") -> Rejected:
     """Pass on what a reader says, with the options that stand for a source's settings."""
     rule, line, column, value, mend = faults[0]
     place = ", ".join(filter(None, [str(where), f"line {line}" if line else None, column]))
     shown = "" if value is None else f" {value[:80]!r}"
+    settings = dict(re.findall(r"`(encoding|quote|escape|footer)(?:: (\w+))?`", mend))
+    settings |= {"footer": value} if rule == "totals_row" and value and "footer" in settings else {}
     options = [
-        f"--set {key}={setting or 'VALUE'}"
-        for key, setting in dict(re.findall(r"`(encoding|quote|escape|footer)(?:: (\w+))?`", mend)).items()
+        "--set " + shlex.quote(f"{table}{'.' * bool(table)}{key}={setting or 'VALUE'}")
+        for key, setting in settings.items()
     ]
     lines = [f"{place}: {rule}{shown}. {mend}"]
     lines += [f"With init, a source's setting is an option: {' or '.join(options)}"] if options else []
@@ -129,7 +131,7 @@ def _regularity(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def header_of(head: Sequence[Sequence[str]]) -> list[str]:
+def header_of(head: Sequence[Sequence[str]], *, is_sheet: bool = False) -> list[str]:
     """Return the names in the first row that is too full for a title."""
     rows = [row for row in head if _filled(row)]
     if not rows:
@@ -145,16 +147,32 @@ def header_of(head: Sequence[Sequence[str]]) -> list[str]:
     if _is_data(names, below[0] if below else names):
         mend = "Its first row is like the others, so the columns have no names. Add a row of names."
         raise Unreadable(Fault("no_header", head.index(names) + 1, None, None, mend))
-    headers = [name for name in names if header_key(name)]
-    # A first column of row numbers needs no name.
-    if not header_key(names[0]) and any(row[0].strip() and not row[0].strip().isdigit() for row in below):
-        headers.insert(0, nameless(0))
+    if len(below) > 2 and _is_second_header(below[0], below[1:]):
+        mend = "This row has words where all others have numbers or dates. If it gives units or names, remove it."
+        raise Unreadable(Fault("second_header", head.index(below[0]) + 1, None, None, mend))
+    # In a CSV file, a value beyond the last name has more likely slipped there.
+    last = max(at for at, name in enumerate(names) if header_key(name))
+    headers = []
+    for at in range(max(map(len, rows)) if is_sheet else last + 1):
+        values = [row[at].strip() for row in below if at < len(row) and row[at].strip()]
+        if at < len(names) and header_key(names[at]):
+            headers.append(names[at])
+        # A first column of row numbers needs no name.
+        elif values and (at or not all(map(str.isdigit, values))):
+            headers.append(nameless(at))
     return headers
 
 
 def _class_of(cell: str) -> str | None:
     found = _VALUE.fullmatch(cell.strip())
     return found.lastgroup if found else None
+
+
+def _is_second_header(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    columns = zip(row, *(other for other in others if len(other) == len(row)), strict=True)
+    own = [cell.strip() for cell, *rest in columns if rest and all(map(_class_of, rest))]
+    words = [cell for cell in own if cell and cell not in NULLS]
+    return bool(words) and not any(map(_class_of, row)) and (len(own) > 1 or _filled(row) < len(row))
 
 
 def _is_data(names: Sequence[str], below: Sequence[str]) -> bool:

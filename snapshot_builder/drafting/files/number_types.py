@@ -107,5 +107,5 @@ def _narrowest(
         )
     return Typing.of(
         CODE.field,
-        f"Some values have over {DECIMAL_DIGITS} digits, so it is exact text and cannot be summed.",
+        f"Some values have over {DECIMAL_DIGITS} digits, so it is exact text. Sums of it are approximate.",
     )

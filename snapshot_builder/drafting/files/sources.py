@@ -1,6 +1,8 @@
 """The source that takes a table's files: events where a time divides them, and otherwise dumps."""
 
+import glob
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
@@ -13,7 +15,7 @@ from snapshot_builder.ingest.databases.selection import Remark
 from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.model import literal, quote
-from snapshot_builder.spec.sources import Calendar, Source
+from snapshot_builder.spec.sources import Calendar, Override, Source, Splitting
 from snapshot_builder.spec.time import WEEKDAYS
 
 
@@ -51,6 +53,8 @@ class DraftedSource:
                 self.remark(
                     f"Its files are {len(series.periods):,} dumps, each the whole table at the date in its name."
                 )
+            else:
+                self.remark("A file is taken to be the whole table at the date in its name.")
             # The snapshot holds the last one, so keys and references are verified on that.
             last = [at for at, file in enumerate(series.group.files) if file.period == series.periods[-1]]
             series.data.keep_pieces(self.table, last)
@@ -100,7 +104,8 @@ class DraftedSource:
             settings |= {"format": own.format or "%Y-%m-%d", "when_skipped": "later"}
             self.replaced[name] = f"local_date({quote(name)})"
         else:
-            settings["format"] = own.format or "iso8601"
+            skipped = self.series.answers.given("when_skipped", self.table.name)
+            settings |= {"format": own.format or "iso8601", "when_skipped": skipped}
             local = f"timezone({literal(zone)}, timezone('UTC', {quote(name)}))"
             self.replaced[name] = f"{local}::VARCHAR"
         self.types.fields[name] = own.model_copy(update=settings)
@@ -136,7 +141,18 @@ class DraftedSource:
         for name, own in self.types.fields.items():
             is_optional = not (self.table.found.columns[name].required or name in self.table.key)
             fields[name] = own.model_copy(update={"optional": is_optional})
-        return Source(**dict(self.types.cells.source(fields)) | self.settings)
+        source, group = self.types.cells.source(fields), self.series.group
+        by_encoding = defaultdict(list)
+        for piece in (each for each in group.pieces if each.encoding != group.pieces[-1].encoding):
+            by_encoding[piece.encoding].append(glob.escape(piece.file.relative.name))
+        overrides = [
+            Override(
+                files=tuple(names), splitting=Splitting(**dict(source.splitting) | {"encoding": encoding})
+            )
+            for encoding, names in by_encoding.items()
+        ]
+        is_unended = bool(self.series.answers.given("may_be_unended", group.name))
+        return Source(**dict(source) | self.settings | {"overrides": overrides, "may_be_unended": is_unended})
 
     def sql(self, source: str) -> str:
         replaced = ", ".join(f"{sql} AS {quote(name)}" for name, sql in self.replaced.items())

@@ -15,6 +15,13 @@ from snapshot_builder.spec.fields import SourceField
 from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import now
 
+# Among words, only these are sure to mean no value: NA is also Namibia.
+NULLS_IN_TEXT = ("NULL", "\\N")
+NULLS = (
+    *NULLS_IN_TEXT,
+    *("null", "Null", "(null)", "<null>", "nil", "None", "none", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>"),
+    *("NaN", "nan", "NaT", "-", "--", "\u2013", "\u2014", "?", ".", "0000-00-00", "0000-00-00 00:00:00"),
+)
 _FIRST_TRIED = 64
 
 
