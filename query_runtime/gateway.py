@@ -1,7 +1,7 @@
 """The one way in: catalog, guard, bind, extract, sandbox, audit."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,23 +14,17 @@ from query_runtime.audit.record import AuditRecord
 from query_runtime.authorization import Narrowing, clearance_of, resolve_catalog
 from query_runtime.binding import bind, refuse_server_parameters
 from query_runtime.catalog import Catalog, View
+from query_runtime.execution import Executor, describe
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
-from query_runtime.notices import (
-    coverage_notices,
-    cut_short,
-    described_columns,
-    waiver_notices,
-    withheld_notice,
-)
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
 from query_runtime.reconstructed import require_known, unknown_notices, without_unknown
-from query_runtime.reports import Report, ReportColumn, UsableReport
+from query_runtime.reports import Report, UsableReport
 from query_runtime.request import Request
-from query_runtime.results import ExtractResult, Notice, Replay, Result, ResultColumn
+from query_runtime.results import ExtractResult, Notice, Replay, Result
 from query_runtime.review import Reader
-from query_runtime.sandbox.pool import Job, SandboxPool
+from query_runtime.sandbox.pool import SandboxPool
 from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -38,7 +32,6 @@ from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import (
     Denied,
     Invalid,
-    MissingData,
     NotCompleted,
     Outcome,
     Rejected,
@@ -46,10 +39,10 @@ from snapshot_builder.spec.errors import (
     listing,
     suggestion,
 )
-from snapshot_builder.spec.grants import Access, Columns, Extract
+from snapshot_builder.spec.grants import Extract
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
-from snapshot_builder.spec.settings import MIB, Limits
+from snapshot_builder.spec.settings import Limits
 
 _LONGEST_COMMENT = 4000
 
@@ -70,8 +63,8 @@ class Gateway:
         self._snapshots = snapshots
         self._extracts = extracts
         self._audit = audit
-        self._sandbox = sandbox
         self._limits = limits
+        self.executor = Executor(extracts, sandbox, limits)
         self._catalogs = IdentityMemo[Catalog](256)
         self._clearances = IdentityMemo[Clearance](4096)
         self._usable = IdentityMemo[UsableReport | StillframeError](4096)
@@ -117,7 +110,7 @@ class Gateway:
                 trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
                 trail.tables = list(trail.extract_columns)
                 extract = self._extracts.open(view.snapshot, catalog.access, trail.extract_columns, None)
-                _describe(trail, view, catalog.access, extract)
+                describe(trail, view, catalog.access, extract)
                 trail.notices += unknown_notices(catalog)
             if extract and trail.outcome is Outcome.OK:
                 deliver(extract)
@@ -306,6 +299,7 @@ class Gateway:
             catalog.nameable,
             allow=frozenset(ALLOWABLE_RULES),
             has_window=bool(record.window),
+            replaying=True,
             deadline=deadline,
         )
         checked = check()
@@ -331,7 +325,7 @@ class Gateway:
         if exactly and not replay.holds_all(granted, exactly):
             # A key or an index would show the order of a column that the caller lacks.
             exactly, access = None, replace(access, columns=replay.carried_over(record, granted).columns)
-        self._execute(trail, view, access, checked, deadline, report.columns if report else {}, exactly)
+        self.executor.run(trail, view, access, checked, deadline, report.columns if report else {}, exactly)
 
     def _answer(self, trail: Trail, request: Request) -> None:
         limits = self._limits
@@ -374,61 +368,4 @@ class Gateway:
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
         if scales := checked.parameter_scales(trail.parameters):
             checked = check(scales)
-        self._execute(trail, view, catalog.access, checked, deadline, report.columns if report else {})
-
-    def _execute(
-        self,
-        trail: Trail,
-        view: View,
-        access: Access,
-        checked: CheckedQuery,
-        deadline: Deadline,
-        declared: Mapping[str, ReportColumn],
-        exactly: Columns | None = None,
-    ) -> None:
-        snapshot = view.snapshot
-        trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
-        trail.notices += [*checked.notices, *checked.check_values(trail.parameters)]
-        job = Job(
-            sql=checked.sql,
-            parameters=trail.parameters,
-            cutoff_utc=snapshot.manifest.cutoff_utc,
-            time_zone=snapshot.contract.time_zone,
-            week_starts=time.WEEKDAYS.index(snapshot.contract.week_starts),
-            max_rows=min(trail.max_rows or self._limits.max_rows, self._limits.max_rows),
-            max_bytes=self._limits.max_result_mib * MIB,
-            explain=trail.explain,
-        )
-        needed = checked.reads if exactly is None else exactly
-        extract = self._extracts.open(snapshot, access, needed, deadline, exact=exactly is not None)
-        try:
-            trail.extract_columns = extract.columns
-            _describe(trail, view, access, extract)
-            execution = self._sandbox.run(job, extract.descriptor, deadline)
-        except MissingData:
-            self._extracts.distrust()
-            raise
-        finally:
-            os.close(extract.descriptor)
-        trail.sqlite_version = execution.sqlite_version
-        if trail.explain:
-            trail.columns = [ResultColumn(name="plan", type="text")]
-            trail.answer([[line] for line in execution.plan or ()])
-            return
-        checked.restore_decimals(execution.rows)
-        trail.columns = described_columns(checked.columns, execution.rows, declared)
-        trail.answer(execution.rows)
-        if execution.cut_by:
-            trail.outcome = Outcome.INCOMPLETE
-            trail.notices.append(cut_short(execution.cut_by, len(execution.rows)))
-        else:
-            trail.notices += checked.result_notices(len(execution.rows), trail.parameters)
-
-
-def _describe(trail: Trail, view: View, access: Access, extract: Extract) -> None:
-    """Say what the tables that a request reads do and do not hold."""
-    trail.withheld = tuple(name for name in extract.withheld if name in trail.tables)
-    trail.notices += coverage_notices(view, trail.window)
-    trail.notices += [withheld_notice(trail.withheld)] if trail.withheld else []
-    # A waived row may be one of those that are withheld.
-    trail.notices += waiver_notices(view.snapshot, access, set(trail.tables).difference(trail.withheld))
+        self.executor.run(trail, view, catalog.access, checked, deadline, report.columns if report else {})

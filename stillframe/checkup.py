@@ -1,20 +1,28 @@
 """Checking a project's files against each other, and its contract against the stored deliveries."""
 
-from query_runtime.catalog import Catalog
+from collections.abc import Iterator
+
+from query_runtime.binding import bind
+from query_runtime.catalog import Catalog, View
 from query_runtime.context.examples import EXAMPLES_FILE
 from query_runtime.context.precedents import check_example
-from query_runtime.guard.check import check_query
+from query_runtime.guard.check import ALLOWABLE_RULES, check_query
+from query_runtime.reconstructed import without_unknown
 from query_runtime.reports import Report
 from query_runtime.sandbox.confinement import available_landlock
+from query_runtime.trail import Trail
 from snapshot_builder.build.fold import Fold
 from snapshot_builder.ingest.misdated_dumps import refuse_misdated_since
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
+from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, StillframeError, listing
 from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
-from snapshot_builder.spec.time import now
+from snapshot_builder.spec.time import Window, now
 from snapshot_builder.store.history import History
 from stillframe.project import Project
+
+_LONG_AGO = "1000-01-01T00:00:00Z"
 
 
 class Checkup(Frozen):
@@ -24,6 +32,8 @@ class Checkup(Frozen):
     rebuilt_whole: list[str]
     users: list[str]
     reports: list[str]
+    # Those that a rule stops on the default snapshot for a user who sees all of it, with the reason.
+    stopped_reports: dict[str, str]
     examples: int
     # The version of Landlock that confines the sandbox, or 0.
     landlock_abi: int
@@ -39,12 +49,15 @@ def check_project(project: Project) -> Checkup:
         refuse_misdated_since(project.store, contract, scratch)
     users, reports = list(project.files.policy().users), project.files.report_names()
     catalog, examples = _widest_catalog(contract), project.files.examples().examples
+    faults = []
     for name in reports:
         report = project.files.report(name)
         try:
             _check_report(report, catalog)
         except StillframeError as error:
-            raise Invalid("bad_report", f"The report {name}: {error.message}") from None
+            faults.append(f"The report {name}: {error.message}{_override(error)}")
+    if faults:
+        raise Invalid("bad_report", "\n".join(faults))
     for number, example in enumerate(examples, 1):
         try:
             check_example(example, catalog)
@@ -57,9 +70,42 @@ def check_project(project: Project) -> Checkup:
         rebuilt_whole=[*recipe.whole.tables, *(check.name for check, _ in recipe.whole.checks)],
         users=users,
         reports=reports,
+        stopped_reports=dict(_stopped_by_data(project, contract)),
         examples=len(examples),
         landlock_abi=available_landlock(),
     )
+
+
+def _override(error: StillframeError) -> str:
+    return (
+        f" If it is meant, give the report `allow: [{error.code}]`." if error.code in ALLOWABLE_RULES else ""
+    )
+
+
+def _stopped_by_data(project: Project, contract: Contract) -> Iterator[tuple[str, str]]:
+    """Run the reports that only the data can judge, with their defaults and a window of all time."""
+    for name in project.files.report_names():
+        report = project.files.report(name)
+        allow = frozenset(report.allow)
+        if all(
+            probe.rule in allow
+            for probe in check_query(report.sql, _widest_catalog(contract), allow=allow).probes
+        ):
+            continue
+        try:
+            snapshot = project.snapshots.find()
+            catalog = without_unknown(_widest_catalog(snapshot.contract), snapshot.manifest)
+            checked = check_query(report.sql, catalog, allow=allow)
+            cutoff, trail = snapshot.manifest.cutoff_utc, Trail("report", "")
+            window = Window(start_utc=_LONG_AGO, end_utc=cutoff)
+            trail.parameters = bind(checked.parameters, report.arguments({}), catalog, window, cutoff)
+            deadline = Deadline(project.settings.limits.timeout_seconds)
+            view = View("", snapshot, catalog, contract)
+            project.gateway().executor.run(trail, view, catalog.access, checked, deadline, {})
+        except StillframeError as error:
+            # Without a snapshot or a parameter's value, the first request will tell.
+            if error.code in ALLOWABLE_RULES:
+                yield name, error.message + _override(error)
 
 
 def _widest_catalog(contract: Contract) -> Catalog:

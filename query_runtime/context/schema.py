@@ -67,7 +67,7 @@ def _column(view: View, at: ColumnName, redactor: Redactor) -> Column:
         type=column.type,
         description=redactor.scrubbed(column.description, table),
         unit=redactor.scrubbed(column.unit or "", table) or None,
-        measure=column.measure,
+        measure=column.measure or None,
         values={value: redactor.scrubbed(meaning, table) for value, meaning in values.items()} or None,
         nullable=column.may_be_null,
         null_means=redactor.scrubbed(column.null_means or "", table) or None,

@@ -6,62 +6,64 @@ from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
 from query_runtime.guard.analysis.bounds import parameter_bounds
 from query_runtime.guard.analysis.echoes import echoed
-from query_runtime.guard.analysis.parameters import listed_filters, parameter_types
-from query_runtime.guard.checked import CheckedQuery, Finding, ValueCheck, overridden
+from query_runtime.guard.analysis.listed_values import listed_filters
+from query_runtime.guard.analysis.parameters import parameter_types
+from query_runtime.guard.checked import CheckedQuery
+from query_runtime.guard.findings import Finding
 from query_runtime.guard.limits import Budget, too_deep
 from query_runtime.guard.parse.keywords import classify
 from query_runtime.guard.parse.parser import parse
+from query_runtime.guard.parse.single_select import single_select
 from query_runtime.guard.resolve.queries import resolve
 from query_runtime.guard.rewrite.decimals import make_decimals_exact
 from query_runtime.guard.rewrite.edits import Edits
 from query_runtime.guard.rewrite.microseconds import WIDENING, widen_timestamps
-from query_runtime.guard.rewrite.overflow import check_arithmetic
+from query_runtime.guard.rewrite.overflow import check_arithmetic, check_casts
 from query_runtime.guard.rewrite.wall_clock import read_wall_clock_times
-from query_runtime.guard.rules.cautions import (
-    day_start_included,
-    integer_division,
-    last_second_cut,
-    mixed_precision,
-    null_comparison,
-)
-from query_runtime.guard.rules.fan_out import distinct_measure, fan_out
+from query_runtime.guard.rules.arbitrary_row import arbitrary_row
+from query_runtime.guard.rules.chance import chance
+from query_runtime.guard.rules.clock import clock
+from query_runtime.guard.rules.distinct_measure import distinct_measure
+from query_runtime.guard.rules.fan_out import fan_out
+from query_runtime.guard.rules.function_not_allowed import function_not_allowed
+from query_runtime.guard.rules.integer_division import integer_division
+from query_runtime.guard.rules.null_comparison import null_comparison
 from query_runtime.guard.rules.number_as_text import number_as_text
-from query_runtime.guard.rules.safety import chance, clock, function_not_allowed, single_select
+from query_runtime.guard.rules.partial_key import partial_key
 from query_runtime.guard.rules.scope_gap import scope_gap
+from query_runtime.guard.rules.self_comparison import self_comparison
 from query_runtime.guard.rules.timestamp_format import timestamp_format
 from query_runtime.guard.rules.unknown_as_zero import unknown_as_zero
+from query_runtime.guard.rules.unlisted_value import unlisted_value
 from query_runtime.guard.rules.utc_calendar import utc_calendar
-from query_runtime.guard.rules.window_unused import window_unused, window_widened
+from query_runtime.guard.rules.window_unused import window_unused
 from query_runtime.guard.tree import Query, Statement
-from query_runtime.results import Notice, ResultColumn
+from query_runtime.guard.verdicts import Verdicts
+from query_runtime.results import ResultColumn
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Invalid, Rejected, listing, suggestion
+from snapshot_builder.spec.errors import Invalid, listing, suggestion
 
 Rule = Callable[[Statement], Iterator[Finding]]
 
 # A rule's name is its error code. The rules on the statement's kind, size and tables act while it is read.
 SAFETY_RULES: tuple[Rule, ...] = (chance, clock, function_not_allowed)
 WRONG_ANSWER_RULES: tuple[Rule, ...] = (
+    self_comparison,
     distinct_measure,
     fan_out,
+    partial_key,
     timestamp_format,
     number_as_text,
     utc_calendar,
+    unlisted_value,
+    null_comparison,
     unknown_as_zero,
     scope_gap,
     window_unused,
-)
-# These only give notices.
-CAUTIONS: tuple[Rule, ...] = (
+    arbitrary_row,
     integer_division,
-    null_comparison,
-    day_start_included,
-    last_second_cut,
-    mixed_precision,
-    window_widened,
 )
 ALLOWABLE_RULES = tuple(rule.__name__ for rule in WRONG_ANSWER_RULES)
-_MOST_NOTICES_PER_RULE = 5
 
 
 def check_query(
@@ -71,12 +73,14 @@ def check_query(
     allow: frozenset[str] = frozenset(),
     has_window: bool = False,
     parameter_scales: Mapping[str, int | None] | None = None,
+    replaying: bool = False,
     deadline: Deadline | None = None,
 ) -> CheckedQuery:
     """Check SQL against what one caller may see, and return what to run.
 
     The verdict depends on nothing but the arguments, so it can be cached. Raises Invalid, Denied, Rejected
-    with the rule's name as its code, or NotCompleted.
+    with the rule's name as its code, or NotCompleted. When `replaying`, the answer stands as it was
+    given, so nothing is tested on the data.
     """
     _check_allowed(allow)
     tokens = single_select(sql)
@@ -90,8 +94,10 @@ def check_query(
         raise too_deep("its operators, brackets and subqueries together") from None
     annotate_types(statement)
     widen_timestamps(statement)
-    edits, in_units = _edits(statement)
-    notices, value_checks = _apply_rules(statement, allow)
+    edits, in_units = _edits(statement, replaying=replaying)
+    verdicts = Verdicts(edits, allow, tuple(parameters), with_probes=not replaying)
+    for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES):
+        verdicts.add(rule.__name__, rule(statement))
     return CheckedQuery(
         sql=edits.sql(),
         has_decimals=statement.has_decimals,
@@ -103,21 +109,26 @@ def check_query(
         columns=_result_columns(statement.query),
         parameters=parameter_types(statement, parameters),
         bounds=parameter_bounds(statement, parameters),
-        notices=notices,
+        notices=tuple(verdicts.notices),
         ordered=statement.query.ordered,
-        value_checks=value_checks,
+        allow=allow,
+        value_checks=tuple(verdicts.value_checks.values()),
+        probes=tuple(verdicts.probes.values()),
+        probed=dict(verdicts.probed),
         listed_filters=tuple(dict.fromkeys(listed_filters(statement))),
         limit=_limit(statement.query),
         echoed=echoed(statement),
     )
 
 
-def _edits(statement: Statement) -> tuple[Edits, frozenset[int]]:
+def _edits(statement: Statement, *, replaying: bool) -> tuple[Edits, frozenset[int]]:
     edits = Edits(statement)
     for node in statement.widened:
         edits.wrap(node, *WIDENING)
     read_wall_clock_times(edits)
     in_units = make_decimals_exact(edits) if statement.has_decimals else frozenset()
+    if not replaying:
+        check_casts(edits)
     check_arithmetic(edits)
     return edits, in_units
 
@@ -127,31 +138,8 @@ def _check_allowed(allow: frozenset[str]) -> None:
         raise Invalid(
             "unknown_rule",
             f"{name[:60]!r} is not a rule that can be allowed.{suggestion(name, ALLOWABLE_RULES)} "
-            f"These can: {listing(ALLOWABLE_RULES)}.",
+            f"These can: {listing(ALLOWABLE_RULES, 30)}.",
         )
-
-
-def _apply_rules(
-    statement: Statement, allow: frozenset[str]
-) -> tuple[tuple[Notice, ...], tuple[ValueCheck, ...]]:
-    notices: list[Notice] = []
-    value_checks: dict[tuple[object, ...], ValueCheck] = {}
-    for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES, *CAUTIONS):
-        name = rule.__name__
-        overrides, remarks = [], []
-        for finding in rule(statement):
-            statement.budget.spend(20 + len(statement.text.sql) // 1000)
-            if isinstance(finding, ValueCheck):
-                check = finding._replace(rule=name, allowed=name in allow)
-                value_checks.setdefault((name, check.parameter, check.is_wrong, check.remark), check)
-            elif isinstance(finding, Notice):
-                remarks.append(finding)
-            elif name in allow:
-                overrides.append(overridden(name, finding))
-            else:
-                raise Rejected(name, finding)
-        notices += list(dict.fromkeys(overrides + remarks))[:_MOST_NOTICES_PER_RULE]
-    return tuple(notices), tuple(value_checks.values())
 
 
 def _result_columns(query: Query) -> tuple[ResultColumn, ...]:

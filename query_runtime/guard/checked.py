@@ -5,25 +5,20 @@ from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from typing import NamedTuple
 
+from query_runtime.guard.findings import ValueCheck
 from query_runtime.results import Notice, ResultColumn, Value
 from snapshot_builder.spec.decimals import scale_of
 from snapshot_builder.spec.errors import Rejected, counted, listing
 
 
-class ValueCheck(NamedTuple):
-    """A rule's verdict that depends on a parameter's value."""
+class Probe(NamedTuple):
+    """SQL to run on the caller's extract. It raises with the position of a message if the query is wrong."""
 
-    parameter: str
-    is_wrong: Callable[[Value], bool]
-    message: str
-    rule: str = ""
-    allowed: bool = False
-    # If set, a wrong value only gets a notice with this code.
-    remark: str = ""
-
-
-# What a rule yields: the message of a refusal, a check that waits for a value, or a mere notice.
-Finding = str | ValueCheck | Notice
+    rule: str
+    sql: str
+    messages: tuple[str, ...]
+    parameters: tuple[str, ...]
+    when: tuple[str, Callable[[Value], bool]] | None = None
 
 
 class ListedFilter(NamedTuple):
@@ -49,13 +44,21 @@ class Bound(NamedTuple):
     grain: str = "day"
 
 
-def overridden(rule: str, message: str) -> Notice:
+def verdict(rule: str, message: str, allow: frozenset[str]) -> Notice:
+    """Refuse a query that breaks a rule, unless the rule is overridden."""
+    if rule not in allow:
+        raise Rejected(rule, message)
     return Notice(code=rule, message=f"The rule {rule} was overridden. {message}")
 
 
 # The thread's own context may have any precision.
 _WIDE = Context(prec=60)
 _NO_ROWS = "No rows match."
+
+
+def as_listed(value: Value) -> str:
+    """Spell a value as a column's `values` would."""
+    return str(int(value)) if isinstance(value, int | float) and value % 1 == 0 else str(value)
 
 
 def is_about_unlisted_value(notice: Notice) -> bool:
@@ -74,7 +77,13 @@ class CheckedQuery:
     notices: tuple[Notice, ...]
     ordered: bool
     bounds: Mapping[str, Collection[Bound]] = field(default_factory=dict)
-    value_checks: tuple[ValueCheck, ...] = ()
+    # The wrong-answer rules that the caller has overridden.
+    allow: frozenset[str] = frozenset()
+    # Each with its rule's name.
+    value_checks: tuple[tuple[str, ValueCheck], ...] = ()
+    probes: tuple[Probe, ...] = ()
+    # The further columns that the probes read.
+    probed: Mapping[str, Collection[str]] = field(default_factory=dict)
     listed_filters: tuple[ListedFilter, ...] = ()
     # The outermost LIMIT: a number, or a parameter's name.
     limit: int | str | None = None
@@ -107,16 +116,11 @@ class CheckedQuery:
 
     def check_values(self, values: Mapping[str, Value]) -> list[Notice]:
         """Apply the rules that need the bound values. Raises Rejected unless the rule was allowed."""
-        notices = []
-        for check in self.value_checks:
-            if check.parameter in values and check.is_wrong(values[check.parameter]):
-                if check.remark:
-                    notices.append(Notice(code=check.remark, message=check.message))
-                elif check.allowed:
-                    notices.append(overridden(check.rule, check.message))
-                else:
-                    raise Rejected(check.rule, check.message)
-        return notices
+        return [
+            verdict(rule, check.message, self.allow)
+            for rule, check in self.value_checks
+            if check.parameter in values and check.is_wrong(values[check.parameter])
+        ]
 
     def result_notices(self, row_count: int, values: Mapping[str, Value]) -> list[Notice]:
         """Say what a reader of this many rows could otherwise miss."""
@@ -135,7 +139,7 @@ class CheckedQuery:
         sentences = []
         for each in self.listed_filters:
             value = values.get(each.parameter) if each.parameter else each.literal
-            text = str(int(value)) if isinstance(value, int | float) and value % 1 == 0 else str(value)
+            text = as_listed(value)
             if each.is_scope == is_scope and value is not None and text not in each.listed:
                 sentences.append(
                     f"{each.column} {text[:60]!r} is outside this request's scope, so the result says nothing of it."

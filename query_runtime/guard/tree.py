@@ -135,6 +135,11 @@ class Select:
     joins: list[Join] = field(default_factory=list)
     where: list[Node] = field(default_factory=list)
     group: list[Node] = field(default_factory=list)
+    having: list[Node] = field(default_factory=list)
+    # The terms of ORDER BY that are not just an output.
+    order: list[Node] = field(default_factory=list)
+    # The first token of its outputs, if it is written as a SELECT.
+    first: int | None = None
     aggregated: bool = False
     distinct: bool = False
     # The select whose columns it can use as a subquery.
@@ -157,6 +162,8 @@ class Query:
     ordered: bool = False
     limit: Node | None = None
     recursive: bool = False
+    # For a CTE that lists its columns, the bracket that ends the list.
+    names_end: int | None = None
     # As a subquery: the columns and aliases of outer queries that it reads.
     correlated: list[Node] = field(default_factory=list)
 
@@ -217,12 +224,21 @@ class Statement:
     def excerpt(self, node: Node) -> str:
         return self.text.excerpt(node.first, node.last)
 
+    def written(self, node: Node) -> str:
+        """Return an expression's text for a rewrite that can be pasted."""
+        text = " ".join(self.text.between(node.first, node.last).split())
+        return text if len(text) <= 400 else "..."
+
     def name_token(self, call: Node) -> int:
         """Find a call's name, after any brackets around the call."""
         return next(at for at in range(call.first, call.last + 1) if self.text.tokens[at].key != "(")
 
     def calls(self, names: frozenset[str]) -> list[Node]:
         return [node for node in self.nodes if node.op == "call" and node.name in names]
+
+    def all_calls(self, names: frozenset[str]) -> list[Node]:
+        """List those in SQL that never runs, too."""
+        return [node for node in self.nodes + self.idle_nodes if node.op == "call" and node.name in names]
 
 
 def sources_of(joined: Join | Source) -> list[Source]:

@@ -12,6 +12,7 @@ from query_runtime.sandbox.business_calendar import BusinessCalendar, WallClock
 from query_runtime.sandbox.decimal_functions import DECIMAL_FUNCTIONS
 from query_runtime.sandbox.descriptor_vfs import DescriptorVFS
 from query_runtime.sandbox.functions import ALLOWED_FUNCTIONS, CALENDAR_FUNCTIONS, WALL_CLOCK_PREFIX
+from query_runtime.sandbox.probe_functions import has_repeats, refuse
 from query_runtime.sandbox.protocol import Opening
 
 _SWITCHES = {
@@ -56,11 +57,13 @@ def add_functions(connection: apsw.Connection, zone: ZoneInfo, week_starts: int)
         for prefix, calendar in calendars.items()
         for name in CALENDAR_FUNCTIONS
     }
-    functions |= {each.__name__: each for each in DECIMAL_FUNCTIONS}
+    functions |= {each.__name__: each for each in (*DECIMAL_FUNCTIONS, has_repeats)}
     for name, function in functions.items():
         count = function.__code__.co_argcount - hasattr(function, "__self__")
         connection.create_scalar_function(name, function, count, deterministic=True)
-    return list(functions)
+    # Not deterministic, so that SQLite calls it only where the query reaches it.
+    connection.create_scalar_function(refuse.__name__, refuse, 1)
+    return [*functions, refuse.__name__]
 
 
 def _restrict(connection: apsw.Connection, memory_bytes: int) -> None:

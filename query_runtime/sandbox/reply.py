@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from query_runtime.sandbox.job import Execution, Job
+from query_runtime.sandbox.probe_functions import FOUND
 from snapshot_builder.spec.errors import Invalid, MissingData, NotCompleted, Rejected, StillframeError
 
 _ERRORS: dict[str, type[StillframeError]] = {
@@ -13,6 +14,7 @@ _ERRORS: dict[str, type[StillframeError]] = {
     "multiple_statements": Rejected,
     "function_not_allowed": Rejected,
     "table_not_allowed": Rejected,
+    FOUND: Rejected,
     "sql_error": Invalid,
     "integer_overflow": Invalid,
     "decimal_overflow": Invalid,

@@ -21,7 +21,9 @@ class Column(Frozen):
     scale: int | None = Field(None, description="The decimal places of a decimal.")
     description: str = ""
     unit: str | None = Field(None, description="What one of it is, such as fen or kg.")
-    measure: bool = Field(False, description="Whether it adds up over the table's rows.")
+    measure: bool | None = Field(
+        None, description="Whether it adds up over the table's rows. If false, a join may repeat it."
+    )
     values: dict[str, str] | None = Field(None, description="The only values allowed, with their meanings.")
     show_values: bool = Field(False, description="Whether a model may see values from its caller's rows.")
     nullable: bool = Field(False, description="Whether it may be NULL. `null_means` implies it.")

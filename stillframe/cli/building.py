@@ -46,6 +46,10 @@ def check(context: typer.Context) -> Reply:
             f"The kernel confines the sandbox (Landlock ABI {checkup.landlock_abi})."
             if checkup.landlock_abi
             else "This system has no Landlock, so the kernel does not confine the sandbox.",
+            *(
+                f"The report {name} is refused for a user who sees every row: {reason}"
+                for name, reason in checkup.stopped_reports.items()
+            ),
             *closing,
         ],
     )

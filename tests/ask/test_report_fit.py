@@ -256,9 +256,10 @@ def test_text_with_a_time_of_day_keeps_its_last_day(invoices):
         "reports/billed.yaml",
         f"{report}sql: SELECT count(*) FROM invoices WHERE issued BETWEEN :a AND :b",
     )
-    assert invoices.ask("Billed in August 2025", user="owner", accept=True).rows == [[2]]
     typed = invoices.report("billed", user="owner", params={"a": "2025-08-01", "b": "2025-08-31"})
-    assert (typed.rows, [notice.code for notice in typed.notices]) == ([[1]], ["mixed_forms"])
+    assert (typed.rows, typed.error.code) == (None, "timestamp_format")
+    edit(invoices, "reports/billed.yaml", "WHERE issued", "WHERE local_date(issued)")
+    assert invoices.ask("Billed in August 2025", user="owner", accept=True).rows == [[2]]
 
 
 def test_text_of_months_is_not_cut_by_days(invoices):

@@ -36,9 +36,9 @@ def multiset(rows):
     return Counter(repr(tuple(row)) for row in rows)
 
 
-def answer_and_original(project, path, sql, user="owner"):
+def answer_and_original(project, path, sql, user="owner", **options):
     """SQLite holds a decimal as a double or an integer, so in such a column both are taken as doubles."""
-    result = project.query(sql, user=user)
+    result = project.query(sql, user=user, **options)
     assert result.outcome == "ok", (sql, result.error)
     decimals = [column.type == "decimal" for column in result.columns]
     return [

@@ -118,7 +118,9 @@ def test_random_queries(start, postgres):
         for _ in range(QUERIES):
             columns, sql = writer.query()
             params = {name: Decimal(value) for name, value in PARAMETERS.items() if f":{name}" in sql}
-            result = project.query(sql, user="owner", params=params, allow=["distinct_measure"])
+            result = project.query(
+                sql, user="owner", params=params, allow=["distinct_measure", "self_comparison"]
+            )
             outcomes[result.error.code if result.error else "ok"] += 1
             if result.outcome == "ok":
                 assert {column.type for column in result.columns} <= {"integer", "decimal"}, sql

@@ -25,6 +25,11 @@ LEFT_OPEN = {
     "SELECT T2.id ,  T2.name FROM death AS T1 JOIN ship AS t2 ON T1.caused_by_ship_id  =  T2.id "
     "GROUP BY T2.id ORDER BY count(*) DESC LIMIT 1": "Two ships tie, with three records each.",
 }
+# Those that the guard stops, with the rule. The first averages years, and the second shows any one id of a group.
+STOPPED = {
+    "SELECT avg(transcript_date) FROM Transcripts": ["timestamp_format"],
+    "SELECT id FROM tv_channel GROUP BY country HAVING count(*)  >  2": ["arbitrary_row"],
+}
 
 
 def gold_queries():
@@ -39,8 +44,12 @@ def gold_queries():
 
 def differing(project, path, queries):
     different = [
-        sql for sql in dict.fromkeys(queries) if operator.ne(*answer_and_original(project, path, sql))
+        sql
+        for sql in dict.fromkeys(queries)
+        if operator.ne(*answer_and_original(project, path, sql, allow=STOPPED.get(sql, ())))
     ]
+    for sql in STOPPED.keys() & set(queries):
+        assert [project.query(sql, user="owner").error.code] == STOPPED[sql]
     for sql in LEFT_OPEN.keys() & different:
         # With the sort value shown, both agree on it and on every row that could have come first.
         ranked = re.sub(r"SELECT (.*) ORDER BY (\S+) (.*)", r"SELECT \2, \1 ORDER BY \2 \3", sql)

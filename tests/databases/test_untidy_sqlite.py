@@ -306,7 +306,7 @@ def test_a_time_that_stays_text_has_its_form_declared(start, sqlite):
     assert forms == ["YYYY-MM-DD HH:MM:SS.SSS", "YYYY-MM-DD", None, "YYYY-MM-DD"]
     assert "as YYYY-MM-DD HH:MM:SS.SSS" in project.context("t", user="owner").text
     short = project.query("SELECT count(*) FROM t WHERE at <= '2021-01-31'", user="owner")
-    assert (short.rows, "mixed_forms" in [notice.code for notice in short.notices]) == ([[1]], True)
+    assert (short.rows, short.error.code) == (None, "timestamp_format")
     sql = "SELECT count(*) FROM t WHERE at >= local_date(:start_utc) AND at < local_date(:end_utc)"
     write(project, "reports/visits.yaml", f"title: Visits\ndefinition: A count.\nsql: {sql}")
     assert project.ask("Visits in January 2021", user="owner", accept=True).rows == [[2]]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from query_runtime.guard.check import ALLOWABLE_RULES
 from stillframe.evaluation import evaluate
 from tests.evals.facts import NEXT_DAY, V1, V2, categories
 from tests.places import EXAMPLE
@@ -46,7 +47,7 @@ def test_a_classic_mistake_fails(name, score):
     assert any(each.category == "rejected" and f"{rule}: " in each.message for each in scored.failures)
     # Only gold may override a rule. So the mistake takes that place, against the SQL that the references confirm.
     del case["reference"]
-    overridden = score(case | {"gold_sql": sql, "allow": [rule]}, GOLD[mistake["case"]]["sql"])
+    overridden = score(case | {"gold_sql": sql, "allow": list(ALLOWABLE_RULES)}, GOLD[mistake["case"]]["sql"])
     assert "wrong_rows" in categories(overridden)
 
 

@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 import apsw
 
 from query_runtime.sandbox.connection import add_functions
+from query_runtime.sandbox.probe_functions import FOUND
+from query_runtime.sandbox.protocol import Failure
 from snapshot_builder.spec.model import quote
 
 STORAGE = {
@@ -90,3 +92,16 @@ def assert_same_meaning(sql, checked, catalog, rows):
     assert [column.name for column in checked.columns] == names
     assert edited_names == names
     assert as_multiset(found) == as_multiset(expected)
+
+
+def failed_probes(checked, connection, values=None):
+    """Name the rules whose probes find the query wrong on this data."""
+    failed = set()
+    for probe in checked.probes:
+        try:
+            run(connection, probe.sql, values)
+        except Failure as failure:
+            if failure.code != FOUND:
+                raise
+            failed.add(probe.rule)
+    return failed

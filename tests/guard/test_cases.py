@@ -1,7 +1,7 @@
 """The titled cases in cases/, and the guard's share of the project's own.
 
 A file maps a title to SQL, under a heading that says what must happen: `accepted` (with no notice),
-`notice CODE`, or an outcome and a code. A title that ends in `@user` runs as that user.
+`tested` (the data decides), `notice CODE`, or an outcome and a code. A title that ends in `@user` runs as that user.
 """
 
 import pytest
@@ -9,7 +9,7 @@ import pytest
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from snapshot_builder.spec.errors import StillframeError
 from tests.guard.catalogs import HERE, catalog_for, read_yaml
-from tests.guard.databases import assert_same_meaning, sample_rows
+from tests.guard.databases import assert_same_meaning, database_of, failed_probes, sample_rows
 from tests.places import CASES
 
 TITLED = [
@@ -36,9 +36,12 @@ def test_titled_case(topic, heading, title, sql):
     catalog = catalog_for(title.partition("@")[2] or "support-t1")
     has_window = topic == "window_unused"
     outcome, _, code = heading.partition(" ")
-    if outcome in ("accepted", "notice"):
+    if outcome in ("accepted", "notice", "tested"):
         checked = check_query(sql, catalog, has_window=has_window)
-        assert {notice.code for notice in checked.notices} == ({code} if code else set())
+        assert {notice.code for notice in checked.notices} == ({code} if outcome == "notice" else set())
+        assert failed_probes(checked, database_of(catalog, {})) == set()
+        if topic in ALLOWABLE_RULES:
+            assert (topic in {probe.rule for probe in checked.probes}) == (outcome == "tested")
         if topic in ("syntax", "names"):
             assert_same_meaning(sql, checked, catalog, sample_rows(catalog))
         return

@@ -136,7 +136,7 @@ def test_rules_that_wait_for_values(sql, right, wrong, rule):
 
 @pytest.mark.parametrize("rule", ["clock", "single_select", "fanout"])
 def test_only_wrong_answer_rules_can_be_allowed(rule):
-    with pytest.raises(Invalid, match="These can: distinct_measure, fan_out"):
+    with pytest.raises(Invalid, match="These can: self_comparison, distinct_measure, fan_out"):
         check("SELECT 1", allow=frozenset({rule}))
 
 
@@ -155,8 +155,8 @@ def test_an_empty_result_lists_the_allowed_values():
 
 
 def test_a_count_of_an_unlisted_value_is_marked_too():
-    checked = check("SELECT count(*) FROM films WHERE stars IN (1, 7)", "owner")
-    assert [each.message for each in checked.result_notices(1, {})] == [
+    checked = check("SELECT count(*) FROM films WHERE stars IN (1, :n)", "owner")
+    assert [each.message for each in checked.result_notices(1, {"n": 7})] == [
         "films.stars is never '7'; its values are 1, 2, 3."
     ]
 
@@ -177,8 +177,8 @@ def test_a_full_limit_is_marked(limit):
 
 
 def test_a_count_notice_says_what_one_row_is():
-    (notice,) = check("SELECT count(*) FROM orders JOIN order_lines USING (order_id)").notices
-    assert notice.message.endswith("One aggregated row is one line of an order.")
+    (notice,) = check("SELECT count(status) FROM orders JOIN order_lines USING (order_id)").notices
+    assert notice.message.endswith("one row is one line of an order.")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""No accepted sum takes a row twice.
+"""No accepted sum takes a row twice, and one that the data refuses mostly does.
 
 The judge knows nothing of keys: each measure holds its row's name, sum() is redefined to collect those
 names, and SQLite runs the query. A name that is collected twice is an inflated sum.
@@ -8,17 +8,19 @@ import itertools
 import os
 import random
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
 
-from query_runtime.guard.check import check_query
+from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from snapshot_builder.spec.errors import Rejected
 from tests.guard.catalogs import catalog_of, contract_of
-from tests.guard.databases import database_of
+from tests.guard.databases import database_of, failed_probes
 
 QUERIES = int(os.environ.get("GUARD_PROPERTY_CASES", "1500"))
 KEYS = {"parents": ("t", "p"), "lines": ("t", "p", "n"), "payments": ("t", "n"), "tenants": ("t",)}
+OTHER_RULES = frozenset(ALLOWABLE_RULES) - {"fan_out"}
 COLUMNS = ("t", "p", "n")
 CONTRACT = contract_of(
     {
@@ -199,6 +201,11 @@ def database(catalog, chance, tenants):
     return connection
 
 
+def fails(checked, connection):
+    own = tuple(probe for probe in checked.probes if probe.rule == "fan_out")
+    return bool(failed_probes(replace(checked, probes=own), connection))
+
+
 def is_inflated(sql, databases):
     totals = (names.split() for each in databases for (names,) in each.execute(sql).fetchall() if names)
     return any(len(set(names)) < len(names) for names in totals)
@@ -213,14 +220,48 @@ def test_no_inflated_sum_is_accepted(tenants):
     for _ in range(QUERIES // 2):
         sql = Writer(chance).query()
         try:
-            check_query(sql, catalog, allow=frozenset({"distinct_measure"}))
+            checked = check_query(sql, catalog, allow=OTHER_RULES)
         except Rejected as refusal:
             seen[refusal.code] += 1
             # Enough to show that the judge can see inflation.
             seen["shown inflated"] += seen["shown inflated"] < 50 and is_inflated(sql, databases[:1])
         else:
-            assert not is_inflated(sql, databases), sql
+            assert not is_inflated(sql, [each for each in databases if not fails(checked, each)]), sql
             seen["accepted joins"] += " JOIN " in sql
     assert seen["accepted joins"] > QUERIES // 20
     assert seen["shown inflated"] == 50
     assert set(seen) == {"fan_out", "accepted joins", "shown inflated"}
+
+
+def random_contract(chance):
+    """Some tables declare no key, and none a measure."""
+    tables = {
+        name: {
+            "grain": f"one of {name}",
+            "key": key if chance.random() < 0.5 else (),
+            "scope": {"t": "t"},
+            "columns": {each: {"type": "integer", "nullable": each not in key} for each in (*COLUMNS, "m")},
+        }
+        for name, key in KEYS.items()
+    }
+    return contract_of(tables, scope=["t"])
+
+
+def test_the_data_decides_where_nothing_is_declared():
+    chance, seen = random.Random(16), Counter()
+    for _ in range(QUERIES // 50):
+        tenants = chance.choice([(1,), (1, 2)])
+        catalog = catalog_of(random_contract(chance), [{"t": tenants}])
+        connection = database(catalog, chance, tenants)
+        for sql in (Writer(chance).query() for _ in range(25)):
+            inflated = is_inflated(sql, [connection])
+            try:
+                is_refused = fails(check_query(sql, catalog, allow=OTHER_RULES), connection)
+            except Rejected:
+                seen["untestable"] += 1
+                continue
+            assert is_refused or not inflated, sql
+            seen[is_refused, inflated] += 1
+    # The rest have an inner sum that is inflated, or a maximum that could be a repeat.
+    assert seen[True, True] > 3 * seen[True, False]
+    assert seen[False, False] > 10 * seen["untestable"]

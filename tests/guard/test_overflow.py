@@ -76,7 +76,7 @@ def expression(chance, values, depth):
 
 
 def outcome(sql, catalog, values):
-    checked = check_query(sql, catalog)
+    checked = check_query(sql, catalog, allow=frozenset({"self_comparison", "null_comparison"}))
     try:
         return run(database_of(catalog, {"t": [values]}, checked.reads), checked.sql, values)[1][0][0]
     except apsw.SQLError as error:

@@ -19,7 +19,9 @@ def test_a_scope_value_outside_the_grant_is_marked_and_no_other_is_named(built):
     for condition in ("tenant_id = 't'", "lower(tenant_id) = 'x'"):
         (notice,) = notices(condition)
         assert (notice.code, "t2" in notice.message.lower()) == ("outside_scope", False)
-    assert "its values are T1, T2" in notices("tenant_id = 't'", "auditor")[0].message
+    assert (
+        "its values are T1, T2" in built.query(f"{COUNT} WHERE tenant_id = 't'", user="auditor").error.message
+    )
 
 
 @pytest.mark.parametrize(

@@ -42,10 +42,12 @@ class Contribution(NamedTuple):
     # Whether the SQL may count on its recurring, as when it divides by the number of copies.
     may_be_meant: bool = False
     through_recursion: bool = False
+    # The inner sums that it comes through.
+    summed_by: frozenset[Node] = frozenset()
 
     @property
     def is_measure(self) -> bool:
-        return (column := self.node.column) is not None and column.measure
+        return (column := self.node.column) is not None and column.measure is True
 
 
 def contributions(statement: Statement, aggregate: Node) -> list[Contribution]:
@@ -120,6 +122,8 @@ def _into_aggregate(step: Contribution, *, averaging: bool) -> Iterator[Contribu
     inner = inner._replace(
         deduplications=frozenset(each for each in step.deduplications if each[:2] != (select, True))
     )
+    if node.name in ("sum", "total") and step.owner is None:
+        inner = inner._replace(summed_by=step.summed_by | {node})
     if averaging and node.name in SUMS:
         # An average of totals takes each total once, even if their groups overlap.
         yield _owned_by(inner, group)

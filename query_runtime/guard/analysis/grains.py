@@ -1,14 +1,14 @@
 """Which rows an aggregate meets more than once, and which it never meets."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 
 from query_runtime.guard.analysis.contributions import Contribution, Merge, Owner, contributions
 from query_runtime.guard.analysis.functional_dependencies import Dependencies
 from query_runtime.guard.analysis.keys import table_keys
-from query_runtime.guard.analysis.lineage import everything_in
-from query_runtime.guard.analysis.variables import Variable, Variables
-from query_runtime.guard.tree import Node, Select, Source, Statement
+from query_runtime.guard.analysis.lineage import everything_in, reach
+from query_runtime.guard.analysis.variables import Variable, Variables, column_variable
+from query_runtime.guard.tree import Node, Query, Select, Source, Statement
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import listing
 
@@ -86,38 +86,61 @@ class Grains:
         extremes = (each.aggregation for each in self.statement.calls(frozenset({"min", "max"})))
         return any(each and each.select is select and each.partition is None for each in extremes)
 
-    def arbitrary_measures(self) -> Iterator[Node]:
-        """Yield the measures that a grouped query shows as they are, though they vary within a group."""
-        for select in self.statement.selects:
-            for node in (output.node for output in select.outputs if select.aggregated):
-                if node.source and node.column and node.column.measure and not self._picks_a_row(select):
-                    dependencies = self._dependencies(select, frozenset({node.source}))
-                    known = [*map(dependencies.compared, select.group), *dependencies.possibly_unique()]
-                    if dependencies.value(node) not in dependencies.decided_by(known):
-                        yield node
+    def undecided(self, select: Select, known: Sequence[Node], values: Sequence[Node]) -> list[Node]:
+        """List the values that may differ among rows which agree on the known ones."""
+        same = set(map(self._variables.of, known))
 
-    def counts_copies(self, aggregate: Node) -> bool:
-        """Whether a count of rows meets some row twice, other than one that its whole group shares."""
+        def operands(node: Node) -> Sequence[Node]:
+            return () if self._variables.of(node) in same else node.args
+
+        def varies(value: Node) -> bool:
+            return any(
+                each.source and self._variables.of(each) not in same
+                for each in reach(self.statement, [value], operands)
+            )
+
+        if not (values := list(filter(varies, values))):
+            return []
+        dependencies = self._dependencies(select, frozenset())
+        variables = list(map(dependencies.value, values))
+        decided = dependencies.decided_by(list(map(dependencies.compared, known)))
+        return [node for node, variable in zip(values, variables, strict=True) if variable not in decided]
+
+    def decides(self, select: Select, known: Sequence[Node], source: Source, column: str) -> bool:
+        dependencies = self._dependencies(select, frozenset({source}))
+        return column_variable(source, column) in dependencies.decided_by(
+            list(map(dependencies.compared, known))
+        )
+
+    def has_one_row_at_most(self, query: Query) -> bool:
+        if query.has_one_row_at_most() or query.operators:
+            return query.has_one_row_at_most()
+        select = query.arms[0]
+        if not select.sources or (select.aggregated and not select.group):
+            return True
+        return select in self._dependencies(select, frozenset()).decided_by(())
+
+    def counts_combinations(self, aggregate: Node) -> bool:
+        """Whether a count of rows meets a row twice in every table that it joins."""
         assert aggregate.aggregation
         select = aggregate.aggregation.select
         rows = _whole_rows(aggregate, select)
         if len(rows) < 2 or (select.aggregated and aggregate.aggregation.partition is not None):
             return False
-        dependencies = self._dependencies(select, frozenset())
-        shared = dependencies.decided_by(_same_result(dependencies, aggregate))
-        return any(self.repeaters(aggregate, row) for source, row in rows.items() if source not in shared)
+        return all(self.repeaters(aggregate, row, hopeful=True) for row in rows.values())
 
-    def notice(self, aggregate: Node, what: str) -> Notice:
+    def notice(self, aggregate: Node) -> Notice:
         assert aggregate.aggregation
         rows = _whole_rows(aggregate, aggregate.aggregation.select)
         grains = {
             each: each.table.grain if each.table else f"one row of {source_name(each)}" for each in rows
         }
-        finest = next((source for source, row in rows.items() if not self.repeaters(aggregate, row)), None)
+        finest = next(
+            (source for source, row in rows.items() if not self.repeaters(aggregate, row, hopeful=True)), None
+        )
         row = grains[finest] if finest else f"a combination of {listing(grains.values())}"
         return Notice(
-            code="aggregated_row",
-            message=f"{self.statement.excerpt(aggregate)} {what}. One aggregated row is {row}.",
+            code="aggregated_row", message=f"In {self.statement.excerpt(aggregate)}, one row is {row}."
         )
 
 

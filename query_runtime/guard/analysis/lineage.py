@@ -116,3 +116,8 @@ def constant_text(statement: Statement, node: Node) -> str | None:
     parts = reach(statement, [node], lambda each: each.args if each.op == "||" else ())
     values = [part.value for part in parts if part.op != "||"]
     return "".join(map(str, values)) if all(isinstance(value, str | int) for value in values) else None
+
+
+def is_in_subquery(node: Node) -> bool:
+    """Whether this is IN or NOT IN on the rows of a subquery."""
+    return node.op in ("in", "not in") and len(node.args) == 2 and node.args[1].op == "subquery"

@@ -1,21 +1,13 @@
 """What the SQL says about its parameters and filters: the type that each should have, and listed values."""
 
-from collections.abc import Collection, Iterator
-from string import ascii_lowercase, ascii_uppercase
+from collections.abc import Iterator
 
 from query_runtime.guard.analysis.affinity import cast_affinity
-from query_runtime.guard.analysis.collations import BINARY, comparing_collation
-from query_runtime.guard.analysis.lineage import alternatives, compared_pairs, passed_on, reach
+from query_runtime.guard.analysis.lineage import compared_pairs, passed_on, reach
 from query_runtime.guard.analysis.time_forms import SERVER_TIMESTAMPS
-from query_runtime.guard.checked import ListedFilter
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, LOCAL_FUNCTIONS, PATTERN_MATCHES
 
-# SQLite changes the case of ASCII letters only.
-_RECASED = {
-    "lower": str.maketrans(ascii_uppercase, ascii_lowercase),
-    "upper": str.maketrans(ascii_lowercase, ascii_uppercase),
-}
 # The last type also stands for any further arguments.
 _ARGUMENT_TYPES: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(LOCAL_FUNCTIONS, ("timestamp",)),
@@ -94,35 +86,3 @@ def _likely_type(statement: Statement, node: Node) -> str | None:
     parts = reach(statement, [node], passed_on)
     types = {part.facts.type or ("number" if part.op in ARITHMETIC else None) for part in parts}
     return "real" if "real" in types else next((each for each in _PRECEDENCE if each in types), None)
-
-
-def listed_filters(statement: Statement) -> Iterator[ListedFilter]:
-    for comparison, left, right in compared_pairs(statement):
-        if comparison.op not in ("=", "is", "in"):
-            continue
-        for subject, value in ((left, right), (right, left)):
-            if value.op not in ("literal", "parameter") or comparing_collation(subject, value) != BINARY:
-                continue
-            if found := _listed_values(statement, subject):
-                yield ListedFilter(*found, value.name or None, value.value)
-
-
-def _listed_values(statement: Statement, node: Node) -> tuple[str, Collection[str], bool] | None:
-    """Name an expression and all that it can be, if it is a column with known values, in any letter case."""
-    recased = node.op == "call" and len(node.args) == 1 and _RECASED.get(node.name)
-    origin, *others = alternatives(statement, node.args[0] if recased else node)
-    if others or not (origin.source and origin.source.table and origin.column):
-        return None
-    catalog = statement.catalog
-    dimension = catalog.scope_holders.get((origin.source.table_name, origin.name), "")
-    granted = catalog.granted_values.get(dimension)
-    # The contract's list would name other users' values. A mere reference to a dimension is not limited by it.
-    if granted and origin.source.table.reach(dimension).column != origin.name:
-        return None
-    if not (values := granted or origin.column.values):
-        return None
-    if not recased:
-        return origin.label, granted or tuple(values), bool(granted)
-    statement.budget.spend(len(values) // 10)
-    changed = dict.fromkeys(value.translate(recased) for value in values)
-    return f"{node.name}({origin.label})", tuple(changed), bool(granted)

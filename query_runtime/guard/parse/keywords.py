@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from query_runtime.guard.limits import MAX_NESTED_LIMITS, MAX_NESTING, too_deep
 from query_runtime.guard.parse.tokens import SqlText, Token
+from snapshot_builder.spec.model import quote
 
 
 def words(text: str) -> frozenset[str]:
@@ -276,3 +277,9 @@ class _Classifier:
             return "over"
         starts_table = before.kind == "join" or before.key == "from"
         return "from" if starts_table or (before.key == "(" and level.context == "from") else ""
+
+
+def name_text(name: str) -> str:
+    """Write a name as a person would: in quotes only if it needs them."""
+    is_plain = name.isascii() and name.isidentifier() and name.lower() not in _RESERVED | _JOIN_WORDS
+    return name if is_plain else quote(name)

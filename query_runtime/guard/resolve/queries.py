@@ -124,6 +124,7 @@ class _QueryReader:
         if cte.column_names and len(cte.column_names) != len(outputs):
             advice = f"It names {len(cte.column_names)} columns, but its query gives {len(outputs)}."
             raise self.text.syntax_error(self.text.tokens[cte.name_token], advice)
+        query.names_end = self.text.closer.get(cte.name_token + 1)
         source.query = query
         source.columns = scopes.subquery_columns(cte.column_names or [each.inner_name for each in outputs])
 
@@ -172,7 +173,7 @@ class _QueryReader:
         if self.text.tokens[query.anchor - 1].key == "values":
             self._add_rows(query, operator, select)
             return reader
-        select.distinct = bool(args.get("distinct"))
+        select.first, select.distinct = query.anchor, bool(args.get("distinct"))
         reader.scope.aliases = {fold(each.name): each.node for each in select.outputs[::-1] if each.aliased}
         tables.read_conditions()
         if where := args.get("where"):
@@ -182,7 +183,7 @@ class _QueryReader:
             terms = map(reader.read, group.expressions)
             select.group = [output_at(self.statement, select, term) or term for term in terms]
         if having := args.get("having"):
-            reader.read(having.args["this"])
+            select.having.append(reader.read(having.args["this"]))
         with self.statement.set_aside():
             for window in reader.windows.values():
                 reader.read_window(window, Aggregation(select))
@@ -215,7 +216,8 @@ class _QueryReader:
             if len(readers) > 1:
                 compound_order_position(readers, term.args["this"])
             elif not readers[0].names_an_output(term.args["this"]):
-                output_at(self.statement, query.arms[0], readers[0].read(term.args["this"]))
+                node = readers[0].read(term.args["this"])
+                query.arms[0].order += [] if output_at(self.statement, query.arms[0], node) else [node]
 
     def _read_limit(self, parsed: exp.Expr, query: Query, ctes: dict[str, _Cte]) -> None:
         for clause in ("offset", "limit"):

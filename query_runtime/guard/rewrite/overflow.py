@@ -3,6 +3,7 @@
 abs() and sum() raise the error themselves.
 """
 
+from query_runtime.guard.analysis.affinity import cast_affinity
 from query_runtime.guard.analysis.annotate_types import exact_bounds
 from query_runtime.guard.rewrite.edits import Edits, Span
 from query_runtime.guard.tree import Node, Statement
@@ -29,6 +30,26 @@ def check_arithmetic(edits: Edits) -> None:
         # Adding zero converts text as the operator itself does.
         tests += [f"typeof(({unchecked.text_of(each)}) + 0) = 'integer'" for each in operands]
         edits.wrap(span, f"CASE WHEN {' AND '.join(tests)} THEN {_RAISE_OVERFLOW} ELSE", "END")
+
+
+def check_casts(edits: Edits) -> None:
+    """SQLite casts what does not fit to the largest or least integer."""
+    unchecked = edits.copy()
+    for node in edits.statement.nodes:
+        if node.op == "cast" and cast_affinity(node.name) == "integer" and not _surely_fits(node.args[0]):
+            value = f"({unchecked.text_of(node.args[0])})"
+            test = f"CAST({value} AS INTEGER) IN ({INT64_MAX}, {INT64_MIN + 1} - 1) AND typeof({value} + 0) = 'real'"
+            # Within the CAST, so that it keeps its affinity.
+            edits.wrap(node.args[0], f"CASE WHEN {test} THEN {_RAISE_OVERFLOW} ELSE", "END")
+
+
+def _surely_fits(node: Node) -> bool:
+    facts = node.facts
+    if facts.type == "decimal":
+        return facts.high <= INT64_MAX
+    if node.op == "-":
+        return all((each.op, each.name) == ("call", "julianday") for each in node.args)
+    return facts.type in ("null", *INTEGERS) or (facts.form is not None and "0" * 19 not in facts.form)
 
 
 def _spans_to_check(statement: Statement) -> dict[Span, list[Node]]:

@@ -1,15 +1,18 @@
-"""The wrong-answer rule about columns of type `any`."""
+"""A numeric column takes '20' for 20. A column of type `any` does not, whatever it was at its source.
+
+Refused: SELECT count(*) FROM payments WHERE memo > '20'
+Instead: SELECT count(*) FROM payments WHERE memo > 20
+"""
 
 from collections.abc import Iterator
 
 from query_runtime.guard.analysis.affinity import reads_as_number
 from query_runtime.guard.analysis.lineage import alternatives, compared_pairs, constant_text
-from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.findings import Finding, ValueCheck
 from query_runtime.guard.tree import Node, Statement
 
 
 def number_as_text(statement: Statement) -> Iterator[Finding]:
-    """A numeric column takes '20' for 20, and an `any` column does not, whatever it was at its source."""
     if not any(node.column and node.column.type == "any" for node in statement.nodes):
         return
     for comparison, left, right in compared_pairs(statement):

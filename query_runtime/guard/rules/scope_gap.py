@@ -1,4 +1,8 @@
-"""The wrong-answer rule about rows whose parents the grant hides."""
+"""Matching rows with a parent that the caller cannot see drops children that the caller can.
+
+Refused: SELECT name, sum(days) FROM rentals JOIN customers USING (customer_id) GROUP BY 1
+Instead: SELECT name, sum(days) FROM rentals LEFT JOIN customers USING (customer_id) GROUP BY 1
+"""
 
 from collections.abc import Iterator
 
@@ -6,10 +10,10 @@ from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.keys import holding_column, table_keys
 from query_runtime.guard.analysis.lineage import alternatives
 from query_runtime.guard.analysis.matches import Loss, matches
-from query_runtime.guard.checked import Finding
+from query_runtime.guard.findings import Finding, TableTest
 from query_runtime.guard.tree import Source, Statement
-from query_runtime.results import Notice
 from snapshot_builder.spec.grants import EVERYTHING
+from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.tables import Reference
 
 # For a child and a parent source: the pairs of their columns that must be equal, and what a mismatch costs.
@@ -17,7 +21,6 @@ _Equalities = dict[tuple[Source, Source], dict[tuple[str, str], Loss]]
 
 
 def scope_gap(statement: Statement) -> Iterator[Finding]:
-    """Matching rows with a parent that the caller cannot see drops children that the caller can."""
     catalog = statement.catalog
     limited = [
         dimension
@@ -36,21 +39,29 @@ def scope_gap(statement: Statement) -> Iterator[Finding]:
                 continue
             loss = max(pairs.get(pair, Loss.NONE) for pair in joined)
             if loss and any(_may_hide(catalog, child, name, reference, set(pairs), each) for each in limited):
-                yield _finding(statement, child, parent, loss)
+                message = _message(statement, child, parent)
+                matched = [pair for pair in joined if pair in pairs]
+                yield (
+                    message if loss is Loss.DROPPED else TableTest(_orphans(child, parent, matched), message)
+                )
 
 
-def _finding(statement: Statement, child: Source, parent: Source, loss: Loss) -> Finding:
-    match = (
-        f"Matching {statement.text.excerpt(child.first, child.first)} with "
-        f"{statement.text.excerpt(parent.first, parent.first)}"
-    )
-    rows = f"the rows of {child.table_name} whose row in {parent.table_name} is outside your grant"
-    rewrite = f"FROM {child.table_name} LEFT JOIN {parent.table_name}"
-    if loss is Loss.PERHAPS_MEANT:
-        return Notice(code="scope_gap", message=f"{match} finds no match for {rows}. To see them: {rewrite}.")
+def _orphans(child: Source, parent: Source, pairs: list[tuple[str, str]]) -> str:
+    own, theirs = ([quote(pair[side]) for pair in pairs] for side in (0, 1))
+    filled = " AND ".join(f"{each} IS NOT NULL" for each in own)
     return (
-        f"{match} drops {rows}. Keep them: {rewrite}, with any condition on {parent.table_name} in ON. "
-        "If you want only pairs within one scope, match on the scope's column too."
+        f"SELECT {', '.join(own)} FROM {quote(child.table_name)} WHERE {filled} "
+        f"EXCEPT SELECT {', '.join(theirs)} FROM {quote(parent.table_name)}"
+    )
+
+
+def _message(statement: Statement, child: Source, parent: Source) -> str:
+    return (
+        f"Matching {statement.text.excerpt(child.first, child.first)} with "
+        f"{statement.text.excerpt(parent.first, parent.first)} loses the rows of {child.table_name} whose row in "
+        f"{parent.table_name} is outside your grant. Keep them: FROM {child.table_name} LEFT JOIN {parent.table_name}, "
+        f"with any condition on {parent.table_name} in ON. If you want only pairs within one scope, match on the "
+        "scope's column too."
     )
 
 

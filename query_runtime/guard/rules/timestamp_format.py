@@ -1,8 +1,13 @@
-"""The wrong-answer rule about the forms of times, which SQLite holds as text."""
+"""Times are text, so another form, or a use as a number, gives a wrong answer without an error.
+
+Refused: SELECT count(*) FROM orders WHERE created_at <= '2026-09-07'
+Instead: SELECT count(*) FROM orders WHERE local_date(created_at) <= '2026-09-07'
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from query_runtime.guard.analysis import time_forms
 from query_runtime.guard.analysis.affinity import cast_affinity, is_number, meets_text_unconverted
@@ -14,29 +19,24 @@ from query_runtime.guard.analysis.lineage import (
     ordering,
 )
 from query_runtime.guard.analysis.time_forms import MICROSECOND_FORM, SECOND_FORM, TIMESTAMP_FORMS, form_of
-from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.findings import Finding, TableTest, ValueCheck
 from query_runtime.guard.parse.keywords import words
+from query_runtime.guard.rules.timestamp_edges import cut_off_ends, mixed_precisions
 from query_runtime.guard.tree import Node, Statement
-from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, SUMS, TIMESTAMPS
-from query_runtime.results import Notice, Value
-from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
+from query_runtime.guard.vocabulary import ARITHMETIC, DATE_FUNCTIONS, SUMS
+from query_runtime.results import Value
 from snapshot_builder.spec.contract import SERVER_PARAMETERS
+from snapshot_builder.spec.model import literal, quote
 
 _TAKE_NUMBERS = SUMS | words("abs round floor ceil ceiling trunc median percentile percentile_cont")
 
 
 def timestamp_format(statement: Statement) -> Iterator[Finding]:
-    """Times are text, so another form, or a use as a number, gives a wrong answer without an error."""
     yield from _server_times_against_text(statement)
     for faults in (_comparisons, _uses_as_numbers, _ranges_over_text, _unreadable_arguments):
-        for node, fault in faults(statement):
-            # Of plain text and numbers the contract says too little to refuse.
-            if any(map(_is_declared_time, everything_in(statement, [node]))):
-                yield fault
-            elif isinstance(fault, str):
-                yield Notice(code="mixed_forms", message=fault)
-            elif isinstance(fault, ValueCheck):
-                yield fault._replace(remark="mixed_forms")
+        yield from faults(statement)
+    yield from cut_off_ends(statement)
+    yield from mixed_precisions(statement)
 
 
 def _server_times_against_text(statement: Statement) -> Iterator[str]:
@@ -54,24 +54,18 @@ def _server_times_against_text(statement: Statement) -> Iterator[str]:
                         )
 
 
-def _is_declared_time(node: Node) -> bool:
-    if node.facts.type in TIMESTAMPS or (node.op == "call" and node.name in CALENDAR_FUNCTIONS):
-        return True
-    return node.column is not None and node.column.type == "date"
-
-
-def _comparisons(statement: Statement) -> Iterator[tuple[Node, Finding]]:
+def _comparisons(statement: Statement) -> Iterator[Finding]:
     for comparison, left, right in compared_pairs(statement):
         for one, other in ((left, right), (right, left)):
             if one.facts.form:
-                yield from ((comparison, each) for each in _other_forms(statement, comparison, one, other))
+                yield from _other_forms(statement, comparison, one, other)
         if meets_text_unconverted(comparison, left, right):
             message = (
                 f"{statement.excerpt(comparison)} compares a number with text, and there SQLite takes every "
                 "number to be less than any text. Write a number without quotes, as in "
                 "local_year(timestamp) = 2026, or convert the text: CAST(... AS INTEGER)."
             )
-            yield comparison, message
+            yield message
 
 
 @dataclass(frozen=True)
@@ -115,13 +109,48 @@ def _other_forms(statement: Statement, comparison: Node, one: Node, other: Node)
         for value in values:
             if value.op == "parameter" and value.facts.type is None:
                 message = f"With this :{value.name}, {_format_message(statement, comparison, form)}"
-                yield ValueCheck(value.name, expected, message)
+                if one.column and one.column.form:
+                    yield ValueCheck(value.name, partial(_is_no_time, form), message)
+                    yield _rows_at_the_edge(one, f":{value.name}", message)._replace(
+                        when=(value.name, expected)
+                    )
+                else:
+                    yield ValueCheck(value.name, expected, message)
             elif value.op == "literal" and (
                 value.value in labels or (other.facts.form and _is_far_off(value.value))
             ):
                 continue
             elif _has_other_form(statement, value, expected):
-                yield _format_message(statement, comparison, form)
+                message, text = _format_message(statement, comparison, form), constant_text(statement, value)
+                is_testable = one.column and one.column.form and text and not _is_no_time(form, text)
+                yield _rows_at_the_edge(one, literal(str(text)), message) if is_testable else message
+
+
+def _is_no_time(form: str, value: Value) -> bool:
+    """Whether a value does not even begin as the column's times do, so that it sorts anywhere among them."""
+    own, other = form[: len(time_forms.DATE_FORM)], form_of(str(value))
+    if value in (None, ""):
+        return False
+    if not isinstance(value, str) or (other.endswith("Z") != form.endswith("Z") and len(other) > len(own)):
+        return True
+    return not (
+        time_forms.is_leading_part(own, other) or (len(other) >= 4 and time_forms.is_leading_part(other, own))
+    )
+
+
+def _rows_at_the_edge(column: Node, value: str, message: str) -> TableTest:
+    """Two forms of ISO text sort alike, but for the rows on the very day or second that the shorter one names."""
+    assert column.source
+    name, common = quote(column.name), f"min(length({quote(column.name)}), length({value}))"
+    starts = f"substr({name}, 1, {common}) = substr({value}, 1, {common})"
+    other_separator = (
+        f"substr({name}, 1, 10) = substr({value}, 1, 10) AND substr({name}, 11, 1) <> substr({value}, 11, 1)"
+    )
+    table = quote(column.source.table_name)
+    return TableTest(
+        f"SELECT 1 FROM {table} WHERE {name} NOT IN ('', {value}) AND ({starts} OR {other_separator})",
+        message,
+    )
 
 
 def _is_far_off(value: Value) -> bool:
@@ -153,8 +182,8 @@ def _format_message(statement: Statement, comparison: Node, form: str) -> str:
         return (
             f"{statement.excerpt(comparison)} compares text like '{example}' with a value of another form, "
             "and text of two forms neither matches nor sorts by time. Give both sides that form, with quotes "
-            "and leading zeros. For a timestamp's day, write local_date(timestamp)"
-            + (", and for its month local_month(timestamp)." if form == time_forms.MONTH_FORM else ".")
+            "and leading zeros. For the day of a time, write local_date(time)"
+            + (", and for its month local_month(time)." if form == time_forms.MONTH_FORM else ".")
         )
     decimals = (
         " To give whole seconds six decimals, write replace(timestamp, 'Z', '.000000Z')."
@@ -169,7 +198,7 @@ def _format_message(statement: Statement, comparison: Node, form: str) -> str:
     )
 
 
-def _uses_as_numbers(statement: Statement) -> Iterator[tuple[Node, Finding]]:
+def _uses_as_numbers(statement: Statement) -> Iterator[Finding]:
     for node in statement.nodes:
         if node.op in ARITHMETIC or node.op == "%":
             operands = node.args
@@ -187,10 +216,10 @@ def _uses_as_numbers(statement: Statement) -> Iterator[tuple[Node, Finding]]:
                 "write date(day, '-7 days') or strftime('%Y-%m-%dT%H:%M:%SZ', timestamp, '-7 days'). For a "
                 "timestamp's day, write local_date(timestamp)."
             )
-            yield node, message
+            yield message
 
 
-def _ranges_over_text(statement: Statement) -> Iterator[tuple[Node, Finding]]:
+def _ranges_over_text(statement: Statement) -> Iterator[Finding]:
     for node in statement.nodes:
         for term in node.aggregation.order if node.aggregation else ():
             if term.facts.form and statement.text.opener[term.first] in statement.text.ranges_by_distance:
@@ -198,7 +227,7 @@ def _ranges_over_text(statement: Statement) -> Iterator[tuple[Node, Finding]]:
                     f"{statement.excerpt(term)} is text, over which RANGE measures no distance: the frame holds "
                     "only equal values. Order the window by julianday(...)."
                 )
-                yield term, message
+                yield message
 
 
 def _is_more_than_a_number(node: Node) -> bool:
@@ -207,16 +236,16 @@ def _is_more_than_a_number(node: Node) -> bool:
     return node.facts.form is not None and not re.fullmatch(r"0+\.?0*", node.facts.form)
 
 
-def _unreadable_arguments(statement: Statement) -> Iterator[tuple[Node, Finding]]:
+def _unreadable_arguments(statement: Statement) -> Iterator[Finding]:
     """Find the date functions that give NULL for every row."""
     for node in statement.calls(DATE_FUNCTIONS - {"timediff"}):
         if not (times := time_forms.time_arguments(node)):
             continue
         start = f"{statement.excerpt(node)} is always NULL, since SQLite"
         if times[0].facts.form == time_forms.MONTH_FORM:
-            yield node, f"{start} does not read a month as a date. Add its first day: month || '-01'."
+            yield f"{start} does not read a month as a date. Add its first day: month || '-01'."
         if node.name == "strftime" and time_forms.is_unknown_pattern(node.args[0].value):
-            yield node, f"{start} lacks a field of this pattern. Use %Y, %m, %d, %H, %M, %S, %j, %w or %W."
+            yield f"{start} lacks a field of this pattern. Use %Y, %m, %d, %H, %M, %S, %j, %w or %W."
         advice = (
             f"{start} does not know this modifier. It has seconds, minutes, hours, days, months and years, as "
             "in '-7 days', and 'start of day', month or year. For a week's start, write local_week(timestamp)."
@@ -224,9 +253,9 @@ def _unreadable_arguments(statement: Statement) -> Iterator[tuple[Node, Finding]
         for modifier in times[1:]:
             if modifier.op == "parameter":
                 message = f"With this :{modifier.name}, {advice}"
-                yield node, ValueCheck(modifier.name, time_forms.is_unknown_modifier, message)
+                yield ValueCheck(modifier.name, time_forms.is_unknown_modifier, message)
             elif time_forms.is_unknown_modifier(_sample_modifier(modifier)):
-                yield node, advice
+                yield advice
 
 
 def _sample_modifier(node: Node) -> Value:

@@ -1,21 +1,28 @@
-"""The wrong-answer rule about NULL."""
+"""Where NULL means that a value is not known, zero is a claim that the data does not make.
+
+Refused: SELECT avg(coalesce(credit, 0)) FROM customers
+Instead: SELECT avg(credit), count(*) FILTER (WHERE credit IS NULL) FROM customers
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
+from query_runtime.guard.analysis.contributions import contributions
 from query_runtime.guard.analysis.lineage import alternatives, branches, passed_on, reach
 from query_runtime.guard.analysis.nullability import null_rejected, tested_for_null
-from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.findings import Finding, QueryTest, ValueCheck
+from query_runtime.guard.rewrite.probes import Probing
+from query_runtime.guard.rewrite.row_ids import counted_rows
 from query_runtime.guard.tree import Node, Statement, conjuncts
 from query_runtime.guard.vocabulary import ARITHMETIC, SUMS
-from query_runtime.results import Notice, Value
+from query_runtime.results import Value
 
 _FILLERS = ("coalesce", "ifnull")
 _CONVERSION = re.compile("%[-+ 0#,!.0-9l]*(.)")
 
 
 def unknown_as_zero(statement: Statement) -> Iterator[Finding]:
-    """Where NULL means that a value is not known, zero is a claim that the data does not make."""
     for node in statement.nodes:
         for tested, fallback in _fallbacks(statement, node):
             zeros = [each for each in alternatives(statement, fallback) if _may_be_zero(each)]
@@ -29,12 +36,28 @@ def unknown_as_zero(statement: Statement) -> Iterator[Finding]:
                     f"{statement.excerpt(node)} gives 0.0 where every value is unknown. {_meaning(origin)} "
                     "Use sum(), which stays NULL."
                 )
-        for origin in _counted_as_zero(statement, node):
-            message = (
+        for origin, build in _counted_as_zero(statement, node):
+            yield QueryTest(
+                build,
                 f"{statement.excerpt(node)} treats an unknown value as zero. {_meaning(origin)} "
-                f"To leave such rows out, add WHERE {origin.name} IS NOT NULL."
+                f"To leave such rows out, add `WHERE {statement.written(origin)} IS NOT NULL`.",
             )
-            yield Notice(code="unknown_as_zero", message=message)
+
+
+def _fail_on_unknown(total: Node, origin: Node, probing: Probing, *, only_if_all: bool) -> None:
+    """Test whether a sum meets unknown values, as opposed to no rows."""
+    assert total.aggregation
+    parts = [each for each in contributions(probing.statement, total) if each.node is origin]
+    if total.aggregation.partition is not None or not parts:
+        probing.fail_at(origin, f"{probing.text_of(origin)} IS NULL")
+        return
+    row = counted_rows(probing, total, parts[0], with_nulls=True).sql
+    unknown = f"count(CASE WHEN {probing.text_of(total.args[0])} IS NULL THEN {row} END) > 0"
+    probing.fail_at(total, f"{unknown} AND {probing.text_of(total)} IS NULL" if only_if_all else unknown)
+
+
+def _fail_on_null(node: Node, value: Node, probing: Probing) -> None:
+    probing.fail_at(node, f"{probing.text_of(value)} IS NULL")
 
 
 def _meaning(origin: Node) -> str:
@@ -58,15 +81,20 @@ def _unknowns(statement: Statement, aggregate: Node) -> list[Node]:
     return [each for each in origins if _is_unknown(each) and (each.source, each.name) not in known]
 
 
-def _counted_as_zero(statement: Statement, node: Node) -> list[Node]:
+def _counted_as_zero(statement: Statement, node: Node) -> list[tuple[Node, Callable[[Probing], None]]]:
     """List the unknown columns in `sum(x) / count(*)` and in `CASE WHEN x > 0 THEN x ELSE 0 END`."""
     if node.op == "/" and node.args[1].name == "count" and not node.args[1].args:
         sums = filter(_is_sum, reach(statement, node.args[:1], _null_sources))
-        return [origin for each in sums for origin in _unknowns(statement, each)]
+        return [
+            (origin, partial(_fail_on_unknown, each, origin, only_if_all=False))
+            for each in sums
+            for origin in _unknowns(statement, each)
+        ]
     if len(pairs := branches(node)) == 2 and (test := pairs[0][0]) and _is_zero(pairs[1][1].value):
         result = pairs[0][1]
         if test.op != "is not" and any(each.label == result.label for each in null_rejected(test)):
-            return list(filter(_is_unknown, alternatives(statement, result)))
+            origins = filter(_is_unknown, alternatives(statement, result))
+            return [(origin, partial(_fail_on_null, node, result)) for origin in origins]
     return []
 
 
@@ -103,9 +131,14 @@ def _findings(
             continue
         meaning = _meaning(origin)
         if origin not in direct:
-            # Zero is also the right total of no rows, and the SQL does not say which case it is after.
-            message = f"{statement.excerpt(node)} gives zero also where every value is unknown. {meaning}"
-            yield Notice(code="unknown_as_zero", message=message)
+            # Zero is the right total of no rows, so only the data tells.
+            for total in sorted(filter(_is_sum, direct), key=lambda each: each.first):
+                if origin in _unknowns(statement, total):
+                    yield QueryTest(
+                        partial(_fail_on_unknown, total, origin, only_if_all=True),
+                        f"{statement.excerpt(node)} gives zero where every value of {statement.excerpt(origin)} is "
+                        f"unknown. {meaning} Write `{statement.written(total)}`, which stays NULL.",
+                    )
             continue
         message = (
             f"{statement.excerpt(node)} turns an unknown value into zero. {meaning} Leave it NULL, "

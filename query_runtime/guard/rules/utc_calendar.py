@@ -1,4 +1,8 @@
-"""The wrong-answer rule about the business's calendar."""
+"""A day or an hour in UTC is not the business's, unless their zones agree.
+
+Refused: SELECT date(created_at), count(*) FROM orders GROUP BY 1
+Instead: SELECT local_date(created_at), count(*) FROM orders GROUP BY 1
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +12,7 @@ from functools import lru_cache
 from query_runtime.guard.analysis import time_forms
 from query_runtime.guard.analysis.affinity import cast_affinity
 from query_runtime.guard.analysis.lineage import alternatives, compared_pairs, constant_text, passed_on, reach
-from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.findings import Finding, ValueCheck
 from query_runtime.guard.tree import Node, Statement
 from query_runtime.guard.vocabulary import (
     COMPARING,
@@ -18,7 +22,7 @@ from query_runtime.guard.vocabulary import (
     TEXTS,
     TIMESTAMPS,
 )
-from query_runtime.results import Notice, Value
+from query_runtime.results import Value
 from snapshot_builder.spec.time import to_local
 
 _DAY_SECONDS = 86_400
@@ -27,7 +31,6 @@ _CALENDAR_PREFIX = re.compile(r"[0-9]{4}(-[0-9]{2}){0,2}")
 
 
 def utc_calendar(statement: Statement) -> Iterator[Finding]:
-    """A day in UTC is not a day of the business, unless their zones agree."""
     zone = statement.catalog.contract.time_zone
     for node, shift, pattern in _calendar_readings(statement):
         if {shift % _DAY_SECONDS} == _offsets(zone):
@@ -54,10 +57,9 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
             continue
         is_local = {(start + time_forms.seconds_added(times[1:])) % _DAY_SECONDS} == _offsets(zone)
         if not is_local and (node.name == "time" or re.search("%[HIklRT]", str(node.args[0].value))):
-            yield Notice(
-                code="utc_time_of_day",
-                message=f"{statement.excerpt(node)} is not the time of day in {zone}. For that, use "
-                "local_time(timestamp) or local_datetime(timestamp).",
+            yield (
+                f"{statement.excerpt(node)} is not the time of day in {zone}. For that, use "
+                "local_time(timestamp), or strftime on local_datetime(timestamp)."
             )
 
 
@@ -72,7 +74,9 @@ def _local_against_utc(statement: Statement) -> Iterator[tuple[Node, int]]:
 
 
 def _is_local(node: Node) -> bool:
-    return node.column.type == "date" if node.column else node.op == "call" and node.name in LOCAL_FUNCTIONS
+    if node.column:
+        return node.column.type == "date" or not (node.column.form or "Z").endswith("Z")
+    return node.op == "call" and node.name in LOCAL_FUNCTIONS
 
 
 def _time_read(node: Node) -> Sequence[Node]:

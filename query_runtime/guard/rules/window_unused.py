@@ -1,21 +1,22 @@
-"""The wrong-answer rule about the request's window."""
+"""A result shows its window, so the SQL must apply both ends of it, to the rows that count.
+
+Refused: SELECT count(*) FROM orders WHERE created_at >= :start_utc OR created_at < :end_utc
+Instead: SELECT count(*) FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
 
 from query_runtime.guard.analysis.lineage import compared_pairs, everything_in, ordering, reach
-from query_runtime.guard.analysis.nullability import tested_for_null
 from query_runtime.guard.analysis.time_forms import day_before, same_moment
-from query_runtime.guard.checked import Finding, ValueCheck
+from query_runtime.guard.findings import Finding, ValueCheck
 from query_runtime.guard.parse.tokens import fold
+from query_runtime.guard.rules.window_reach import EDGES, kept_by_outer_join, widened_by_or
 from query_runtime.guard.tree import Node, Query, Statement, conjuncts
-from query_runtime.results import Notice, Value
+from query_runtime.results import Value
 from snapshot_builder.spec.time import WEEKDAYS, to_local
 
-_EDGES = frozenset({"start_utc", "end_utc"})
-_CONNECTIVES = ("and", "or", "not")
 _REWRITE = (
     "Write `timestamp >= :start_utc AND timestamp < :end_utc`, or for dates "
     "`day >= local_date(:start_utc) AND day < local_date(:end_utc)`."
@@ -23,7 +24,6 @@ _REWRITE = (
 
 
 def window_unused(statement: Statement) -> Iterator[Finding]:
-    """A result shows its window, so the SQL must apply both ends of it, and no more."""
     if not statement.has_window:
         return
     pairs = list(compared_pairs(statement))
@@ -55,12 +55,8 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
     }
     yield from _rounded_edges(statement, pairs)
     yield from _swapped_edges(statement, tests)
-    for widening in _widenings(statement):
-        if widening.lacks_brackets:
-            yield (
-                f"AND binds tighter than OR, so {statement.excerpt(widening.condition)} takes in rows outside "
-                "the window. Write `window filter AND (a OR b)`, or `(window filter AND a) OR b` if they belong."
-            )
+    yield from widened_by_or(statement)
+    yield from kept_by_outer_join(statement)
     for comparison, subject, order, edge in tests:
         columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
         if edge == "start_utc":
@@ -70,10 +66,7 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
         elif order == "<=" and columns:
             yield f"{excerpt} takes in the second or day of :end_utc, which is after the window. {_REWRITE}"
         elif order == ">" and columns:
-            message = (
-                f"{excerpt} treats :end_utc as within the window, but it is the first moment after. Use >=."
-            )
-            yield Notice(code="window_end_included", message=message)
+            yield f"{excerpt} treats :end_utc as within the window, but it is the first moment after. Use >=."
         elif (days := _overrun_days(subject, order)) and days not in trimmed:
             yield (
                 f"{excerpt} lets the list of days run to the day of :end_utc, which is after the window. "
@@ -88,7 +81,7 @@ def _swapped_edges(statement: Statement, tests: Sequence[tuple[Node, Node, str, 
         for comparison, subject, order, edge in tests
         if (order[0], edge) in (("<", "start_utc"), (">", "end_utc"))
     }
-    if not _EDGES.issubset(edge for _, edge in outside):
+    if not EDGES.issubset(edge for _, edge in outside):
         return
     joint = [node for node in statement.nodes if node.op in ("and", "between")]
     inner = {part for node in joint if node.op == "and" for part in node.args}
@@ -96,7 +89,7 @@ def _swapped_edges(statement: Statement, tests: Sequence[tuple[Node, Node, str, 
         parts = [] if node in inner else list(conjuncts([node]))
         statement.budget.spend(len(parts))
         before, after = (
-            {outside.get((part, edge)) for part in parts if part.op != "not between"} for edge in _EDGES
+            {outside.get((part, edge)) for part in parts if part.op != "not between"} for edge in EDGES
         )
         if any(before & after):
             yield f"{statement.excerpt(node)} has the window's ends swapped, so it never holds. {_REWRITE}"
@@ -147,86 +140,9 @@ def _is_within(unit: str, zone: str, week_starts: str, instant: Value) -> bool:
     }[unit]
 
 
-def window_widened(statement: Statement) -> Iterator[Notice]:
-    """`(window) OR b` takes in rows of any time, which its author may mean."""
-    for condition, skipped, _ in _widenings(statement):
-        names = " and ".join(f":{edge}" for edge in sorted(skipped, reverse=True))
-        yield Notice(
-            code="window_widened",
-            message=f"{statement.excerpt(condition)} can hold whatever {names} may be, so "
-            "rows outside the window can count. To keep them out, write `window filter AND (a OR b)`.",
-        )
-
-
-class _Widening(NamedTuple):
-    condition: Node
-    skipped: frozenset[str]
-    lacks_brackets: bool
-
-
-def _widenings(statement: Statement) -> Iterator[_Widening]:
-    connectives = [node for node in statement.nodes if node.op in _CONNECTIVES]
-    if not statement.has_window or all(node.op == "and" for node in connectives):
-        return
-    tests: dict[Node, _Tested] = {}
-    # For each condition, the ends that an AND tests directly under an OR, with no brackets around it.
-    bare: dict[Node, frozenset[str]] = {}
-    for node in connectives:
-        bare[node] = frozenset()
-        for part in node.args:
-            if part not in tests:
-                edges = _edges_in(statement, part)
-                tests[part] = tests.get(part.unaliased(), _Tested(edges, edges, edges))
-            is_bare = (node.op, part.op) == ("or", "and") and statement.text.closer.get(
-                part.first
-            ) != part.last
-            bare[node] |= tests[part].if_true if is_bare else bare.get(part.unaliased(), frozenset())
-        tests[node] = _combined(statement, node, [tests[part] for part in node.args])
-    inner = {part.unaliased() for node in connectives for part in node.args}
-    for node in connectives:
-        if node not in inner and (skipped := tests[node].anywhere - tests[node].if_true):
-            yield _Widening(node, skipped, not skipped.isdisjoint(bare[node]))
-
-
-class _Tested(NamedTuple):
-    """The window's ends that a condition tests: at all, whenever it is true, and whenever it is false."""
-
-    anywhere: frozenset[str]
-    if_true: frozenset[str]
-    if_false: frozenset[str]
-
-
-def _combined(statement: Statement, node: Node, parts: Sequence[_Tested]) -> _Tested:
-    left, right = parts[0], parts[-1]
-    anywhere = left.anywhere | right.anywhere
-    if node.op == "not":
-        return _Tested(anywhere, left.if_false, left.if_true)
-    if node.op == "and":
-        return _Tested(anywhere, left.if_true | right.if_true, left.if_false & right.if_false)
-    is_open_ended = len(anywhere) == 1 and _is_open_ended(statement, node)
-    if_true = left.if_true | right.if_true if is_open_ended else left.if_true & right.if_true
-    return _Tested(anywhere, if_true, left.if_false | right.if_false)
-
-
-def _is_open_ended(statement: Statement, either: Node) -> bool:
-    """Recognise `closed IS NULL OR closed >= :start_utc`, the test of a period that may have no end."""
-    return any(
-        (absent := tested_for_null(one, "is"))
-        and absent.source
-        and any(each.label == absent.label for each in everything_in(statement, [other]))
-        for one, other in (either.args, either.args[::-1])
-    )
-
-
-def _edges_in(statement: Statement, node: Node) -> frozenset[str]:
-    return _EDGES.intersection(
-        each.name for each in everything_in(statement, [node]) if each.op == "parameter"
-    )
-
-
 def _edges(statement: Statement, bound: Node) -> list[str]:
     found = reach(statement, [bound], same_moment)
-    return [node.name for node in found if node.op == "parameter" and node.name in _EDGES]
+    return [node.name for node in found if node.op == "parameter" and node.name in EDGES]
 
 
 def _columns(statement: Statement, subject: Node) -> list[Node]:

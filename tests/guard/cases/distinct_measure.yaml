@@ -22,5 +22,5 @@ rejected distinct_measure:
   one row of each group: SELECT sum(t) FROM (SELECT total_amount_cents t FROM orders GROUP BY customer_id)
   totals grouped by their amount: SELECT sum(t) FROM (SELECT t FROM (SELECT sum(ordered_qty) t FROM order_lines GROUP BY order_id) GROUP BY t)
   a window over groups: SELECT sum(total_amount_cents) OVER (ORDER BY status) FROM orders GROUP BY status
-notice arbitrary_row:
-  an amount without its sum: SELECT customer_id, total_amount_cents FROM orders GROUP BY customer_id
+tested:
+  a column that is no declared measure: SELECT sum(DISTINCT unit_price_cents) FROM order_lines

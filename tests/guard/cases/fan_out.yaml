@@ -49,6 +49,14 @@ accepted:
   keys picked by row number @owner: >-
     SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT payment_id FROM (
       SELECT payment_id, row_number() OVER (PARTITION BY rental_id ORDER BY paid_at) n FROM payments) WHERE n = 1)
+  a count of the join: SELECT count(*) FROM orders JOIN order_lines USING (order_id)
+  a count of a joining CTE: WITH j AS (SELECT status FROM orders JOIN order_lines USING (order_id)) SELECT count(*) FROM j
+  a count by CASE: SELECT sum(CASE WHEN status = 'open' THEN 1 ELSE 0 END) FROM orders JOIN order_lines USING (order_id)
+  divided by the number of copies: >-
+    SELECT sum(total_amount_cents * 1.0 / n) FROM (
+      SELECT total_amount_cents, count(*) OVER (PARTITION BY order_id) n FROM orders JOIN order_lines USING (order_id))
+  the average of groups that overlap: SELECT avg(t) FROM (SELECT sum(total_amount_cents) t FROM orders JOIN order_lines USING (order_id) GROUP BY line_id)
+  one table in two arms: SELECT sum(t) FROM (SELECT total_amount_cents t FROM orders UNION ALL SELECT total_amount_cents FROM orders)
 rejected fan_out:
   an average: SELECT avg(total_amount_cents) FROM orders JOIN order_lines USING (order_id)
   a left join: SELECT total(total_amount_cents) FROM orders LEFT JOIN order_lines USING (order_id)
@@ -94,19 +102,13 @@ rejected fan_out:
   the least key of finer groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY rental_id, receipt)
   the least key of other groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY receipt)
   the least of a column that is no key @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.amount IN (SELECT min(amount) FROM payments GROUP BY rental_id)
-notice aggregated_row:
-  a count of the join: SELECT count(*) FROM orders JOIN order_lines USING (order_id)
-  a count of a parent's column: SELECT count(customer_id) FROM orders JOIN order_lines USING (order_id)
-  a count of a joining CTE: WITH j AS (SELECT status FROM orders JOIN order_lines USING (order_id)) SELECT count(*) FROM j
-  a count by CASE: SELECT sum(CASE WHEN status = 'open' THEN 1 ELSE 0 END) FROM orders JOIN order_lines USING (order_id)
+tested:
   not a measure @owner: SELECT avg(rate) FROM rentals JOIN films ON code = film_code
   a table without a key @owner: SELECT sum(days) FROM rentals JOIN notes USING (rental_id) WHERE kind = 'late'
   a recursive calendar: >-
     WITH RECURSIVE d(day) AS (SELECT '2026-09-01' UNION ALL SELECT date(day, '+1 day') FROM d WHERE day < '2026-09-07')
     SELECT sum(total_amount_cents) FROM d JOIN orders ON local_date(created_at) = day
   bands: WITH b(low, high) AS (VALUES (0, 99), (100, 999)) SELECT sum(total_amount_cents) FROM orders JOIN b ON total_amount_cents BETWEEN low AND high
-  divided by the number of copies: >-
-    SELECT sum(total_amount_cents * 1.0 / n) FROM (
-      SELECT total_amount_cents, count(*) OVER (PARTITION BY order_id) n FROM orders JOIN order_lines USING (order_id))
-  the average of groups that overlap: SELECT avg(t) FROM (SELECT sum(total_amount_cents) t FROM orders JOIN order_lines USING (order_id) GROUP BY line_id)
-  one table in two arms: SELECT sum(t) FROM (SELECT total_amount_cents t FROM orders UNION ALL SELECT total_amount_cents FROM orders)
+notice aggregated_row:
+  a count of a parent's column: SELECT count(customer_id) FROM orders JOIN order_lines USING (order_id)
+  a count of pairs @owner: SELECT count(*) FROM payments JOIN notes USING (rental_id)

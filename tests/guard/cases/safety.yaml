@@ -1,5 +1,5 @@
 accepted:
-  the word now as data: SELECT 'now', upper('localtime') FROM orders WHERE status <> 'now'
+  the word now as data: SELECT 'now', upper('localtime') FROM orders WHERE order_id <> 'now'
   dates from the cutoff: SELECT date(local_date(:cutoff_utc), '-7 days')
   a comment that looks like a write: SELECT 1 /* ; DROP TABLE orders */
 rejected single_select:

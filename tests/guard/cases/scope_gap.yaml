@@ -28,7 +28,7 @@ rejected scope_gap:
   IN @clerk: SELECT sum(days) FROM rentals WHERE customer_id IN (SELECT customer_id FROM customers WHERE credit > 0)
   EXISTS @clerk: SELECT sum(days) FROM rentals r WHERE EXISTS (SELECT 1 FROM customers c WHERE c.customer_id = r.customer_id)
   a filter on a lookup @clerk: SELECT sum(days) FROM rentals r WHERE (SELECT credit FROM customers c WHERE c.customer_id = r.customer_id) > 0
-notice scope_gap:
+tested:
   each customer with any rentals @clerk: SELECT name FROM customers LEFT JOIN rentals USING (customer_id)
   a total for each customer @clerk: SELECT name, sum(days) FROM customers LEFT JOIN rentals USING (customer_id) GROUP BY customer_id
   NOT IN @clerk: SELECT 1 FROM rentals WHERE customer_id NOT IN (SELECT customer_id FROM customers WHERE credit > 0)

@@ -1,4 +1,7 @@
 accepted:
+  whole days: SELECT 1 FROM orders WHERE created_at >= utc_start('2026-09-01') AND created_at < utc_start('2026-09-08')
+  a union of one precision @owner: SELECT replace(rented_at, 'Z', '.000000Z') FROM rentals UNION SELECT paid_at FROM payments
+  the last whole second: SELECT 1 FROM orders WHERE created_at <= '2026-09-07T15:59:59Z'
   whole days of text with a form @owner: SELECT 1 FROM customers WHERE joined >= '2026-01-01' AND joined < local_date(:cutoff_utc)
   the stored form: SELECT 1 FROM orders WHERE created_at >= '2026-09-01T00:00:00Z' AND promised_at > created_at
   local days: SELECT 1 FROM orders WHERE local_date(created_at) BETWEEN '2026-09-01' AND '2026-09-07'
@@ -76,10 +79,14 @@ rejected timestamp_format:
   a computed quarter against text: SELECT (strftime('%m', local_datetime(created_at)) + 2) / 3 AS q FROM orders WHERE q = '1'
   a range of days over text: SELECT count(*) OVER (ORDER BY local_date(created_at) RANGE BETWEEN 6 PRECEDING AND CURRENT ROW) FROM orders
   a named range over text: SELECT count(*) OVER w FROM orders WINDOW w AS (ORDER BY created_at DESC RANGE :n PRECEDING)
-notice mixed_forms:
-  text with a form up to a day @owner: SELECT 1 FROM customers WHERE joined BETWEEN '2026-01-01' AND '2026-12-31'
+  up to a day's first second: SELECT 1 FROM orders WHERE created_at BETWEEN utc_start('2026-09-01') AND utc_start('2026-09-07')
+  two precisions in a union @owner: SELECT rented_at FROM rentals UNION ALL SELECT paid_at FROM payments ORDER BY 1
+  the last second of microseconds @owner: SELECT 1 FROM payments WHERE paid_at <= '2026-09-07T23:59:59Z'
+  text with a form against another order @owner: SELECT 1 FROM customers WHERE joined > '31/12/2026'
   text with a form as a number @owner: SELECT max(joined) - min(joined) FROM customers
   a count against text: SELECT status FROM orders GROUP BY 1 HAVING count(*) > '5'
   part of a text against a number: SELECT 1 FROM orders WHERE substr(order_id, 2) = 1
   the year of plain text against a number @owner: SELECT 1 FROM payments WHERE strftime('%Y', receipt) = 2026
   dates of plain text subtracted @owner: SELECT date(max(receipt)) - date(min(receipt)) FROM payments
+tested:
+  text with a form up to a day @owner: SELECT 1 FROM customers WHERE joined BETWEEN '2026-01-01' AND '2026-12-31'

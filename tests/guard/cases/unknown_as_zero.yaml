@@ -20,7 +20,7 @@ rejected unknown_as_zero:
   total @owner: SELECT total(credit) FROM customers
   total of sums @owner: SELECT total(c / 100.0) FROM (SELECT sum(credit) c FROM customers GROUP BY store_id)
   CASE around arithmetic @owner: SELECT CASE WHEN credit IS NULL THEN 0 ELSE credit / 100.0 END FROM customers
-notice unknown_as_zero:
+tested:
   a printed total @owner: SELECT format('%d', sum(credit)) FROM customers
   a total @owner: SELECT coalesce(sum(credit), 0) FROM customers
   an average over all rows @owner: SELECT sum(credit) * 1.0 / count(*) FROM customers

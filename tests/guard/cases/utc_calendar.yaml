@@ -30,5 +30,4 @@ rejected utc_calendar:
   whole Julian days: SELECT CAST(julianday(created_at) AS INTEGER), count(*) FROM orders GROUP BY 1
   a local day less a UTC time: SELECT julianday(local_date(:cutoff_utc)) - julianday(created_at) FROM orders
   a UTC time against a local one: SELECT 1 FROM orders WHERE datetime(created_at) >= datetime(local_date(:cutoff_utc), '-7 days')
-notice utc_time_of_day:
   an hour: SELECT strftime('%H', created_at) FROM orders

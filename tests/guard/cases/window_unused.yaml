@@ -23,14 +23,28 @@ accepted:
   periods that span it: SELECT 1 FROM orders WHERE created_at < :start_utc AND promised_at >= :end_utc
   one before and another after it: SELECT 1 FROM orders a, orders b WHERE a.created_at < :start_utc AND b.created_at >= :end_utc
   before and after it, counted apart: SELECT sum(created_at < :start_utc), sum(created_at >= :end_utc) FROM orders
-notice window_widened:
+  each customer's orders in the window: >-
+    SELECT count(DISTINCT a.customer_id), count(order_id) FROM authorized_customer_id a LEFT JOIN orders o
+    ON o.customer_id = a.customer_id AND created_at >= :start_utc AND created_at < :end_utc
+  customers without any: >-
+    SELECT count(*) FROM authorized_customer_id a LEFT JOIN orders o
+    ON o.customer_id = a.customer_id AND created_at >= :start_utc AND created_at < :end_utc WHERE order_id IS NULL
+  another test beside the filter: >-
+    SELECT count(*) FILTER (WHERE promised_at < :start_utc OR promised_at >= :end_utc) FROM orders
+    WHERE created_at >= :start_utc AND created_at < :end_utc
+rejected window_unused:
+  in the ON of the kept side: >-
+    SELECT count(*), sum(ordered_qty) FROM orders o LEFT JOIN order_lines l
+    ON l.order_id = o.order_id AND created_at >= :start_utc AND created_at < :end_utc
+  in an optional CTE: >-
+    WITH w AS (SELECT order_id, status FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc)
+    SELECT status, sum(ordered_qty) FROM order_lines LEFT JOIN w USING (order_id) GROUP BY 1
   said with brackets: SELECT 1 FROM orders WHERE (created_at >= :start_utc AND created_at < :end_utc AND status = 'open') OR order_id = 'a'
   one end escapes: SELECT 1 FROM orders WHERE created_at >= :start_utc AND (created_at < :end_utc OR status = 'open')
   either end: SELECT 1 FROM orders WHERE created_at >= :start_utc OR created_at < :end_utc
   or no time at all: SELECT 1 FROM orders WHERE (created_at >= :start_utc AND created_at < :end_utc) OR created_at IS NULL
   OR spelt with NOT: SELECT 1 FROM orders WHERE NOT (NOT (created_at >= :start_utc AND created_at < :end_utc) AND status = 'open')
   in a join, through a CTE: WITH w AS (SELECT :start_utc s, :end_utc e) SELECT 1 FROM orders JOIN w ON (created_at >= s AND created_at < e) OR status = 'open'
-rejected window_unused:
   brackets forgotten: SELECT 1 FROM orders WHERE created_at >= :start_utc AND created_at < :end_utc AND status = 'open' OR order_id = 'a'
   brackets forgotten before it: SELECT 1 FROM orders WHERE order_id = 'a' OR order_id = 'b' OR status = 'open' AND created_at >= :start_utc AND created_at < :end_utc
   brackets around each test: SELECT 1 FROM orders WHERE (created_at >= :start_utc) AND (created_at < :end_utc) AND (status = 'open') OR (order_id = 'a')
@@ -58,5 +72,4 @@ rejected window_unused:
     WITH RECURSIVE d(day) AS (SELECT local_date(:start_utc) UNION ALL
       SELECT date(day, '+1 day') FROM d WHERE date(day, '+1 day') <= local_date(:end_utc))
     SELECT day FROM d
-notice window_end_included:
   after the end: SELECT 1 FROM orders WHERE created_at >= :start_utc AND promised_at > :end_utc
