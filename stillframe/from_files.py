@@ -50,18 +50,15 @@ def start_from_files(
     folder, root, answers = Path(folder), Path(path), Answers(settings or {}, time_zone, ask)
     if not os.fspath(path) or not (root.is_dir() or root.is_file()):
         raise Invalid("no_such_file", f"There is no file or folder {os.fspath(path)!r}. Check the path.")
-    if folder.resolve().is_relative_to(root.resolve()):
-        raise Invalid(
-            "bad_request",
-            f"The project would lie among its own data, in {root}. Name a folder outside it, such as "
-            f"{root.resolve().parent / (folder.resolve().name + '-project')}.",
-        )
     with staging(folder) as stage:
         with TemporaryDirectory(dir=stage) as scratch:
             excluded = [exclude] if isinstance(exclude, str) else exclude
             draft, through = draft_files(
                 root, excluded, answers, Path(scratch).resolve(), _instant(as_of, answers)
             )
+        if folder.resolve().is_relative_to(root.resolve()):
+            # The project's own files lie among the data.
+            draft = draft._replace(ignore_files=(*draft.ignore_files, "*.yaml", "*.sql", "*.toml"))
         with drafted_project(stage, draft, answers.time_zone) as project:
             try:
                 receipts = project.ingest(root, complete_through=through)

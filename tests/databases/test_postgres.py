@@ -195,3 +195,14 @@ def test_without_the_driver_the_error_names_the_extra(start, monkeypatch):
     monkeypatch.setitem(sys.modules, "adbc_driver_postgresql", None)
     with refused("missing_extra", ".[postgres]"):
         start("postgresql://127.0.0.1/shop")
+
+
+def test_a_timestamp_without_a_zone_has_its_form_even_with_no_rows(start, postgres):
+    run_in_postgres(
+        postgres,
+        "CREATE TABLE t (at timestamp, later timestamp(0)); INSERT INTO t VALUES ('2024-03-31 01:30')",
+    )
+    project, _ = start(postgres)
+    assert [column.form for column in project.contract().tables["t"].columns.values()] == [
+        "YYYY-MM-DD HH:MM:SS"
+    ] * 2

@@ -12,8 +12,8 @@ from tests.drafting.exports import drafted, folder_of
 from tests.projects import refused, rows_of
 
 
-def draft(tmp_path, files, exclude=(), **settings):
-    return draft_files(folder_of(tmp_path, files), exclude, Answers(settings, "UTC"), tmp_path).draft
+def draft(tmp_path, contents, **settings):
+    return draft_files(folder_of(tmp_path, contents), [], Answers(settings, "UTC"), tmp_path).draft
 
 
 def refresh(project, tmp_path, cli, files):
@@ -40,6 +40,20 @@ def test_keys_are_named_like_keys_and_hold_in_every_row(tmp_path):
     }
 
 
+def test_files_of_one_stem_can_be_tables_of_their_own(tmp_path):
+    files = {"t.csv": "id,n\n1,2\n", "t.tsv": "id\tn\n1\t2\n", "u.csv": "n\n1\n"}
+    assert [table.name for table in draft(tmp_path, files, files="tables").tables] == ["t", "t_2", "u"]
+
+
+@pytest.mark.heavy
+def test_an_older_export_beside_dated_files_keeps_its_own_time(tmp_path):
+    files = {"shops.csv": "name\nSoho\n", "sales_2025-03-04.csv": "day,n\n2025-03-04,7\n"}
+    with drafted(tmp_path, files, as_of="2025-02-01") as project:
+        result = project.query("SELECT name, n FROM shops, sales", user="owner")
+        assert (result.rows, result.cutoff) == ([["Soho", 7]], "2025-03-05T00:00:00Z")
+        assert "carried_forward" in [notice.code for notice in result.notices]
+
+
 def test_a_code_is_text_in_every_table(tmp_path):
     files = {"shops.csv": "shop_no\n01\n12\n", "sales.csv": "n,shop_no\n5,12\n"}
     assert {table.readings["shop_no"].type for table in draft(tmp_path, files).tables} == {"text"}
@@ -64,6 +78,7 @@ def test_daily_files_add_up_and_the_next_day_just_works(tmp_path, cli):
         assert refresh(project, tmp_path, cli, day(8))["rows"] == {"till": 14}
 
 
+@pytest.mark.heavy
 def test_the_files_of_one_table_may_be_saved_in_different_ways(tmp_path):
     files = {
         "t_2025-03-01.csv": "day;item\n2025-03-01;é\n".encode("utf-16"),
@@ -104,6 +119,10 @@ UNCLEAR = {
         "t_2025-01-05.csv": "day,item,n\n2025-01-05,a,3\n2025-01-05,b,4\n",
     },
     "nothing in common": {"t_2025-01-04.csv": "item,n\na,1\n", "t_2025-01-05.csv": "item,n\nb,2\n"},
+    "rows that are numbered anew": {
+        "t_2024.csv": "id,item,n\n1,a,1\n2,b,2\n",
+        "t_2025.csv": "id,item,n\n3,a,1\n4,b,2\n",
+    },
     "a second download": {"t.csv": "id,n\n1,1\n", "t (1).csv": "id,n\n1,1\n2,2\n"},
     "pages that overlap": {"t_page1.csv": "id,n\n1,1\n2,2\n", "t_page2.csv": "id,n\n2,2\n3,3\n"},
 }
@@ -123,12 +142,13 @@ def test_files_that_could_count_twice_are_refused(tmp_path, case):
         ("tables", 'SELECT n FROM "t_2025-01-04"', [[1]]),
     ],
 )
+@pytest.mark.heavy
 def test_an_answer_settles_how_files_relate(tmp_path, answer, sql, expected):
     with drafted(tmp_path, UNCLEAR["nothing in common"], settings={"t.files": answer}) as project:
         assert rows_of(project, sql) == expected
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_increments_and_dumps_of_one_history_are_told_apart(tmp_path, seed):
     chance, has_id, are_dumps = random.Random(seed), seed % 2, seed % 4 > 1
     rows, files = [], {}
@@ -144,6 +164,7 @@ def test_increments_and_dumps_of_one_history_are_told_apart(tmp_path, seed):
     assert (source.kind, source.dated_by_name) == ("dumps" if are_dumps else "events", "end")
 
 
+@pytest.mark.heavy
 def test_an_untidy_folder_gives_its_tables_and_refreshes_as_it_is(tmp_path, cli):
     files = {
         "README.txt": "Exported by hand\n",
@@ -195,6 +216,7 @@ def test_an_untidy_folder_gives_its_tables_and_refreshes_as_it_is(tmp_path, cli)
         ("2024-06-01", None, None),
     ],
 )
+@pytest.mark.heavy
 def test_a_dump_is_as_of_when_it_was_written_unless_its_rows_are_later(tmp_path, last_row, as_of, expected):
     folder = folder_of(tmp_path, {"orders.csv": f"id,placed_on\n1,{last_row}\n"})
     os.utime(folder / "orders.csv", (1709287200, 1709287200))

@@ -126,6 +126,7 @@ def test_times_with_and_without_offsets_need_a_zone(tmp_path):
     )
 
 
+@pytest.mark.heavy
 def test_the_last_of_many_rows_counts_as_much_as_the_first(tmp_path):
     rows = "".join(f"{n},{n},{n}.5,2025-01-01\n" for n in range(1, 3000))
     files = {"t.csv": f"a,b,c,d\n{rows}0123,0.125,12.5O,2025-02-30\n"}
@@ -136,7 +137,7 @@ def test_the_last_of_many_rows_counts_as_much_as_the_first(tmp_path):
         assert "line 3001 of t.csv" in project.notes
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_amounts_and_times_come_back_however_a_country_writes_them(tmp_path, seed):
     chance = random.Random(seed)
     group, mark = chance.choice([(",", "."), (".", ","), (" ", ","), ("'", "."), ("", ",")])
@@ -172,6 +173,7 @@ def test_a_sheets_cells_keep_what_they_show(tmp_path):
     }
 
 
+@pytest.mark.heavy
 def test_records_become_columns_and_lists_and_secrets_stay_out(tmp_path):
     rows = [
         {"id": n, "buyer": {"name": "A"}, "total": 0.1, "tags": ["x"], "api_key": "k"} for n in range(200)

@@ -3,6 +3,8 @@
 import io
 import sys
 
+import pytest
+
 import stillframe
 from tests.drafting.exports import folder_of
 from tests.projects import rows_of, write
@@ -32,12 +34,20 @@ def test_a_terminal_is_asked_until_it_answers_and_anything_else_is_refused(tmp_p
         assert rows_of(project, "SELECT a, b FROM days") == [["2025-01-02", "2025-03-04"]]
 
 
+@pytest.mark.heavy
+def test_a_project_may_lie_among_its_data(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(folder_of(tmp_path, {"t.csv": "id,n\n1,1\nTotal March 2025,1\n"}))
+    status, reply = cli(None, "init", "shop", "--from", ".")
+    assert (status, reply["rows"]) == (0, {"t": 1})
+    folder_of(tmp_path, {"t.csv": "id,n\n1,1\n2,4\nTotal April 2025,5\n"})
+    assert cli("shop", *reply["refresh"])[1]["rows"] == {"t": 2}
+
+
 def test_wrong_places_and_settings_are_named(tmp_path, cli):
     folder = folder_of(tmp_path, {"notes.md": "None yet\n"})
     for target, words, code in (
         ("shop", [folder], "no_tables"),
         ("shop", [folder / "none.csv"], "no_such_file"),
-        ("exports/shop", [folder], "bad_request"),
         ("shop", [folder, "--set", "date=day-first"], "bad_setting"),
     ):
         assert cli(None, "init", tmp_path / target, "--from", *words)[1]["error"]["code"] == code

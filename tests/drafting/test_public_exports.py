@@ -14,7 +14,7 @@ from tests.drafting.exports import export
 from tests.places import public_data
 from tests.projects import rows_of
 
-FORMATS = ["csv", pytest.param("xlsx", marks=pytest.mark.heavy)]
+pytestmark = pytest.mark.heavy
 
 
 def scoped(cli, folder, origin, value, tables, *options):
@@ -48,7 +48,6 @@ def original(path, sql):
         return [[Decimal(str(value)) for value in row] for row in connection.execute(sql)]
 
 
-@pytest.mark.heavy
 def test_a_wholesalers_daily_files(tmp_path, cli):
     folder = public_data("online-retail")
     lines = [line for path in folder.iterdir() for line in csv.DictReader(path.read_text().splitlines())]
@@ -65,7 +64,7 @@ def test_a_wholesalers_daily_files(tmp_path, cli):
             )
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
 def test_northwind(tmp_path, cli, format):
     database = public_data("northwind") / "northwind.sqlite"
     folder = export(database, tmp_path / "exports", format)
@@ -79,7 +78,6 @@ def test_northwind(tmp_path, cli, format):
         assert exact(project, sales, cutoff="1997-07-01") == expected
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("format", ["csv", "xlsx"])
 def test_chinook(tmp_path, cli, format):
     database = public_data("chinook") / "chinook.sqlite"

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,17 @@ class Cells:
     splitting: dict[str, Any] = field(default_factory=dict)
     _tables: list[pa.Table] = field(default_factory=list)
 
-    @property
+    @cached_property
     def headers(self) -> dict[str, str]:
         """Each field's name, with its header."""
         dropped = set(map(header_key, self.dropped))
         headers = [each for each in self.group.headers if header_key(each) not in dropped]
         headers += Source.model_construct(path=self.path).path_fields
         return dict(zip(usable_names(list(map(field_name, headers))), headers, strict=True))
+
+    def drop(self, header: str, reason: str) -> None:
+        self.dropped[header] = reason
+        self.__dict__.pop("headers", None)
 
     def source(self, fields: Mapping[str, SourceField], encoding: str | None = None) -> Source:
         pieces, named = self.group.pieces, {}
@@ -71,13 +76,14 @@ class Cells:
         self.splitting = {key: value for key in SPLITTING if (value := answers.given(key, name))}
         self.splitting["footer"] = (self.splitting["footer"],) if "footer" in self.splitting else ()
         read_with: dict[Piece, Source] = {}
+        positions = {piece: index for index, piece in enumerate(pieces)}
         tables: dict[Piece, pa.Table] = {}
         while stale := [piece for piece in pieces if read_with.get(piece) != self._as_text(piece)]:
             for piece in stale:
                 source = self._as_text(piece)
                 try:
                     with damage_as_fault():
-                        tables[piece], faults = self._read(piece, source, pieces.index(piece))
+                        tables[piece], faults = self._read(piece, source, positions[piece])
                     footer = footer_of(tables[piece], faults, self.headers, piece)
                     if new := [each for each in footer if each not in self.splitting["footer"]]:
                         self.splitting["footer"] += tuple(new)
@@ -132,11 +138,12 @@ class Cells:
     def _mend(self, piece: Piece, fault: Fault) -> bool:
         header = self.headers.get(fault.field or "", fault.field)
         if header and fault.rule in _NO_COLUMN_HOLDS and header not in self.dropped:
-            self.dropped[header] = _NO_COLUMN_HOLDS[fault.rule]
+            self.drop(header, _NO_COLUMN_HOLDS[fault.rule])
         elif header and fault.rule == "unknown_column" and header not in piece.headers:
             piece.headers.append(header)
+            self.__dict__.pop("headers", None)
             if looks_secret(header, ""):
-                self.dropped[header] = SECRET
+                self.drop(header, SECRET)
         else:
             return False
         return True

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from snapshot_builder.drafting.answers import Answers
 from snapshot_builder.drafting.drafted_table import Draft
 from snapshot_builder.drafting.files.cells import Cells, field_name
+from snapshot_builder.drafting.files.dating import align_times
 from snapshot_builder.drafting.files.field_types import FieldTypes
 from snapshot_builder.drafting.files.file_names import (
     DataFile,
@@ -29,12 +30,8 @@ from snapshot_builder.ingest.databases.selection import SECRET, Remark, select, 
 from snapshot_builder.ingest.readers.batches import header_key
 from snapshot_builder.spec.errors import Invalid, listing
 from snapshot_builder.spec.sources import Source
-from snapshot_builder.spec.time import now, start_of_day
 
 _FILE_DATE = "file_date"
-# Archives and reproducible builds set the times of files to 1970 or 1980.
-_EARLIEST_FILE_TIME = datetime(2000, 1, 1, tzinfo=UTC)
-_DAYS_TO_SPARE = 31
 
 
 class FileDraft(NamedTuple):
@@ -51,14 +48,14 @@ def draft_files(
     with connect(scratch, frugal=True) as database:
         drafting = _Drafting(folder, answers, TypedRows(database, scratch), scratch, as_of)
         sources = drafting.sources()
-        as_of = _align_times(sources, answers.time_zone, as_of)
+        as_of = align_times(sources, answers.time_zone, as_of)
         declare_references(drafting.data, {each.table.found.original: each.table for each in sources})
     answers.require_all_used()
     tables = [each.table for each in sources]
     taken = {file for each in sources for file in each.series.group.files}
     drafted: dict[str, Source] = {}
     for each in sources:
-        table, own = each.table, each.series.group.files
+        table, own = each.table, set(each.series.group.files)
         wish = identifier(table.name) + "_files" * each.is_events
         # A source may have the name of its own table, and of no other.
         others = [other.name for other in tables if other.name != wish or other is not table]
@@ -142,7 +139,7 @@ class _Drafting:
         headers = cells.headers
         for name in [name for name, own in types.fields.items() if looks_secret(name, own.type)]:
             if headers[name] in group.headers and len(types.fields) > 1:
-                cells.dropped[headers[name]] = SECRET
+                cells.drop(headers[name], SECRET)
                 del types.fields[name]
         return types
 
@@ -154,11 +151,10 @@ class _Drafting:
         series = Series(group, self.data.load(types), self.data, self.answers, self.names)
         relation = relation or series.relation()
         if relation == "tables":
+            self.names.remove(group.name)
             for piece in group.pieces:
                 wish = "_".join(filter(None, [*piece.file.relative.parts[:-1], piece.file.stem, piece.sheet]))
-                self.names.append(
-                    usable_names([*(each for each in self.names if each != group.name), wish])[-1]
-                )
+                self.names.append(usable_names([*self.names, wish])[-1])
                 own_drops = {each: why for each, why in dropped.items() if each in piece.headers}
                 self.answers.inherit(self.names[-1], group.name)
                 yield from self._sources(self._typed(Group(self.names[-1], [piece]), own_drops), "whole")
@@ -219,43 +215,3 @@ class _Drafting:
             faults.append(f"{listing(key)} repeats or is missing in some rows. ")
         message = f"It has no key. {''.join(faults[:1])}If some columns identify a row, list them as `key`."
         table.remarks.append(Remark(kind="not_declared", table=table.name, message=message))
-
-
-def _align_times(sources: Sequence[DraftedSource], zone: str, stated: datetime | None) -> datetime | None:
-    """Find the one time through which all sources are complete. Return it, unless the files' names give it."""
-    dumps = [each for each in sources if each.is_dated and not each.is_events]
-    events = [each for each in sources if each.is_dated and each.is_events]
-    edge = int(bool(events) or any(each.settings["dated_by_name"] == "end" for each in dumps))
-    for each in dumps if edge else ():
-        each.settings["dated_by_name"] = "end"
-    ends = {each: min(now(), start_of_day(each.series.periods[-1][edge], zone)) for each in dumps + events}
-    undated = [each for each in sources if not each.is_dated]
-    as_of = stated or (_time_written(undated) if undated else None)
-    latest = max([*ends.values(), *filter(None, [as_of])]).replace(microsecond=0)
-    if dumps and not as_of and any(ends[each] < latest for each in events):
-        as_of = latest
-    for each in dumps:
-        if ends[each] < latest:
-            each.settings["carry_forward_days"] = min(36_600, (latest - ends[each]).days + _DAYS_TO_SPARE)
-            each.remark("Its last dump is older than the other files, and is carried forward.")
-    for each in events:
-        each.expect_each_period()
-        if as_of and ends[each] < as_of:
-            each.settings["calendar"] = None
-            each.remark(
-                f"Its last file is for {each.series.periods[-1][0]}. It is taken to have no later rows so far."
-            )
-        elif ends[each] < latest:
-            each.remark(f"Its last file is for {each.series.periods[-1][0]}, so later cutoffs wait for it.")
-    return as_of and latest
-
-
-def _time_written(sources: Sequence[DraftedSource]) -> datetime:
-    """The files of one export are as of when the last was written, if that can be believed."""
-    seconds = max(file.path.stat().st_mtime for each in sources for file in each.series.group.files)
-    written = datetime.fromtimestamp(int(min(max(0, seconds), now().timestamp())), UTC)
-    present = now().replace(microsecond=0)
-    latest = (each.series.latest_past_time() for each in sources)
-    # Without a zone, a time on the clock is up to 12 hours from UTC.
-    is_too_early = any(each and each.replace(tzinfo=UTC) + timedelta(hours=12) > written for each in latest)
-    return present if written < _EARLIEST_FILE_TIME or is_too_early else written

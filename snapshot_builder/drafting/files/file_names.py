@@ -25,19 +25,19 @@ DATA_ENDINGS = (
     ".xlsm",
 )
 _ENDING = re.compile(r"(\.(snappy|zstd|gz))?\.[^.]+?(\.gz)?$", re.IGNORECASE)
-_MONTHS = "|".join(filter(None, [*calendar.month_name, *calendar.month_abbr, "Sept"]))
+MONTHS = "|".join(filter(None, [*calendar.month_name, *calendar.month_abbr, "Sept"]))
 _PART_WORD = "part|chunk|page|shard|split|batch"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:[-.]c[0-9]{3})?"
 # The 2 of address2 belongs to the name, unlike the year of sales2024.
 _TOKEN = (
-    rf"{_UUID}|(?<![a-z])(?:{_MONTHS}|q[1-4]|(?:w|wk|week)[-_ ]?[0-9]+)(?![a-z])|[0-9]{{4,}}|(?<![a-z0-9])[0-9]+"
+    rf"{_UUID}|(?<![a-z])(?:{MONTHS}|q[1-4]|(?:w|wk|week)[-_ ]?[0-9]+)(?![a-z])|[0-9]{{4,}}|(?<![a-z0-9])[0-9]+"
     rf"|(?<![a-z])(?:{_PART_WORD})[-_. ]?[0-9]+"
 )
 _VARYING = re.compile(rf"(?:{_TOKEN})(?:[-_.: T]*(?:{_TOKEN}|[0-9]+))*(?:Z(?![a-z]))?", re.IGNORECASE)
 _COPY = re.compile(r"( ?\([0-9]+\)|[-_ ]+(copy|kopie|copie)( \(?[0-9]+\)?)?)$", re.IGNORECASE)
 _PART = re.compile(rf"(?<![a-z])({_PART_WORD})[-_. ]?[0-9]|=|^data_[0-9]+\.|{_UUID}", re.IGNORECASE)
 _PERIOD = re.compile(
-    rf"(?<![a-z])({_MONTHS}|q[1-4]|w|wk|week)(?![a-z])|(?<![0-9])(19|20)[0-9]{{2}}", re.IGNORECASE
+    rf"(?<![a-z])({MONTHS}|q[1-4]|w|wk|week)(?![a-z])|(?<![0-9])(19|20)[0-9]{{2}}", re.IGNORECASE
 )
 
 

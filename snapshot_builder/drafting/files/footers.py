@@ -9,6 +9,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snapshot_builder.drafting.files.file_names import MONTHS
 from snapshot_builder.drafting.files.layout import Piece
 from snapshot_builder.ingest.parse.numbers import plain_spelling
 from snapshot_builder.ingest.readers.batches import Fault, Unreadable
@@ -81,7 +82,8 @@ def _pattern(row: Sequence[str], first: str) -> str:
     """Leave out the figures and dates, which differ in the next export."""
     if not _has_words(first):
         return "," * max(1, row.index(first)) + "*"
-    return re.sub(r"[0-9](.*[0-9])?", "*", first[:200] + "*" * (len(first) > 200))
+    varying = rf"(?:[0-9]|\b(?:{MONTHS})\b)"
+    return re.sub(f"{varying}(.*{varying})?", "*", first[:200] + "*" * (len(first) > 200))
 
 
 def _is_sum(cell: str, column: pa.ChunkedArray) -> bool:

@@ -62,14 +62,13 @@ class Series:
         """Return `rows`, `dumps` or `tables`."""
         files = self.group.files
         choices = {each: _MEANINGS[each] for each in _MEANINGS if each != "dumps" or self.is_dated}
-        if not self.answers.given("files", self.group.name):
-            if settled := self._evident():
-                return settled
-            if not any(file.names_a_time or file.is_part or file.is_copy for file in files) and len(
-                {file.stem for file in files}
-            ) == len(files):
-                # They may be those of shop 1 and shop 2, which one table would no longer tell apart.
-                return "tables"
+        is_given = self.answers.given("files", self.group.name) and (files[1:] or self.is_dated)
+        if not is_given and (settled := self._evident()):
+            return settled
+        is_numbered = not any(file.names_a_time or file.is_part or file.is_copy for file in files)
+        if not is_given and is_numbered and len({file.stem for file in files}) == len(files):
+            # They may be those of shop 1 and shop 2, which one table would no longer tell apart.
+            return "tables"
         names = listing((file.relative for file in files), 3)
         text = f"The rows of {names} do not show how these files relate."
         return self.answers.settle(Question("files", (self.group.name,), text, choices))
@@ -83,15 +82,14 @@ class Series:
         is_numbered = not any(file.names_a_time or file.is_part for file in self.group.files)
         if self.event_time and not is_numbered:
             return None if self._may_be_stamped(self.event_time) else "rows"
+        values = [name for name in self._types if not is_export_time(name)]
         if key and not any(self._types[name] in TIME_TYPES for name in key):
+            # An export may number the same rows anew each time.
+            rest = [name for name in values if name not in key]
+            return None if rest[1:] and self._mostly_recur(rest) else "rows"
+        if self.is_in_parts and not any(file.period for file in self.group.files):
             return "rows"
-        if self.is_in_parts and not any(
-            file.names_a_time for file in self.group.files if self.is_dated or file.period
-        ):
-            return "rows"
-        return (
-            "dumps" if self._are_dumps([name for name in self._types if not is_export_time(name)]) else None
-        )
+        return "dumps" if self._are_dumps(values) else None
 
     @cached_property
     def key_in_each(self) -> tuple[str, ...]:
