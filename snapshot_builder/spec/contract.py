@@ -81,6 +81,12 @@ class Contract(Frozen):
             return time.parse_instant(str(value), what)
         return self.cutoff_on(time.parse_days(str(value), what)[0])
 
+    def parse_cutoffs(self, text: str, every: str | None = None) -> list[datetime]:
+        """Read FIRST..LAST as the cutoffs of those dates, by default of each day."""
+        return list(
+            map(self.cutoff_on, time.step_days(*time.parse_days(text, "The cutoffs"), every or "day"))
+        )
+
     def one_source(self, name: str | None) -> str:
         """Check a source's name, which may be left out if there is only one."""
         if name is None and len(self.sources) == 1:

@@ -1,5 +1,6 @@
 """Instants, daily cutoffs and windows. Every part of Stillframe resolves local time here."""
 
+import calendar
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
@@ -13,6 +14,7 @@ from snapshot_builder.spec.model import Frozen
 
 WeekdayName = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 WEEKDAYS: tuple[WeekdayName, ...] = get_args(WeekdayName)
+_MOST_DAYS = 36_525
 ONE_DAY = timedelta(days=1)
 _DATE = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _INSTANT = _DATE + r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(?P<fraction>\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)"
@@ -125,6 +127,23 @@ def parse_days(text: str, what: str) -> tuple[date, date]:
     if last < first:
         raise Invalid("bad_dates", f"{what} {text!r} ends before it starts. Put the earlier date first.")
     return first, last
+
+
+def add_months(day: date, months: int) -> date:
+    """Keep the day of the month or, where the month is too short, take its last."""
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
+
+
+def step_days(first: date, last: date, every: str) -> list[date]:
+    if every not in ("day", "week", "month"):
+        raise Invalid("bad_request", f"{every[:60]!r} is not a step. Give day, week or month.")
+    if (last - first).days > _MOST_DAYS:
+        raise Invalid("bad_dates", f"{first}..{last} spans more than 100 years. Check the dates.")
+    if every == "month":
+        months = (last.year - first.year) * 12 + last.month - first.month
+        return [day for count in range(months + 1) if (day := add_months(first, count)) <= last]
+    return [first + ONE_DAY * days for days in range(0, (last - first).days + 1, 7 if every == "week" else 1)]
 
 
 class Window(Frozen):

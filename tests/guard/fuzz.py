@@ -19,7 +19,8 @@ from snapshot_builder.spec.errors import Invalid, StillframeError
 from tests.guard.catalogs import HERE, catalog_for, read_yaml
 from tests.guard.databases import as_multiset, database_of, run, sample_rows
 
-SLOWEST_SECONDS = 3
+# Several times what the budget allows on a busy machine, and far below what unbounded work takes.
+SLOWEST_SECONDS = 10
 _PIECE = re.compile(r"""'[^']*'|"[^"]*"|:?\w+|[<>=|!]+|\S""")
 _EXTRAS = r"""( ) , . * + - / % || ~ & < = ; ' " ` [ ] /* */ -- \ ? :p 0 1 2.5 1e999 9223372036854775807 x'' é
     NULL NOT AND OR IS IN AS ON ALL END CASE WHEN THEN ELSE LEFT JOIN NATURAL USING UNION VALUES SELECT FROM

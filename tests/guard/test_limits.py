@@ -1,6 +1,5 @@
 """Hostile input costs bounded time, and large honest input passes."""
 
-import gc
 import time
 
 import pytest
@@ -44,11 +43,8 @@ HONEST = {
 
 
 @pytest.mark.parametrize("name", HOSTILE)
-def test_hostile_sql_is_refused_quickly(name, request):
+def test_hostile_sql_is_refused_quickly(name):
     code, sql = HOSTILE[name]
-    # Otherwise the collector's time depends on what earlier tests have left behind.
-    gc.freeze()
-    request.addfinalizer(gc.unfreeze)
     started = time.process_time()
     with pytest.raises(StillframeError) as refusal:
         check_query(sql, catalog_for("support-t1"))
