@@ -83,7 +83,9 @@ def automation(
             waiting = Inbox(opened).waiting(contract, settle_seconds=settings.settle_seconds)
             for stray in waiting.strays:
                 context.log.warning(stray)
-            if ingests := list(_ingests(naming, contract.digest, waiting, settings)):
+            # An ingest that stopped at an edit of the contract can go on once that is decided.
+            reading = f"{contract.digest} {opened.store.journal.history().read_by}"
+            if ingests := list(_ingests(naming, reading, waiting, settings)):
                 return dg.SensorResult(run_requests=ingests)
             if waiting.unfinished:
                 names = listing(path.name for path in waiting.unfinished)
@@ -120,13 +122,11 @@ def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: 
     return False
 
 
-def _ingests(
-    naming: Naming, contract_digest: str, waiting: Waiting, settings: Automation
-) -> Iterator[dg.RunRequest]:
+def _ingests(naming: Naming, reading: str, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
     for source in naming.contract.sources:
         if tokens := waiting.tokens(source):
             turn = os.environ.get(STARTED_VARIABLE), clock.time() // _RETRY_INGEST_SECONDS
-            attempt = f"{tokens} {contract_digest} {turn}"
+            attempt = f"{tokens} {reading} {turn}"
             key = naming.events(source)
             yield dg.RunRequest(
                 run_key=hashlib.sha256(attempt.encode()).hexdigest()[:32],

@@ -235,9 +235,11 @@ class Admission:
                 earlier = [
                     v.staged.arrival for index, v in answers if index < start and v.status == "accepted"
                 ]
-                later = list[Arrival]()
+                later, order = list[Arrival](), history.arrival_order
+                # A refusal that is not recorded yet comes last.
+                refused_at = order.get(rejection.id, len(order))
                 for delivery in history.deliveries_of(log.name):
-                    (later if history.came_after(delivery, rejection) else earlier).append(delivery)
+                    (later if order[delivery.id] > refused_at else earlier).append(delivery)
                 now = [(verdict.staged.path, verdict.staged.arrival) for verdict in after]
                 if not Settler(log, self.counting.database, rejection).is_settled(now, later, earlier):
                     continue

@@ -31,7 +31,7 @@ def refuse_remnants(
     """Refuse files that renew some parts of a retracted dump, unless the others come too or are named."""
 
     def place(file: Arrival | Dump) -> tuple[object, ...]:
-        return file.name, *(source.path_values(file.path or "") or {}).values()
+        return file.name, source.place_of(file.path)
 
     times = {each.as_of for each in history.withdrawn_dumps.values() if each.source == name}
     for as_of in times.intersection(verdict.as_of for verdict in verdicts) - {old.as_of for old in replaced}:

@@ -205,7 +205,7 @@ class _Sameness:
 
     def __call__(self, earlier: Dump) -> bool:
         log, new = self.log, self.new
-        places = [log.declared.path_values(each.path or "") for each in (earlier, new)]
+        places = [log.declared.place_of(each.path) for each in (earlier, new)]
         if earlier.sha256 == new.sha256 and (earlier.path is None or places[0] == places[1]):
             # An edit of the contract can change the time that a name stands for.
             day = (

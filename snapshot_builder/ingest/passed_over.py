@@ -17,7 +17,7 @@ def passed_over(
         if file.path is None:
             return file.source, file.name, file.sha256
         day = paths.date_in(file.path) if source.kind == "dumps" else None
-        return file.source, file.name, file.sha256, day, *(source.path_values(file.path) or {}).values()
+        return file.source, file.name, file.sha256, day, source.place_of(file.path)
 
     def lookup(file: Arrival | Dump) -> Rejection | None:
         # Format 1 kept no path.

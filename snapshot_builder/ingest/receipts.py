@@ -16,6 +16,8 @@ from snapshot_builder.spec.sources import Source
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, Rejection
 from snapshot_builder.store.history import History
+from snapshot_builder.store.readiness import name_to_dismiss
+from snapshot_builder.store.succession import in_place_of
 
 _MOST_SHOWN = 5
 
@@ -152,7 +154,7 @@ def _sameness(shown_as: str, status: Status, twin: Arrival | Dump, history: Hist
     same = f"the same as {twin.name} ({twin.id}), which"
     if status == "duplicate":
         return f"{same} counts once."
-    if heirs := history.in_place_of(twin.id):
+    if heirs := in_place_of(history, twin.id):
         return (
             f"{same} was taken back and stays so. To put it in the place of {listing(each.name for each in heirs)}, "
             f"run: {command('ingest', shown_as, *replacing(each.id for each in heirs))}"
@@ -183,7 +185,7 @@ def _refusal(path: str, verdict: Verdict, rejection: Rejection, rows: Path, hist
         lines.append(
             f"It blocks {f'cutoffs after {utc_text(after)}' if after else 'every cutoff'} until its events "
             f"arrive in an accepted file, you give one with --replaces {rejection.id}, or you run: "
-            f"{command('dismiss', history.name_of(rejection))}"
+            f"{command('dismiss', name_to_dismiss(history, rejection))}"
         )
     return "\n".join(lines)
 

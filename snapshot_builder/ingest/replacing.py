@@ -10,6 +10,7 @@ from snapshot_builder.ingest.verdicts import Verdict
 from snapshot_builder.spec.errors import Invalid, command, listing
 from snapshot_builder.store.arrivals import Delivery, Dump
 from snapshot_builder.store.history import History
+from snapshot_builder.store.succession import in_place_of
 
 
 def keeps_partitions(counting: Counting, old: Delivery | Dump, files: Sequence[Staged]) -> bool:
@@ -25,7 +26,7 @@ def keeps_partitions(counting: Counting, old: Delivery | Dump, files: Sequence[S
 def require_current(history: History, named: Sequence[Delivery | Dump]) -> None:
     """Without ids or partitions, a second replacement of one delivery would count beside the first."""
     for old in named:
-        if heirs := history.in_place_of(old.id):
+        if heirs := in_place_of(history, old.id):
             raise Invalid(
                 "already_replaced",
                 f"{listing(f'{each.name} ({each.id})' for each in heirs)} has taken the place of {old.name} "

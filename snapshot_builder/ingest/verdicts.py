@@ -42,7 +42,7 @@ def record_rejections(verdicts: Sequence[Verdict], history: History, source: Sou
     """Give each refused file its record. One that is already waiting, or was dismissed, is recorded once."""
 
     def identity(file: Arrival, as_of: datetime | None) -> tuple[object, ...]:
-        return file.source, file.sha256, as_of, *(source.path_values(file.path or "") or {}).values()
+        return file.source, file.sha256, as_of, source.place_of(file.path)
 
     numbers = count(history.last_ids["r"] + 1)
     known = {

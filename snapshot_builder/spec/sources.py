@@ -236,6 +236,10 @@ class Source(Splitting):
     def path_fields(self) -> list[str]:
         return paths.fields_in(self.path or "")
 
+    def place_of(self, path: str | None) -> tuple[str | None, ...]:
+        """Return the values that a path gives. They tell files of one name or content apart."""
+        return tuple((self.path_values(path or "") or {}).values())
+
     def path_values(self, path: str) -> dict[str, str | None] | None:
         """Return None if the path does not match."""
         return paths.values_in(self.path, path) if self.path else {}

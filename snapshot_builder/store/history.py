@@ -150,28 +150,12 @@ class History:
                 waiting += self.heirs[each]
         return True
 
-    def descendants(self, id: str) -> list[str]:
-        """List the deliveries that have replaced this one, directly or through others."""
-        found = [id]
-        for each in found:
-            found += [
-                e for e in (*self.heirs.get(each, ()), *self.successors.get(each, ())) if e not in found
-            ]
-        return found[1:]
-
-    def in_place_of(self, id: str) -> list[Delivery | Dump]:
-        return [self.file(each) for each in self.descendants(id) if self.counts(each)]
-
     def stated_through(self, source: str) -> datetime | None:
         own = sorted((s for s in self.statements if s.source == source), key=lambda s: s.complete_through)
         return next((s.complete_through for s in reversed(own) if all(map(self.stands, s.deliveries))), None)
 
     def retractions_of(self, source: str) -> list[Retraction]:
         return [retraction for retraction in self.retractions if retraction.source == source]
-
-    def came_after(self, one: Arrival, other: Arrival) -> bool:
-        """Whether one file came after another. A file that is not recorded yet comes last."""
-        return self.arrival_order[one.id] > self.arrival_order.get(other.id, len(self.arrival_order))
 
     def deliveries_before(self, source: str, cutoff: datetime) -> list[Delivery]:
         """List the deliveries that have a counted event before the cutoff."""
@@ -253,11 +237,6 @@ class History:
             return (after is None or after < cutoff) and not self._dumped_since(source, after, cutoff)
 
         return list(filter(blocks, self.open_rejections.values()))
-
-    def name_of(self, rejection: Rejection) -> str:
-        """Return the name of a refused file, or its id if another one that blocks has that name too."""
-        others = (each for each in self.open_rejections.values() if each.name == rejection.name)
-        return rejection.id if any(each.path != rejection.path for each in others) else rejection.name
 
     def versions_of(self, cutoff: datetime) -> list[Publication]:
         """List the snapshots of a cutoff, oldest first."""
@@ -396,17 +375,8 @@ class History:
 
     def _note_change(self, delivery: Delivery, record: Record, *, whole: bool = False) -> None:
         if span := delivery.span if whole else delivery.counted_span:
-            self.changes.append(
-                Change(
-                    self.position,
-                    delivery.source,
-                    span.first,
-                    delivery.events,
-                    delivery.contract,
-                    record,
-                    delivery.id,
-                )
-            )
+            what = (delivery.source, span.first, delivery.events, delivery.contract)
+            self.changes.append(Change(self.position, *what, record, delivery.id))
 
     def _note_dump(self, dump: Dump, record: Record) -> None:
         self.changes.append(
@@ -414,14 +384,7 @@ class History:
         )
 
     def _note_event(self, event: Retraction, record: Record) -> None:
+        what = (event.source, event.occurred_at, event.event, event.contract)
         self.changes.append(
-            Change(
-                self.position,
-                event.source,
-                event.occurred_at,
-                event.event,
-                event.contract,
-                record,
-                event.lines[0].delivery if event.lines else "",
-            )
+            Change(self.position, *what, record, event.lines[0].delivery if event.lines else "")
         )

@@ -9,6 +9,7 @@ from snapshot_builder.spec.errors import MissingData, command, listing
 from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.reconstruction import HISTORY_HINT, sources_with_history
 from snapshot_builder.spec.time import utc_text
+from snapshot_builder.store.arrivals import Rejection
 from snapshot_builder.store.calendars import missing_periods
 from snapshot_builder.store.dump_choice import choose_dump, stands_for
 from snapshot_builder.store.history import TICK, History
@@ -100,6 +101,12 @@ def latest_cutoff(contract: Contract, history: History) -> datetime:
     return min(max(reached), *limits).replace(microsecond=0)
 
 
+def name_to_dismiss(history: History, rejection: Rejection) -> str:
+    """Return the name of a refused file, or its id if another one that blocks has that name too."""
+    others = (each for each in history.open_rejections.values() if each.name == rejection.name)
+    return rejection.id if any(each.path != rejection.path for each in others) else rejection.name
+
+
 def _former_sources(contract: Contract, history: History) -> set[str]:
     return {delivery.source for delivery in history.deliveries.values()} - contract.sources.keys()
 
@@ -154,7 +161,7 @@ def _require_no_rejections(contract: Contract, history: History, cutoff: datetim
             "rejected_file",
             f"The data before {utc_text(cutoff)} may be incomplete, because a file was refused: {files}. "
             "Ingest a corrected file or, if its events are not wanted, run: "
-            f"{command('dismiss', history.name_of(blocking[0]))}",
+            f"{command('dismiss', name_to_dismiss(history, blocking[0]))}",
         )
 
 

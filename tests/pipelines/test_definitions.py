@@ -12,6 +12,7 @@ from pipelines.automation import STARTED_VARIABLE
 from pipelines.local import LocalRunner, dagster_home, failure_message
 from pipelines.project_definitions import project_definitions
 from snapshot_builder.spec.time import utc_text
+from tests.ingest.shops import file, shops
 from tests.places import REPOSITORY
 from tests.projects import BAD, EVENTS, LATE, LATE_ANSWER, edit, events_file, pending, write
 
@@ -46,6 +47,7 @@ class Daemon:
         ) as context:
             tick = repository.get_sensor_def("inbox").evaluate_tick(context)
         self.cursor = tick.cursor or self.cursor
+        self.run_keys = [request.run_key for request in tick.run_requests]
         return [
             (request.job_name, request.partition_key, self.run(repository, request))
             for request in tick.run_requests
@@ -172,6 +174,21 @@ def test_an_operators_dagster_settings_keep_telemetry_off(orders):
         "telemetry": {"enabled": False},
     }
     assert settings.count("telemetry") == 1
+
+
+def test_the_sensor_goes_on_once_an_edit_is_decided(make_project, instance, monkeypatch):
+    monkeypatch.setattr("pipelines.automation._RETRY_INGEST_SECONDS", 10**12)
+    project = shops(make_project, "delivery: append")
+    project.ingest(file(project, "1.csv", ["a,1,2025-06-02 09:00,1.00"]))
+    edit(project, "dataset.yaml", "scale: 2", "scale: 3")
+    file(project, "inbox/2.csv", ["a,2,2025-06-03 09:00,2.00"])
+    daemon = Daemon(project, instance)
+    assert daemon.tick() == [("ingest", None, False)]
+    failed = daemon.run_keys
+    project.ingest(reread=True, reason="tenths of a penny")
+    assert daemon.tick() == [("ingest", None, True)]
+    # Dagster starts no second run with the same key.
+    assert daemon.run_keys != failed
 
 
 def test_the_sensor_repeats_a_failure_only_when_something_changed(orders, instance):

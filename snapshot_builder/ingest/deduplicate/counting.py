@@ -27,6 +27,7 @@ from snapshot_builder.spec.model import quote
 from snapshot_builder.store.arrivals import Arrival, Delivery, Span
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Recount
+from snapshot_builder.store.succession import descendants
 
 
 @dataclass
@@ -154,7 +155,7 @@ class Counting:
         former = {
             each.id: all_rows(each)
             for each in replaced
-            if named.isdisjoint(history.descendants(each.id)) and log.can_read(all_rows(each))
+            if named.isdisjoint(descendants(history, each.id)) and log.can_read(all_rows(each))
         }
         retractions = [
             each
