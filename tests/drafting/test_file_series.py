@@ -214,6 +214,7 @@ def test_an_untidy_folder_gives_its_tables_and_refreshes_as_it_is(tmp_path, cli)
         ("2024-01-01", None, "2024-03-01T10:00:00Z"),
         ("2024-01-01", "2024-02-01", "2024-02-01T00:00:00Z"),
         ("2024-06-01", None, None),
+        ("9999-12-31T23:59:59Z", None, "2024-03-01T10:00:00Z"),
     ],
 )
 @pytest.mark.heavy

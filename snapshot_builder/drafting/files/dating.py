@@ -45,7 +45,7 @@ def _time_written(sources: Sequence[DraftedSource]) -> datetime:
     seconds = max(file.path.stat().st_mtime for each in sources for file in each.series.group.files)
     written = datetime.fromtimestamp(int(min(max(0, seconds), now().timestamp())), UTC)
     present = now().replace(microsecond=0)
-    latest = (each.series.latest_past_time() for each in sources)
+    latest = (last for each in sources for last in each.series.last_events.values())
     # Without a zone, a time on the clock is up to 12 hours from UTC.
-    is_too_early = any(each and each.replace(tzinfo=UTC) + timedelta(hours=12) > written for each in latest)
+    is_too_early = any(each.replace(tzinfo=UTC) + timedelta(hours=12) > written for each in latest)
     return present if written < _EARLIEST_FILE_TIME or is_too_early else written

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,13 +13,15 @@ from snapshot_builder.drafting.drafted_table import DraftedTable
 from snapshot_builder.drafting.files.grouping import Group
 from snapshot_builder.drafting.files.likely_keys import likely_keys
 from snapshot_builder.drafting.files.typed_rows import PIECE, TypedRows
-from snapshot_builder.engine.database import column_list, equal_columns
+from snapshot_builder.engine.database import column_list, equal_columns, timestamp
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.fields import TIME_TYPES
 from snapshot_builder.spec.model import RESERVED_PREFIX, literal, quote
 from snapshot_builder.spec.time import now, to_local
 
 _UNIT = f"{RESERVED_PREFIX}_unit"
+# In any zone, this is still a year that Python has.
+_LAST = "TIMESTAMP '9999-01-01'"
 _MEANINGS = {
     "rows": "Each file has further rows of one table",
     "dumps": "Each file is the whole table at the date in its name",
@@ -118,7 +120,8 @@ class Series:
     def _local(self, name: str) -> str:
         if self._types[name] != "timestamp":
             return f"{quote(name)}::TIMESTAMP"
-        return f"timezone({literal(self.answers.time_zone)}, timezone('UTC', {quote(name)}))"
+        bounded = f"CASE WHEN {quote(name)} > {_LAST} THEN {_LAST} ELSE {quote(name)} END"
+        return f"timezone({literal(self.answers.time_zone)}, timezone('UTC', {bounded}))"
 
     @cached_property
     def event_time(self) -> str | None:
@@ -154,20 +157,21 @@ class Series:
             self.data.row(f"SELECT bool_or({self._local(name)} > {self._local(other)}) FROM {self._rows}")[0]
         )
 
-    def latest_past_time(self) -> datetime | None:
-        """The last local time at which something in the files has happened."""
-        lasts = (
-            span.last for name, spans in self.spans.items() if not is_planned_time(name) for span in spans
-        )
-        return max(lasts, default=None)
+    @cached_property
+    def last_events(self) -> dict[int, datetime]:
+        """By unit, the last local time at which something happened. Times yet to come are plans, or stand for never."""
+        # A clock may be up to 14 hours ahead of UTC.
+        limit = timestamp(now() + timedelta(hours=14))
+        times = (self._local(name) for name in self.spans if not is_planned_time(name))
+        lasts = ", ".join(["NULL::TIMESTAMP", *(f"max({each}) FILTER ({each} <= {limit})" for each in times)])
+        found = self.data.database.execute(f"SELECT {_UNIT}, greatest({lasts}) FROM {self._rows} GROUP BY 1")
+        return {unit: last for unit, last in found.fetchall() if last}
 
     def reaches(self, edge: int) -> bool:
         """Whether something happened after the start (0) or end (1) of the period that a file is named for."""
         return any(
             last >= datetime.combine(self.periods[unit][edge], time())
-            for name, spans in self.spans.items()
-            for _, last, unit in spans
-            if not is_planned_time(name)
+            for unit, last in self.last_events.items()
         )
 
     def _may_be_stamped(self, column: str) -> bool:
