@@ -9,6 +9,7 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import EVERYTHING, Access
 from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
 
@@ -37,6 +38,20 @@ class Catalog:
             if (granted := {*known.get(name, ()), *self.unknown.get(name, ())})
         }
         return replace(self, access=replace(self.access, columns=columns), unknown={})
+
+    # The tables of attached snapshots, which are named DATABASE.TABLE here, with those two parts.
+    attached: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+
+    def sql_name(self, table: str) -> str:
+        return ".".join(map(quote, self.attached.get(table, (table,))))
+
+    def own_name(self, table: str) -> str:
+        """Return a table's name in its own snapshot."""
+        return self.attached.get(table, (table,))[-1]
+
+    @cached_property
+    def databases(self) -> frozenset[str]:
+        return frozenset({"main", *(name.lower() for name, _ in self.attached.values())})
 
     def require_open(self, table: str) -> None:
         if table in self.closed:

@@ -1,7 +1,10 @@
 """Running a checked query: its extract, the sandbox, the probes, and what is said of the rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
 from query_runtime.catalog import View
 from query_runtime.guard.checked import CheckedQuery
@@ -15,7 +18,7 @@ from query_runtime.notices import (
 from query_runtime.ports import ExtractSource
 from query_runtime.probing import Prober, columns_needed
 from query_runtime.reports import ReportColumn
-from query_runtime.results import ResultColumn
+from query_runtime.results import Notice, ResultColumn
 from query_runtime.sandbox.pool import Job, SandboxPool
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
@@ -28,6 +31,17 @@ from snapshot_builder.spec.grants import Access, Columns, Extract
 from snapshot_builder.spec.settings import MIB, Limits
 
 
+class Input(NamedTuple):
+    """One snapshot that a query reads."""
+
+    # Where what is read of it is noted. The first input's is the request's own.
+    trail: Trail
+    view: View
+    access: Access
+    # In a replay, the columns that its extract had.
+    exactly: Columns | None = None
+
+
 class Executor:
     def __init__(self, extracts: ExtractSource, sandbox: SandboxPool, limits: Limits) -> None:
         self._extracts = extracts
@@ -37,16 +51,12 @@ class Executor:
 
     def run(
         self,
-        trail: Trail,
-        view: View,
-        access: Access,
+        inputs: Sequence[Input],
         checked: CheckedQuery,
         deadline: Deadline,
         declared: Mapping[str, ReportColumn],
-        exactly: Columns | None = None,
     ) -> None:
-        snapshot = view.snapshot
-        trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
+        trail, snapshot = inputs[0].trail, inputs[0].view.snapshot
         trail.notices += [*checked.notices, *checked.check_values(trail.parameters)]
         job = Job(
             sql=checked.sql,
@@ -54,22 +64,35 @@ class Executor:
             cutoff_utc=snapshot.manifest.cutoff_utc,
             time_zone=snapshot.contract.time_zone,
             week_starts=time.WEEKDAYS.index(snapshot.contract.week_starts),
-            max_rows=min(trail.max_rows or self._limits.max_rows, self._limits.max_rows),
-            max_bytes=self._limits.max_result_mib * MIB,
+            max_rows=min(trail.max_rows or self._limits.max_rows, self._limits.max_rows) - trail.rows_before,
+            max_bytes=max(0, self._limits.max_result_mib * MIB - trail.bytes_before),
             explain=trail.explain,
         )
-        needed = columns_needed(checked, access) if exactly is None else exactly
-        extract = self._extracts.open(snapshot, access, needed, deadline, exact=exactly is not None)
         try:
-            trail.extract_columns = extract.columns
-            describe(trail, view, access, extract)
-            execution = self._sandbox.run(job, extract.descriptor, deadline)
-            trail.notices += [] if trail.explain else self._prober.judge(checked, job, extract, deadline)
+            with ExitStack() as opened:
+                extracts = [opened.enter_context(self._extract(each, checked, deadline)) for each in inputs]
+                trail.notices += [
+                    Notice(
+                        code=notice.code,
+                        message=f"In {each.view.snapshot.manifest.snapshot}: {notice.message}",
+                    )
+                    for each in inputs[1:]
+                    for notice in each.trail.notices
+                ]
+                job = replace(
+                    job,
+                    attached={
+                        str(each.name): own.descriptor
+                        for each, own in zip(trail.parts, extracts[1:], strict=True)
+                    },
+                )
+                execution = self._sandbox.run(job, extracts[0].descriptor, deadline)
+                trail.notices += [] if trail.explain else self._prober.judge(checked, job, extracts, deadline)
         except MissingData:
             self._extracts.distrust()
             raise
         finally:
-            os.close(extract.descriptor)
+            trail.tables, trail.ordered = sorted(checked.reads), checked.ordered
         trail.sqlite_version = execution.sqlite_version
         if trail.explain:
             trail.columns = [ResultColumn(name="plan", type="text")]
@@ -83,6 +106,20 @@ class Executor:
             trail.notices.append(cut_short(execution.cut_by, len(execution.rows)))
         else:
             trail.notices += checked.result_notices(len(execution.rows), trail.parameters)
+
+    @contextmanager
+    def _extract(self, source: Input, checked: CheckedQuery, deadline: Deadline) -> Iterator[Extract]:
+        trail, view, access, exactly = source
+        needed = columns_needed(checked, access, trail.name)
+        extract = self._extracts.open(
+            view.snapshot, access, needed if exactly is None else exactly, deadline, exact=exactly is not None
+        )
+        try:
+            trail.tables, trail.extract_columns = list(needed), extract.columns
+            describe(trail, view, access, extract)
+            yield extract
+        finally:
+            os.close(extract.descriptor)
 
 
 def describe(trail: Trail, view: View, access: Access, extract: Extract) -> None:

@@ -1,30 +1,31 @@
 """The one way in: catalog, guard, bind, extract, sandbox, audit."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import partial
+from datetime import datetime
 from typing import Any
 
 from query_runtime import replay
+from query_runtime.answering import Answerer, Recorded
+from query_runtime.attached import require_usable_names
 from query_runtime.audit.clearance import Clearance
 from query_runtime.audit.log import AuditLog, new_query_id
 from query_runtime.audit.record import AuditRecord
-from query_runtime.authorization import Narrowing, clearance_of, resolve_catalog
-from query_runtime.binding import bind, refuse_server_parameters
+from query_runtime.authorization import Narrowing, clearance_of, known_user, resolve_catalog
 from query_runtime.catalog import Catalog, View
 from query_runtime.execution import Executor, describe
-from query_runtime.guard.check import ALLOWABLE_RULES, check_query
-from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
-from query_runtime.reconstructed import require_known, unknown_notices, without_unknown
-from query_runtime.reports import Report, UsableReport
-from query_runtime.request import Request
+from query_runtime.reconstructed import unknown_notices
+from query_runtime.report_access import Reports
+from query_runtime.reports import UsableReport
+from query_runtime.request import QueryRequest, Request, Selection
 from query_runtime.results import ExtractResult, Notice, Replay, Result
 from query_runtime.review import Reader
 from query_runtime.sandbox.pool import SandboxPool
+from query_runtime.series import cutoffs_of, find_all, require_one_contract, run_series
 from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -34,10 +35,7 @@ from snapshot_builder.spec.errors import (
     Invalid,
     NotCompleted,
     Outcome,
-    Rejected,
     StillframeError,
-    listing,
-    suggestion,
 )
 from snapshot_builder.spec.grants import Extract
 from snapshot_builder.spec.manifest import Snapshot
@@ -67,17 +65,19 @@ class Gateway:
         self.executor = Executor(extracts, sandbox, limits)
         self._catalogs = IdentityMemo[Catalog](256)
         self._clearances = IdentityMemo[Clearance](4096)
-        self._usable = IdentityMemo[UsableReport | StillframeError](4096)
-        self._checked = IdentityMemo[CheckedQuery](1024)
+        self._reports = Reports(governance)
+        self._answerer = Answerer(self._reports, self.executor)
 
     def query(self, sql: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
         with self.audited(Trail("ask" if asking else "query", user, sql=sql, asking=asking)) as trail:
-            self._answer(trail, Request.of(options))
+            self._answer(trail, QueryRequest.of(options))
         return trail.result(Result)
 
     def report(self, name: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
         with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
-            self._answer(trail, Request.of(options))
+            if options.get("attach"):
+                raise Invalid("bad_request", "Only a query can attach snapshots, and a report cannot.")
+            self._answer(trail, QueryRequest.of(options))
         return trail.result(Result)
 
     def replay(self, query_id: str, user: str, against: str | None = None) -> Replay:
@@ -91,9 +91,7 @@ class Gateway:
             reader = Reader(policy, user, today, self._snapshots)
             record = replay.replayable(self._audit.find(query_id), query_id, reader)
             trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
-            is_own = against in (None, record.snapshot)
-            trail.snapshot = replay.snapshot_for(self._snapshots, record, None if is_own else against)
-            self._run_again(trail, record, self._view(policy, today, user, trail.snapshot, {}), is_own=is_own)
+            self._run_again(trail, record, against, lambda each: self._view(policy, today, user, each, {}))
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         model = record.model if record and not record.report else None
         return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
@@ -159,15 +157,7 @@ class Gateway:
         return self._locate(trail or Trail("query", user), Request.of(options))
 
     def usable_reports(self, catalog: Catalog) -> dict[str, UsableReport]:
-        """List the sound reports that read only what the catalog has."""
-
-        usable = {}
-        for name in self._governance.report_names():
-            with suppress(Invalid):
-                found = self._usability(self._governance.report(name), catalog)
-                if isinstance(found, UsableReport):
-                    usable[name] = found
-        return usable
+        return self._reports.usable(catalog)
 
     @contextmanager
     def audited(self, trail: Trail) -> Iterator[Trail]:
@@ -204,46 +194,6 @@ class Gateway:
         except Invalid as error:
             raise Denied(error.code, f"Everything is denied until this is mended.\n{error.message}") from None
 
-    def _usability(self, report: Report, catalog: Catalog) -> UsableReport | StillframeError:
-        def checked() -> UsableReport | StillframeError:
-            try:
-                found = check_query(report.sql, catalog.nameable, allow=frozenset(report.allow))
-            except StillframeError as error:
-                return error.with_traceback(None)
-            return UsableReport(report, found.reads, found.parameters.keys(), found.bounds)
-
-        return self._usable.get((catalog, report), None, checked)
-
-    def _report(self, name: str, catalog: Catalog) -> Report:
-        if name not in self._governance.report_names():
-            names = self.usable_reports(catalog)
-            hint = suggestion(name, names) or f" The reports: {listing(names, 30) or 'none'}."
-            raise Invalid("unknown_report", f"There is no report {name[:100]!r}.{hint}")
-        report = self._governance.report(name)
-        # The caller did not write this SQL, so neither it nor the guard's message may show what they lack.
-        if isinstance(refusal := self._usability(report, catalog), Denied):
-            if refusal.code == "table_closed":
-                raise Denied(refusal.code, refusal.message)
-            raise Denied(
-                refusal.code, f"The report {name} reads a table or column that this role is not granted."
-            )
-        return report
-
-    def _require_taking_a_window(self, name: str, report: Report, catalog: Catalog) -> None:
-        if isinstance(usable := self._usability(report, catalog), UsableReport) and not usable.takes_a_window:
-            raise Rejected(
-                "window_unused",
-                f"The report {name} takes no window, so its result would not be for that one. Leave the window "
-                f"out. Its parameters: {listing(report.parameters) or 'none'}.",
-            )
-
-    def _unchanged_report(self, record: AuditRecord) -> Report | None:
-        with suppress(Invalid):
-            if record.report in self._governance.report_names():
-                report = self._governance.report(str(record.report))
-                return report if report.sql == record.sql else None
-        return None
-
     def _admit(self, trail: Trail) -> tuple[Policy, Contract]:
         """Note all that the user can see now, since their words can quote any of it."""
         policy, today = self._policy_and_contract()
@@ -252,14 +202,12 @@ class Gateway:
         )
         return policy, today
 
-    def _locate(self, trail: Trail, request: Request) -> View:
+    def _locate(self, trail: Trail, request: Selection) -> View:
         policy, today = self._admit(trail)
         trail.snapshot = self._snapshots.find(
             name=request.snapshot,
             cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
-            known_at=None
-            if request.known_at is None
-            else time.parse_instant(request.known_at, "known-at", fractions=True),
+            known_at=_known_at(request),
         )
         view = self._view(policy, today, trail.user, trail.snapshot, request.narrow)
         trail.access = view.catalog.access
@@ -283,89 +231,75 @@ class Gateway:
         )
         return View(user, snapshot, catalog, today)
 
-    def _run_again(self, trail: Trail, record: AuditRecord, view: View, *, is_own: bool) -> None:
-        deadline, granted = Deadline(self._limits.timeout_seconds), view.catalog
-        access = (
-            replay.recorded_access(record, view.snapshot, granted)
-            if is_own
-            else replay.carried_over(record, granted.nameable)
-        )
-        catalog = without_unknown(replace(granted.nameable, access=access), view.snapshot.manifest)
-        access = catalog.access
-        # A wrong-answer rule that was added since must not stand between an auditor and the answer.
-        check = partial(
-            check_query,
-            str(record.sql),
-            catalog.nameable,
-            allow=frozenset(ALLOWABLE_RULES),
-            has_window=bool(record.window),
-            replaying=True,
-            deadline=deadline,
-        )
-        checked = check()
-        require_known(catalog, checked.reads)
-        if scales := checked.parameter_scales(record.parameters):
-            checked = check(parameter_scales=scales)
-        replay.require_still_granted(access, checked.reads, granted)
-        if trail.is_wordless:
-            replay.require_no_words_in_rows(record, checked, granted.contract)
-        trail.access, trail.sql, trail.report, trail.window = access, record.sql, record.report, record.window
-        trail.allow, trail.max_rows, trail.explain = record.allow, record.max_rows, record.explain
-        trail.parameters, trail.notices, trail.remarks = (
-            dict(record.parameters),
-            [*record.notices],
-            record.notices,
-        )
-        if "cutoff_utc" in trail.parameters:
-            trail.parameters["cutoff_utc"] = view.snapshot.manifest.cutoff_utc
-        report = self._unchanged_report(record)
-        trail.definition = report.definition if report else None
-        # The same columns give the same plan, and so the same rows where SQL leaves their order open.
-        exactly = record.extract_columns if is_own else None
-        if exactly and not replay.holds_all(granted, exactly):
-            # A key or an index would show the order of a column that the caller lacks.
-            exactly, access = None, replace(access, columns=replay.carried_over(record, granted).columns)
-        self.executor.run(trail, view, access, checked, deadline, report.columns if report else {}, exactly)
-
-    def _answer(self, trail: Trail, request: Request) -> None:
+    def _answer(self, trail: Trail, request: QueryRequest) -> None:
         limits = self._limits
         deadline = Deadline(min(request.timeout or limits.timeout_seconds, limits.timeout_seconds))
         trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
         trail.explain = request.explain
+        if request.cutoffs is not None or request.every:
+            self._answer_series(trail, request, deadline)
+            return
         view = self._locate(trail, request)
-        catalog = view.catalog
-        report = None if trail.report is None else self._report(trail.report, catalog)
-        if report:
-            trail.sql, trail.definition = report.sql, report.definition
-        sql = str(trail.sql)
-        trail.allow = tuple(sorted({*request.allow, *(report.allow if report else ())}))
-        if request.window is not None:
-            trail.window = time.Window.of_days(request.window, catalog.contract.time_zone)
-            if report and "window_unused" not in trail.allow:
-                self._require_taking_a_window(str(trail.report), report, catalog)
-        refuse_server_parameters(request.params, catalog)
-        has_window = trail.window is not None
+        require_usable_names(request.attach)
+        attached = [
+            self._locate(trail.add_part(name), _as_selection(request, str(which)))
+            for name, which in request.attach.items()
+        ]
+        require_one_contract([each.snapshot for each in (view, *attached)], view.today)
+        self._answerer.answer(trail, request, [view, *attached], deadline)
 
-        def check(scales: dict[str, int | None]) -> CheckedQuery:
-            allow = frozenset(trail.allow)
-            return self._checked.get(
-                (catalog,),
-                (sql, allow, has_window, *scales.items()),
-                lambda: check_query(
-                    sql,
-                    catalog.nameable,
-                    allow=allow,
-                    has_window=has_window,
-                    parameter_scales=scales,
-                    deadline=deadline,
-                ),
+    def _answer_series(self, trail: Trail, request: QueryRequest, deadline: Deadline) -> None:
+        policy, today = self._admit(trail)
+        known_user(policy, trail.user)
+        if request.attach:
+            raise Invalid("bad_request", "A series cannot attach snapshots. Give `cutoffs` or `attach`.")
+
+        def find(cutoff: datetime) -> Snapshot:
+            deadline.check("finding the snapshots")
+            return self._snapshots.find(cutoff=cutoff, known_at=_known_at(request))
+
+        snapshots = find_all(cutoffs_of(request, today), find, request, today)
+        require_one_contract(snapshots, today)
+        for snapshot in snapshots:
+            trail.add_part().snapshot = snapshot
+
+        def answer(position: int, part: Trail) -> None:
+            view = self._view(policy, today, trail.user, snapshots[position], request.narrow)
+            part.access = view.catalog.access
+            self._answerer.answer(part, request, [view], deadline)
+
+        run_series(trail, answer)
+
+    def _run_again(
+        self, trail: Trail, record: AuditRecord, against: str | None, view_of: Callable[[Snapshot], View]
+    ) -> None:
+        deadline, parts = Deadline(self._limits.timeout_seconds), record.as_parts()
+        is_own = against in (None, record.snapshot)
+        if record.is_series and not is_own:
+            raise Invalid(
+                "bad_request", "A series replays only on its own snapshots. For today's, ask for it again."
             )
+        trail.snapshot = replay.snapshot_for(self._snapshots, record, None if is_own else against)
+        own = Recorded(record, view_of(trail.snapshot), is_own)
+        others = []
+        for name, part in parts:
+            trail.add_part(name).snapshot = snapshot = replay.snapshot_for(self._snapshots, part, None)
+            others.append(Recorded(part, view_of(snapshot), True))
+        if record.is_series:
+            run_series(trail, lambda at, part: self._answerer.again(part, [others[at]], deadline))
+        else:
+            require_one_contract([each.view.snapshot for each in (own, *others)], own.view.today)
+            self._answerer.again(trail, [own, *others], deadline)
 
-        checked = check({})
-        require_known(catalog, checked.reads)
-        given = report.arguments(request.params) if report else request.params
-        cutoff = view.snapshot.manifest.cutoff_utc
-        trail.parameters = bind(checked.parameters, given, catalog, trail.window, cutoff)
-        if scales := checked.parameter_scales(trail.parameters):
-            checked = check(scales)
-        self.executor.run(trail, view, catalog.access, checked, deadline, report.columns if report else {})
+
+def _known_at(request: Selection) -> datetime | None:
+    return (
+        None if request.known_at is None else time.parse_instant(request.known_at, "known-at", fractions=True)
+    )
+
+
+def _as_selection(request: Request, which: str) -> Selection:
+    """Read what is attached. A snapshot's name ends in its version."""
+    if re.search(r"-v[0-9]+$", which):
+        return Selection(snapshot=which, narrow=request.narrow)
+    return Selection(cutoff=which, known_at=request.known_at, narrow=request.narrow)

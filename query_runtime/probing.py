@@ -1,7 +1,9 @@
 """Running the guard's probes on the caller's extract, and remembering what they find there."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from query_runtime.attached import columns_of
 from query_runtime.guard.checked import CheckedQuery, Probe, verdict
 from query_runtime.memo import IdentityMemo
 from query_runtime.results import Notice
@@ -12,18 +14,20 @@ from snapshot_builder.spec.errors import Invalid, Rejected
 from snapshot_builder.spec.grants import Access, Columns, Extract
 
 
-def columns_needed(checked: CheckedQuery, access: Access) -> Columns:
-    if not checked.probed:
-        return checked.reads
+def columns_needed(checked: CheckedQuery, access: Access, database: str | None) -> Columns:
+    """List what one snapshot's extract must hold: what the query reads, and what its probes may."""
+    reads = columns_of(database, checked.reads, checked.attached)
+    probed = columns_of(database, checked.probed, checked.attached)
     return {
-        table: tuple(
-            name
-            for name in access.columns[table]
-            if name in checked.reads.get(table, ()) or name in checked.probed[table]
+        table: (
+            *names,
+            *(
+                each
+                for each in probed.get(table, ())
+                if each not in names and each in access.columns.get(table, ())
+            ),
         )
-        if table in checked.probed and table in access.columns
-        else checked.reads[table]
-        for table in checked.reads
+        for table, names in reads.items()
     }
 
 
@@ -32,23 +36,25 @@ class Prober:
         self._sandbox = sandbox
         self._found = IdentityMemo[int | None](4096)
 
-    def judge(self, checked: CheckedQuery, job: Job, extract: Extract, deadline: Deadline) -> list[Notice]:
+    def judge(
+        self, checked: CheckedQuery, job: Job, extracts: Sequence[Extract], deadline: Deadline
+    ) -> list[Notice]:
         """Raise Rejected if the data shows that the query is wrong, unless that rule is overridden."""
         notices: dict[str, Notice] = {}
         for probe in checked.probes:
             if probe.rule in notices or (probe.when and not probe.when[1](job.parameters[probe.when[0]])):
                 continue
-            if (position := self._finding(probe, job, extract, deadline)) is not None:
+            if (position := self._finding(probe, job, extracts, deadline)) is not None:
                 notices[probe.rule] = verdict(probe.rule, probe.messages[position], checked.allow)
         return list(notices.values())
 
-    def _finding(self, probe: Probe, job: Job, extract: Extract, deadline: Deadline) -> int | None:
+    def _finding(self, probe: Probe, job: Job, extracts: Sequence[Extract], deadline: Deadline) -> int | None:
         values = {name: job.parameters[name] for name in probe.parameters}
 
         def run() -> int | None:
             try:
                 self._sandbox.run(
-                    replace(job, sql=probe.sql, parameters=values), extract.descriptor, deadline
+                    replace(job, sql=probe.sql, parameters=values), extracts[0].descriptor, deadline
                 )
             except Rejected as error:
                 if error.code != FOUND:
@@ -63,5 +69,15 @@ class Prober:
 
         # repr tells 1 from 1.0. A probe stops where the query does.
         return self._found.get(
-            (), (extract.sha256, job.time_zone, job.week_starts, probe.sql, repr(values), job.max_rows), run
+            (),
+            (
+                *(each.sha256 for each in extracts),
+                *job.attached,
+                job.time_zone,
+                job.week_starts,
+                probe.sql,
+                repr(values),
+                job.max_rows,
+            ),
+            run,
         )

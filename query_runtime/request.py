@@ -1,7 +1,7 @@
 """What a caller may say about a request, apart from who they are."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, SkipValidation, StrictInt, StrictStr, ValidationError
 
@@ -33,7 +33,10 @@ class Selection(Frozen):
 
 
 class Request(Selection):
-    window: TimeText = Field(None, description="Local dates, both included: 2026-09-01..2026-09-07.")
+    window: TimeText = Field(
+        None,
+        description="Local dates, both included: 2026-09-01..2026-09-07. Or last-month, last-7-days...",
+    )
     params: dict[str, SkipValidation[Any]] = Field(default_factory=dict, description="Values of :parameters.")
     allow: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
         (), description="Wrong-answer rules to override."
@@ -45,6 +48,22 @@ class Request(Selection):
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
         return validated(cls, options)
+
+
+class SeriesRequest(Request):
+    cutoffs: Annotated[str | tuple[TimeText, ...] | None, BeforeValidator(_as_text)] = Field(
+        None, description="For a series: local dates as FIRST..LAST, or a list of cutoffs."
+    )
+    every: Literal["day", "week", "month"] | None = Field(
+        None, description="The step of FIRST..LAST. By default a day."
+    )
+
+
+class QueryRequest(SeriesRequest):
+    attach: dict[str, TimeText] = Field(
+        default_factory=dict,
+        description="By NAME, a further cutoff or snapshot, whose tables are NAME.TABLE.",
+    )
 
 
 def validated(model: type[M], options: dict[str, Any]) -> M:

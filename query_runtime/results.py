@@ -29,6 +29,18 @@ class Notice(Frozen):
     message: str
 
 
+class SnapshotRead(dict[str, Any]):
+    """`snapshot` and `cutoff`; also the `name` of one that is attached, or the `window` that was its own."""
+
+    @property
+    def snapshot(self) -> str:
+        return str(self["snapshot"])
+
+    @property
+    def cutoff(self) -> str:
+        return str(self["cutoff"])
+
+
 class Result(Frozen):
     query_id: str
     outcome: Outcome
@@ -36,6 +48,7 @@ class Result(Frozen):
     rows: SkipValidation[list[list[Value]] | None] = None
     snapshot: str | None = None
     cutoff: str | None = None
+    snapshots: SkipValidation[list[dict[str, Any]]] = []
     schema_version: str | None = None
     time_zone: str | None = None
     window: Window | None = None

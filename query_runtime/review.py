@@ -39,6 +39,10 @@ class Reader:
             update=dict.fromkeys(hidden)
             | {name: {} for name in ("parameters", "columns", "extract_columns")}
             | dict.fromkeys(("notices", "withheld"), ())
+            | {
+                "parts": record.parts
+                and [{name: each[name] for name in ("snapshot", "cutoff")} for each in record.parts]
+            }
             # Until a request has rows, these may be any text.
             | {"allow": record.allow if record.result_digest else (), "words_withheld": True}
         )

@@ -9,7 +9,8 @@ from query_runtime.audit.digest import result_digest
 from query_runtime.audit.log import new_query_id
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.notices import OF_THE_SNAPSHOT
-from query_runtime.results import Notice, Result, ResultColumn, Value
+from query_runtime.results import Notice, Result, ResultColumn, SnapshotRead, Value
+from snapshot_builder.spec.contract import SERVER_PARAMETERS
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.spec.grants import Access, Columns, as_lists
 from snapshot_builder.spec.manifest import Snapshot
@@ -71,6 +72,19 @@ class Trail:
     error: Notice | None = None
     # Whether the SQL is another user's, which this one may run again but not read.
     is_wordless: bool = False
+    # The cutoffs of a series, or else the attached snapshots, each of which has a name.
+    parts: list["Trail"] = field(default_factory=list)
+    name: str | None = None
+    # In a series, how much of the limits the earlier cutoffs have used.
+    rows_before: int = 0
+    bytes_before: int = 0
+
+    def add_part(self, name: str | None = None) -> "Trail":
+        shared = {
+            each: getattr(self, each) for each in ("sql", "report", "max_rows", "explain", "is_wordless")
+        }
+        self.parts.append(Trail(self.kind, self.user, self.query_id, name=name, **shared))
+        return self.parts[-1]
 
     def answer(self, rows: list[list[Value]]) -> None:
         self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
@@ -104,9 +118,8 @@ class Trail:
             columns=self.access.columns if self.access else {},
             extract_columns=self.extract_columns,
             manifest_sha256=self.snapshot.manifest_sha256 if self.snapshot else None,
-            withheld=[each._asdict() for each in self.access.withholding]
-            if self.access and self.withheld
-            else (),
+            withheld=self._withholding(),
+            parts=[each._as_part(self) for each in self.parts if each.snapshot] or None,
             **self._clearance(),
             journal_head=self.snapshot.journal_head if self.snapshot else None,
             sqlite_version=self.sqlite_version,
@@ -120,6 +133,7 @@ class Trail:
             **self._identity(),
             columns=self.columns,
             rows=self.rows,
+            snapshots=self._snapshots(),
             time_zone=self.snapshot.contract.time_zone if self.snapshot else None,
             scope=self.scope,
             completeness=self.snapshot.manifest.completeness if self.snapshot else {},
@@ -130,6 +144,43 @@ class Trail:
             error=self.error,
             **further,
         )
+
+    def _withholding(self) -> list[dict[str, Any]]:
+        return [each._asdict() for each in self.access.withholding] if self.access and self.withheld else []
+
+    def _snapshots(self) -> list[dict[str, Any]]:
+        is_series = bool(self.parts) and self.parts[0].name is None
+        return [
+            each._as_read(self)
+            for each in (self.parts if is_series else [self, *self.parts])
+            if each.snapshot
+        ]
+
+    def _as_read(self, whole: "Trail") -> SnapshotRead:
+        assert self.snapshot
+        read = SnapshotRead(
+            snapshot=self.snapshot.manifest.snapshot, cutoff=self.snapshot.manifest.cutoff_utc
+        )
+        if self.name:
+            # The name is the author's word.
+            read["name"] = "attached" if whole.is_wordless else self.name
+        if self.window and self.window != whole.window:
+            read["window"] = dict(self.window)
+        return read
+
+    def _as_part(self, whole: "Trail") -> dict[str, Any]:
+        assert self.snapshot
+        part = self._as_read(whole) | {
+            "manifest_sha256": self.snapshot.manifest_sha256,
+            "extract_columns": self.extract_columns,
+            "withheld": self._withholding(),
+            "parameters": {
+                name: self.parameters[name] for name in SERVER_PARAMETERS if name in self.parameters
+            },
+        }
+        if self.access and not (whole.access and whole.access.columns == self.access.columns):
+            part["columns"] = self.access.columns
+        return part
 
     def _clearance(self) -> dict[str, Any]:
         """Mostly it is the request's own, and costs the record nothing."""
@@ -146,6 +197,8 @@ class Trail:
         """Names of result columns, notices and errors can all quote the SQL."""
         self.sql, self.report, self.definition, self.parameters = None, None, None, {}
         self.remarks = ()
+        if names := tuple(f"{each.name}." for each in self.parts if each.name):
+            self.tables = [table for table in self.tables if not table.startswith(names)]
         self.columns = [
             each.model_copy(update={"name": f"column_{number}"})
             for number, each in enumerate(self.columns, 1)

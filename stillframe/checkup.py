@@ -6,6 +6,7 @@ from query_runtime.binding import bind
 from query_runtime.catalog import Catalog, View
 from query_runtime.context.examples import EXAMPLES_FILE
 from query_runtime.context.precedents import check_example
+from query_runtime.execution import Input
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.reconstructed import without_unknown
 from query_runtime.reports import Report
@@ -101,7 +102,7 @@ def _stopped_by_data(project: Project, contract: Contract) -> Iterator[tuple[str
             trail.parameters = bind(checked.parameters, report.arguments({}), catalog, window, cutoff)
             deadline = Deadline(project.settings.limits.timeout_seconds)
             view = View("", snapshot, catalog, contract)
-            project.gateway().executor.run(trail, view, catalog.access, checked, deadline, {})
+            project.gateway().executor.run([Input(trail, view, catalog.access)], checked, deadline, {})
         except StillframeError as error:
             # Without a snapshot or a parameter's value, the first request will tell.
             if error.code in ALLOWABLE_RULES:

@@ -36,6 +36,10 @@ def writer_for(path: Path) -> Writer:
 
 def write_csv(result: Result, output: IO[bytes]) -> None:
     coverage = result.model_dump(mode="json", include=set(COVERAGE))
+    if len(result.snapshots) > 1:
+        coverage |= {
+            name: " ".join(each[name] for each in result.snapshots) for name in ("snapshot", "cutoff")
+        }
     preamble: list[list[Value]] = [
         [
             f"# {name}",

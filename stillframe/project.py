@@ -66,6 +66,15 @@ class RequestOptions(Selection, total=False):
     explain: bool
 
 
+class SeriesOptions(RequestOptions, total=False):
+    cutoffs: str | Iterable[Time] | None
+    every: str | None
+
+
+class QueryOptions(SeriesOptions, total=False):
+    attach: dict[str, Time] | None
+
+
 class AskOptions(RequestOptions, total=False):
     answers: Mapping[str, str | int] | None
     accept: bool
@@ -312,10 +321,10 @@ class Project:
 
         return restore(self.store, name)
 
-    def query(self, sql: str, *, user: str, **options: Unpack[RequestOptions]) -> "Result":
+    def query(self, sql: str, *, user: str, **options: Unpack[QueryOptions]) -> "Result":
         return self.gateway().query(sql, user, dict(options))
 
-    def report(self, name: str, *, user: str, **options: Unpack[RequestOptions]) -> "Result":
+    def report(self, name: str, *, user: str, **options: Unpack[SeriesOptions]) -> "Result":
         return self.gateway().report(name, user, dict(options))
 
     def context(

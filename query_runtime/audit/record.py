@@ -69,6 +69,9 @@ class AuditRecord(Frozen):
     schema_version: str | None = None
     sqlite_version: str | None = None
 
+    # For a series, or attached snapshots: what each has in place of the fields here. An attached one has a `name`.
+    parts: SkipValidation[Sequence[Mapping[str, Any]] | None] = None
+
     row_count: int | None = None
     ordered: bool = False
     result_digest: str | None = None
@@ -83,6 +86,20 @@ class AuditRecord(Frozen):
             self.columns if self.author_columns is None else self.author_columns,
             self.author_snapshot or self.snapshot,
         )
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.parts) and not any("name" in each for each in self.parts or ())
+
+    def as_parts(self) -> list[tuple[str | None, "AuditRecord"]]:
+        """Return each part's name, and the record that it would have had alone."""
+        records = []
+        for part in self.parts or ():
+            own = {name: value for name, value in part.items() if name != "name"}
+            own["window"] = Window(**part["window"]) if "window" in part else self.window
+            own["parameters"] = {**self.parameters, **part.get("parameters", {})}
+            records.append((part.get("name"), self.model_copy(update={**own, "parts": None})))
+        return records
 
     @field_serializer("parameters", when_used="json")
     def parameters_as_json(self, parameters: Mapping[str, Any]) -> dict[str, Any]:

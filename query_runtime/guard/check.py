@@ -102,6 +102,7 @@ def check_query(
         sql=edits.sql(),
         has_decimals=statement.has_decimals,
         in_units=in_units,
+        attached=catalog.attached,
         reads={
             table: tuple(name for name in catalog.tables[table].columns if name in read)
             for table, read in statement.reads.items()
@@ -114,7 +115,7 @@ def check_query(
         allow=allow,
         value_checks=tuple(verdicts.value_checks.values()),
         probes=tuple(verdicts.probes.values()),
-        probed=dict(verdicts.probed),
+        probed={table: tuple(sorted(names)) for table, names in verdicts.probed.items()},
         listed_filters=tuple(dict.fromkeys(listed_filters(statement))),
         limit=_limit(statement.query),
         echoed=echoed(statement),

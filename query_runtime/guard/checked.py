@@ -83,13 +83,15 @@ class CheckedQuery:
     value_checks: tuple[tuple[str, ValueCheck], ...] = ()
     probes: tuple[Probe, ...] = ()
     # The further columns that the probes read.
-    probed: Mapping[str, Collection[str]] = field(default_factory=dict)
+    probed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     listed_filters: tuple[ListedFilter, ...] = ()
     # The outermost LIMIT: a number, or a parameter's name.
     limit: int | str | None = None
     # The parameters that can come back in its rows, and None if a literal can.
     echoed: frozenset[str | None] = frozenset()
     has_decimals: bool = False
+    # As in its catalog: the attached tables, each with its database and its own name.
+    attached: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # The positions of the decimals that come as integers, in units of their last place.
     in_units: frozenset[int] = frozenset()
 

@@ -98,6 +98,8 @@ class Source:
     # Each column's folded name to its name and position.
     columns: Mapping[str, tuple[str, int]]
     table_name: str = ""
+    # Where snapshots are attached, the database of a table that has no alias of its own.
+    database: str = ""
     table: Table | None = None
     query: "Query | None" = None
     # Whether this is a recursive CTE's reading of itself.

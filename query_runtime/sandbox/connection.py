@@ -1,7 +1,7 @@
 """Opens an extract with everything switched off that a SELECT does not need."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -34,14 +34,21 @@ _LIMITS = {
 }
 
 
-def open_extract(vfs: DescriptorVFS, descriptor: int, opening: Opening, memory_bytes: int) -> apsw.Connection:
-    connection = vfs.connect(descriptor)
+def open_extract(
+    vfs: DescriptorVFS, descriptors: Sequence[int], opening: Opening, memory_bytes: int
+) -> apsw.Connection:
+    connection = vfs.connect(descriptors[0])
     try:
+        for name, descriptor in zip(opening.attached, descriptors[1:], strict=True):
+            vfs.attach(connection, name, descriptor)
         _restrict(connection, memory_bytes)
         own = add_functions(
             connection, ZoneInfo.from_file(io.BytesIO(opening.zone_file)), opening.week_starts
         )
-        tables = connection.execute("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")
+        listed = (f'SELECT name, type FROM "{name}".sqlite_schema' for name in ("main", *opening.attached))
+        tables = connection.execute(
+            f"SELECT name FROM ({' UNION '.join(listed)}) WHERE type IN ('table', 'view')"
+        )
         connection.authorizer = Authorizer((name for (name,) in tables), ALLOWED_FUNCTIONS.union(own))
     except BaseException:
         connection.close(force=True)

@@ -1,4 +1,4 @@
-"""All that SQLite sees of the machine: one read-only descriptor, and a clock that stands at the cutoff."""
+"""All that SQLite sees of the machine: read-only descriptors, and a clock that stands at the cutoff."""
 
 import os
 from datetime import datetime
@@ -23,6 +23,12 @@ class DescriptorVFS(apsw.VFS):
         self._descriptor = descriptor
         flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
         return apsw.Connection("file:extract?mode=ro&immutable=1", flags=flags, vfs=self.name)
+
+    def attach(self, connection: apsw.Connection, name: str, descriptor: int) -> None:
+        self._descriptor = descriptor
+        connection.execute(
+            "ATTACH ? AS ?", (f"file:attached-{descriptor}?mode=ro&immutable=1&vfs={self.name}", name)
+        )
 
     def xFullPathname(self, name: str) -> str:
         return name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ class Job:
     max_rows: int
     max_bytes: int  # Counts text as UTF-8, BLOBs, and a few bytes for each value and row.
     explain: bool = False
+    # Descriptors of further extracts, by the name that the SQL gives each.
+    attached: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 LENGTH = struct.Struct("!Q")
 RECEIVE_BYTES = 1 << 16
+MOST_ATTACHED = 8
 
 
 class Opening(NamedTuple):
-    """Comes with a descriptor, and replaces the extract that the worker has open."""
+    """Comes with a descriptor, and one for each attached name, and replaces what the worker has open."""
 
     zone_file: bytes
     week_starts: int
+    attached: tuple[str, ...] = ()
 
 
 class Query(NamedTuple):

@@ -12,7 +12,15 @@ import apsw
 from query_runtime.sandbox.confinement import confine
 from query_runtime.sandbox.connection import open_extract
 from query_runtime.sandbox.descriptor_vfs import DescriptorVFS
-from query_runtime.sandbox.protocol import LENGTH, RECEIVE_BYTES, Opening, Query, framed, missing_bytes
+from query_runtime.sandbox.protocol import (
+    LENGTH,
+    MOST_ATTACHED,
+    RECEIVE_BYTES,
+    Opening,
+    Query,
+    framed,
+    missing_bytes,
+)
 from query_runtime.sandbox.statement import as_failure, run_statement
 
 _ENCODER = json.JSONEncoder(
@@ -27,7 +35,7 @@ class _Worker:
     def __init__(self, memory_bytes: int) -> None:
         self._memory_bytes = memory_bytes
         self._vfs = DescriptorVFS()
-        self._descriptor: int | None = None
+        self._descriptors: list[int] = []
         self._connection: apsw.Connection | None = None
         apsw.hard_heap_limit(memory_bytes)
         self._about = {"sqlite_version": apsw.sqlite_lib_version(), "landlock_abi": confine(memory_bytes)}
@@ -38,10 +46,8 @@ class _Worker:
         try:
             if opening is not None:
                 self._close_extract()
-                (self._descriptor,) = descriptors
-                self._connection = open_extract(
-                    self._vfs, self._descriptor, Opening(*opening), self._memory_bytes
-                )
+                self._descriptors = descriptors
+                self._connection = open_extract(self._vfs, descriptors, Opening(*opening), self._memory_bytes)
             assert self._connection is not None
             self._vfs.cutoff_utc = query.cutoff_utc
             return _encoded(run_statement(self._connection, query) | self._about)
@@ -50,12 +56,12 @@ class _Worker:
         return _encoded({"code": failure.code, "message": failure.message})
 
     def _close_extract(self) -> None:
-        """Drop the descriptor, and with the connection every cached page and statement."""
-        connection, descriptor = self._connection, self._descriptor
-        self._connection = self._descriptor = None
+        """Drop the descriptors, and with the connection every cached page and statement."""
+        connection, descriptors = self._connection, self._descriptors
+        self._connection, self._descriptors = None, []
         if connection is not None:
             connection.close(force=True)
-        if descriptor is not None:
+        for descriptor in descriptors:
             os.close(descriptor)
 
 
@@ -64,7 +70,7 @@ def _encoded(reply: dict[str, Any]) -> bytes:
 
 
 def _receive(channel: socket.socket) -> tuple[bytearray, list[int]]:
-    start, descriptors, _, _ = socket.recv_fds(channel, RECEIVE_BYTES, 1)
+    start, descriptors, _, _ = socket.recv_fds(channel, RECEIVE_BYTES, 1 + MOST_ATTACHED)
     received = bytearray(start)
     while missing_bytes(received):
         more = channel.recv(RECEIVE_BYTES)

@@ -37,8 +37,9 @@ def setting_of(job: Job, extract_fd: int) -> Setting:
 
     The inode cannot pass to another file meanwhile, because the worker holds it open.
     """
-    file = os.fstat(extract_fd)
-    return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns, job.time_zone, job.week_starts
+    files = map(os.fstat, (extract_fd, *job.attached.values()))
+    identities = ((file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns) for file in files)
+    return *identities, *job.attached, job.time_zone, job.week_starts
 
 
 class WorkerProcess:
@@ -67,10 +68,12 @@ class WorkerProcess:
 
     def run(self, job: Job, extract_fd: int, setting: Setting, deadline: Deadline) -> Execution:
         is_open = setting == self.setting
-        request = _request(job, None if is_open else Opening(zone_file(job.time_zone), job.week_starts))
+        request = _request(
+            job, None if is_open else Opening(zone_file(job.time_zone), job.week_starts, tuple(job.attached))
+        )
         deadline.check("waiting for a sandbox")
         try:
-            self._send(request, None if is_open else extract_fd, deadline)
+            self._send(request, [] if is_open else [extract_fd, *job.attached.values()], deadline)
             reply = read_reply(self._receive(longest_reply_bytes(job), deadline), job)
         except BaseException as error:
             # Whatever interrupted the exchange, a late reply must never reach the next request.
@@ -95,11 +98,11 @@ class WorkerProcess:
             self.stop()
         raise reply
 
-    def _send(self, request: bytes, descriptor: int | None, deadline: Deadline) -> None:
+    def _send(self, request: bytes, descriptors: list[int], deadline: Deadline) -> None:
         self._wait_until(deadline)
-        if descriptor is not None:
+        if descriptors:
             # A descriptor travels with data, and one byte always fits.
-            socket.send_fds(self._channel, [request[:1]], [descriptor])
+            socket.send_fds(self._channel, [request[:1]], descriptors)
             request = request[1:]
         self._channel.sendall(request)
 

@@ -29,8 +29,8 @@ class Snapshots:
         self.store = store
         self.closures = Closures(store, fingerprints)
         self._restore = restore
-        self._choose = lru_cache(maxsize=16)(self._chosen)
-        self._load = lru_cache(maxsize=16)(self._loaded)
+        self._choose = lru_cache(maxsize=64)(self._chosen)
+        self._load = lru_cache(maxsize=64)(self._loaded)
 
     def find(
         self, *, name: str | None = None, cutoff: datetime | None = None, known_at: datetime | None = None

@@ -94,13 +94,20 @@ def _coverage(result: "Result") -> Iterator[tuple[str, str]]:
     if window := result.window:
         days = f"{local(window.start_utc).date()}..{local(window.end_utc).date() - ONE_DAY}"
         yield "Window", f"{days} in {result.time_zone}, which is [{window.start_utc}, {window.end_utc})"
-    if result.snapshot and result.cutoff:
+    others = [each for each in result.snapshots if "name" in each]
+    if len(result.snapshots) > 1 and not others:
+        yield "Snapshots", listing((each["snapshot"] for each in result.snapshots), 40)
+        if own := result.snapshots[-1].get("window"):
+            yield "Window", f"Each cutoff's own; the last is [{own['start_utc']}, {own['end_utc']})"
+    elif result.snapshot and result.cutoff:
         yield "Snapshot", result.snapshot
         yield "Cutoff", f"{result.cutoff} ({local(result.cutoff):%Y-%m-%d %H:%M:%S} in {result.time_zone})"
         sources = (
             f"{name} through {utc_text(c.through)} ({c.basis})" for name, c in result.completeness.items()
         )
         yield "Complete", listing(sources)
+    for each in others:
+        yield "Attached", f"{each['name']} is {each['snapshot']}, with the cutoff {each['cutoff']}"
     if result.scope:
         yield "Scope", scope_text(result.scope)
     if result.outcome is Outcome.REJECTED and result.error:

@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -67,6 +68,19 @@ def options(
     context.obj.folder = project
 
 
+def _refuse_repeated_options(command: Any, words: list[str]) -> None:
+    """The parser would silently keep the last value."""
+    context = typer.Context(command, **command.context_settings, resilient_parsing=True)
+    _, rest, met = command.make_parser(context).parse_args(list(words))
+    for option, times in Counter(met).items():
+        if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+            raise typer.BadParameter(
+                "it takes one value, and is given more than once.", param_hint=option.opts[0]
+            )
+    if rest and (inner := getattr(command, "commands", {}).get(rest[0])):
+        _refuse_repeated_options(inner, rest[1:])
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return 0 if its outcome is ok, 2 for wrong usage, and 1 otherwise."""
     own = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
@@ -75,7 +89,9 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with io_errors_explained():
             words = words or ([] if session.as_json else ["--help"])
-            reply = app(words, "stillframe", standalone_mode=False, obj=session)
+            root = typer.main.get_command(app)
+            _refuse_repeated_options(root, words)
+            reply = root.main(words, "stillframe", standalone_mode=False, obj=session)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "stillframe")
         message = f"{error.format_message()} See: {command} --help"

@@ -19,8 +19,19 @@ PANEL = "Ask"
 User = Annotated[str, typer.Option("--as", metavar="USER", help="A user of policy.yaml.")]
 Snapshot = Annotated[str | None, typer.Option(metavar="NAME", help="A snapshot. By default the newest.")]
 Cutoff = Annotated[str | None, typer.Option(metavar="TIME", help="A snapshot's exact cutoff, or its date.")]
+Cutoffs = Annotated[
+    str | None, typer.Option(metavar="FIRST..LAST", help="A series over these dates' cutoffs.")
+]
+Every = Annotated[str | None, typer.Option(metavar="day|week|month", help="The step of --cutoffs.")]
+Attach = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=CUTOFF", help="Also read that cutoff's or snapshot's tables, as NAME.TABLE."),
+]
 KnownAt = Annotated[str | None, typer.Option(metavar="TIME", help="Use the version that was current then.")]
-Window = Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="Local dates, both included.")]
+Window = Annotated[
+    str | None,
+    typer.Option(metavar="FIRST..LAST", help="Local dates, both included, or last-month and its like."),
+]
 Param = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The value of :NAME.")]
 Narrow = Annotated[
     list[str] | None,
@@ -43,19 +54,26 @@ def pairs_of(option: str, items: list[str] | None) -> dict[str, list[str]]:
     return pairs
 
 
+def _single_values(option: str, items: list[str] | None) -> dict[str, str]:
+    pairs = pairs_of(option, items)
+    for name, values in pairs.items():
+        if len(values) > 1:
+            raise typer.BadParameter(f"{name} is given twice, and it has one value.", param_hint=option)
+    return {name: value for name, (value,) in pairs.items()}
+
+
 def request_options(context: typer.Context) -> dict[str, Any]:
     from query_runtime.request import UntypedText
 
-    given, params = context.params, pairs_of("--param", context.params["param"])
-    for name, values in params.items():
-        if len(values) > 1:
-            raise typer.BadParameter(
-                f"{name} is given twice. A parameter has one value.", param_hint="--param"
-            )
+    given = context.params
     plain = ("user", "snapshot", "cutoff", "known_at", "window", "allow", "timeout", "max_rows", "explain")
     return {
         **{name: given[name] for name in plain},
-        "params": {name: UntypedText(value) for name, (value,) in params.items()},
+        "params": {
+            name: UntypedText(value) for name, value in _single_values("--param", given["param"]).items()
+        },
+        **{name: given[name] for name in ("cutoffs", "every") if name in given},
+        **({"attach": _single_values("--attach", given["attach"])} if given.get("attach") else {}),
         "narrow": pairs_of("--narrow", given["narrow"]),
     }
 
@@ -80,6 +98,9 @@ def query(
     user: User,
     snapshot: Snapshot = None,
     cutoff: Cutoff = None,
+    cutoffs: Cutoffs = None,
+    every: Every = None,
+    attach: Attach = None,
     known_at: KnownAt = None,
     window: Window = None,
     param: Param = None,
@@ -104,6 +125,8 @@ def report(
     user: User,
     snapshot: Snapshot = None,
     cutoff: Cutoff = None,
+    cutoffs: Cutoffs = None,
+    every: Every = None,
     known_at: KnownAt = None,
     window: Window = None,
     param: Param = None,

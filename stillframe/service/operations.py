@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictStr
 from query_runtime.ask.answer import Answer
 from query_runtime.ask.inquiry import AskRequest
 from query_runtime.context.result import Context
-from query_runtime.request import Request, Selection
+from query_runtime.request import QueryRequest, Selection, SeriesRequest
 from query_runtime.results import Replay, Result
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.model import Frozen
@@ -17,11 +17,11 @@ from stillframe.service import auditing, downloads, listings
 from stillframe.service.replies import AnyReply, Reply, for_a_stranger
 
 
-class Query(Request):
+class Query(QueryRequest):
     sql: StrictStr = Field(description="One SQLite SELECT.", examples=["SELECT 1"])
 
 
-class RunReport(Request):
+class RunReport(SeriesRequest):
     name: StrictStr = Field(description="The report's name.")
 
 

@@ -173,7 +173,7 @@ class ExpressionReader:
             raise unreadable(text, parsed)
         if args.get("db"):
             first = token_index(text, args["db"])
-            if fold(text.tokens[first].text) != "main":
+            if fold(text.tokens[first].text) not in self.statement.catalog.databases:
                 raise scopes.system_table(self.statement, first, last)
             return first, last
         return (token_index(text, args["table"]) if args.get("table") else last), last

@@ -86,7 +86,7 @@ class FromReader:
             start = text.opener[query.anchor]
             source = self._derived(query, start)
         if alias:
-            source.alias = text.tokens[token_index(text, alias.args.get("this"))].text
+            source.alias, source.database = text.tokens[token_index(text, alias.args.get("this"))].text, ""
         return source, start
 
     def _new_source(self, first: int) -> Source:
@@ -101,11 +101,13 @@ class FromReader:
         is_function = type(name) is exp.Anonymous
         index = token_index(text, name.args["this"] if is_function else name)
         first = token_index(text, database) if database else index
-        if is_function or (database and fold(text.tokens[first].text) != "main"):
+        if is_function or (database and fold(text.tokens[first].text) not in statement.catalog.databases):
             raise scopes.system_table(statement, first, index)
         source = self._new_source(first)
         source.alias = text.tokens[index].text
         self.fill_named(source, index)
+        if statement.catalog.attached and source.table:
+            source.database = fold(text.tokens[first].text) if database else "main"
         statement.budget.spend(10 + len(source.columns) // 10)
         return source
 

@@ -135,7 +135,7 @@ class _QueryReader:
         if not is_qualified and (cte := ctes.get(fold(self.text.tokens[index].text))):
             self._fill_from_cte(source, cte, outer)
             return
-        source.table_name = scopes.find_table(self.statement, index, ctes)
+        source.table_name = scopes.find_table(self.statement, source.first, index, ctes)
         source.table = self.statement.catalog.tables[source.table_name]
         source.columns = scopes.column_index(tuple(source.table.columns))
         self.statement.has_decimals |= source.table_name in self.statement.catalog.tables_with_decimals

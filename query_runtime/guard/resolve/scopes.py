@@ -53,15 +53,17 @@ def subquery_columns(names: Sequence[str]) -> Mapping[str, tuple[str, int]]:
     return columns
 
 
-def find_table(statement: Statement, index: int, cte_names: Iterable[str]) -> str:
-    """Return the catalog's name for the table at a token."""
+def find_table(statement: Statement, first: int, index: int, cte_names: Iterable[str]) -> str:
+    """Return the catalog's name for the table at a token. Its database may stand at `first`."""
     catalog, typed = statement.catalog, statement.text.tokens[index].text
+    if first != index and (database := fold(statement.text.tokens[first].text)) != "main":
+        typed = f"{database}.{typed}"
     if catalog not in _TABLES_BY_FOLDED_NAME:
         _TABLES_BY_FOLDED_NAME[catalog] = {fold(name): name for name in catalog.tables}
     folded = fold(typed)
     if name := _TABLES_BY_FOLDED_NAME[catalog].get(folded):
         return name
-    place = statement.text.excerpt(index, index)
+    place = statement.text.excerpt(first, index)
     granted = f"Your tables are: {listing(catalog.tables)}."
     known = (*catalog.contract.tables, *map(authorized_relation, catalog.contract.scope))
     if hidden := next((each for each in known if fold(each) == folded), None):
@@ -82,7 +84,7 @@ def system_table(statement: Statement, first: int, last: int) -> Rejected:
     return Rejected(
         "system_table",
         f"{statement.text.excerpt(first, last)} is a system table, a table-valued function or in another "
-        f"database. Read only your tables: {listing(statement.catalog.tables)}.",
+        f"database. Read only your tables: {listing(statement.catalog.tables)}. For another cutoff's, use `attach`.",
     )
 
 
@@ -132,6 +134,8 @@ def find_column(statement: Statement, scope: Scope, first: int, last: int) -> No
         statement.budget.spend(len(sources))
         if first != last:
             sources = sources_called(sources, tokens[last - 2].text)
+        if first < last - 2:
+            sources = [each for each in sources if each.database in ("", fold(tokens[first].text))]
         if node := column_among(statement, sources, folded, first, last):
             return node
         if first == last and (target := level.aliases.get(folded)):

@@ -63,7 +63,7 @@ class Probing:
 
 
 def column_text(source: Source, name: str) -> str:
-    return f"{quote(source.alias)}.{quote(name)}" if source.alias else quote(name)
+    return ".".join(map(quote, (*filter(None, (source.database, source.alias)), name)))
 
 
 def has_several_values(value: str) -> str:

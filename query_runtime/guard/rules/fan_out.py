@@ -121,7 +121,8 @@ def _rewrite(statement: Statement, one: Source, many: Source) -> str:
     ]
     if not (pairs and many.table):
         return "Join on whole keys, or first aggregate the other side in a CTE. If the join only filters, use EXISTS."
-    table, alias = name_text(many.table_name), name_text(many.alias)
+    table = ".".join(map(name_text, statement.catalog.attached.get(many.table_name, (many.table_name,))))
+    alias = name_text(many.alias)
     columns = ", ".join(dict.fromkeys(name_text(theirs.name) for _, theirs in pairs))
     equal = " AND ".join(
         f"{alias}.{name_text(theirs.name)} = {name_text(one.alias)}.{name_text(mine.name)}"

@@ -62,7 +62,10 @@ class _Finder:
         for one in self._ids(left) if others else ():
             self._statement.budget.spend(5 * len(others))
             for other in others:
-                if one.source is other.source or one.local.entity != other.local.entity:
+                if (
+                    one.source is other.source
+                    or len({self._statement.catalog.own_name(each.local.entity) for each in (one, other)}) > 1
+                ):
                     continue
                 pairs = list(enumerate(zip(one.local.within, other.local.within, strict=True)))
                 missing = [
@@ -136,7 +139,7 @@ class _Finder:
                     ", ".join(
                         f"{quote(column)} AS {name}" for column, name in zip(columns, names, strict=True)
                     ),
-                    quote(table),
+                    catalog.sql_name(table),
                 )
                 for table, columns in sorted(reads.items())
             ]
@@ -145,7 +148,7 @@ class _Finder:
         elif own := next((each for each in ids if each.source.table_name == each.local.entity), None):
             # The hidden part stays hidden: in its own table, the id then simply repeats.
             same = ", ".join(map(quote, reads[own.local.entity]))
-            sql = f"SELECT 1 FROM {quote(own.local.entity)} GROUP BY {same} HAVING count(*) > 1"
+            sql = f"SELECT 1 FROM {catalog.sql_name(own.local.entity)} GROUP BY {same} HAVING count(*) > 1"
             within, advice = "a column that you are not granted", "Narrow the request to one scope."
         else:
             return

@@ -42,16 +42,18 @@ def scope_gap(statement: Statement) -> Iterator[Finding]:
                 message = _message(statement, child, parent)
                 matched = [pair for pair in joined if pair in pairs]
                 yield (
-                    message if loss is Loss.DROPPED else TableTest(_orphans(child, parent, matched), message)
+                    message
+                    if loss is Loss.DROPPED
+                    else TableTest(_orphans(catalog, child, parent, matched), message)
                 )
 
 
-def _orphans(child: Source, parent: Source, pairs: list[tuple[str, str]]) -> str:
+def _orphans(catalog: Catalog, child: Source, parent: Source, pairs: list[tuple[str, str]]) -> str:
     own, theirs = ([quote(pair[side]) for pair in pairs] for side in (0, 1))
     filled = " AND ".join(f"{each} IS NOT NULL" for each in own)
     return (
-        f"SELECT {', '.join(own)} FROM {quote(child.table_name)} WHERE {filled} "
-        f"EXCEPT SELECT {', '.join(theirs)} FROM {quote(parent.table_name)}"
+        f"SELECT {', '.join(own)} FROM {catalog.sql_name(child.table_name)} WHERE {filled} "
+        f"EXCEPT SELECT {', '.join(theirs)} FROM {catalog.sql_name(parent.table_name)}"
     )
 
 

@@ -111,7 +111,7 @@ def _other_forms(statement: Statement, comparison: Node, one: Node, other: Node)
                 message = f"With this :{value.name}, {_format_message(statement, comparison, form)}"
                 if one.column and one.column.form:
                     yield ValueCheck(value.name, partial(_is_no_time, form), message)
-                    yield _rows_at_the_edge(one, f":{value.name}", message)._replace(
+                    yield _rows_at_the_edge(statement, one, f":{value.name}", message)._replace(
                         when=(value.name, expected)
                     )
                 else:
@@ -123,7 +123,9 @@ def _other_forms(statement: Statement, comparison: Node, one: Node, other: Node)
             elif _has_other_form(statement, value, expected):
                 message, text = _format_message(statement, comparison, form), constant_text(statement, value)
                 is_testable = one.column and one.column.form and text and not _is_no_time(form, text)
-                yield _rows_at_the_edge(one, literal(str(text)), message) if is_testable else message
+                yield (
+                    _rows_at_the_edge(statement, one, literal(str(text)), message) if is_testable else message
+                )
 
 
 def _is_no_time(form: str, value: Value) -> bool:
@@ -138,7 +140,7 @@ def _is_no_time(form: str, value: Value) -> bool:
     )
 
 
-def _rows_at_the_edge(column: Node, value: str, message: str) -> TableTest:
+def _rows_at_the_edge(statement: Statement, column: Node, value: str, message: str) -> TableTest:
     """Two forms of ISO text sort alike, but for the rows on the very day or second that the shorter one names."""
     assert column.source
     name, common = quote(column.name), f"min(length({quote(column.name)}), length({value}))"
@@ -146,7 +148,7 @@ def _rows_at_the_edge(column: Node, value: str, message: str) -> TableTest:
     other_separator = (
         f"substr({name}, 1, 10) = substr({value}, 1, 10) AND substr({name}, 11, 1) <> substr({value}, 11, 1)"
     )
-    table = quote(column.source.table_name)
+    table = statement.catalog.sql_name(column.source.table_name)
     return TableTest(
         f"SELECT 1 FROM {table} WHERE {name} NOT IN ('', {value}) AND ({starts} OR {other_separator})",
         message,
