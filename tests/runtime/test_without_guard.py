@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from query_runtime import gateway
+from query_runtime import answering
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.results import ResultColumn
 from snapshot_builder.extracts.granted_rows import GrantedRows
@@ -26,7 +26,7 @@ def unguarded(built, monkeypatch):
         reads = {name: tuple(table.columns) for name, table in catalog.tables.items()}
         return CheckedQuery(sql, reads, (ResultColumn(name="value"),), {}, (), ordered=False)
 
-    monkeypatch.setattr(gateway, "check_query", wave_through)
+    monkeypatch.setattr(answering, "check_query", wave_through)
     return built
 
 
