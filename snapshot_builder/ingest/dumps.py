@@ -70,6 +70,7 @@ class DumpAdmission:
         history: History,
         is_same: Callable[[Dump], bool],
         *,
+        is_part: bool = False,
         joins: bool = False,
         has_rows_beside: bool = False,
     ) -> tuple[list[Record], Status, Dump]:
@@ -83,9 +84,11 @@ class DumpAdmission:
         waiting = [
             r for r in history.open_rejections.values() if (r.source, r.as_of) == (draft.source, draft.as_of)
         ]
-        joins |= self.intent.adds or any(r.is_part and _is_its_file(r, draft) for r in waiting)
-        if parts and not joins and not any(old.as_of == draft.as_of for old in self.replaced):
-            raise self._another_dump(draft, parts, shown_as)
+        joins |= any(r.is_part and _is_its_file(r, draft) for r in waiting)
+        joins |= any(old.as_of == draft.as_of for old in self.replaced)
+        former = next((each for each in parts if draft.path and each.path == draft.path), None)
+        if parts and not self.intent.adds and (former or not joins):
+            raise self._another_dump(draft, parts, former, shown_as, is_part)
         dump = draft.model_copy(update={"id": f"d{history.next_delivery_number}"})
         settled = [
             Settlement(rejection=r.id) for r in waiting if _is_its_file(r, dump) or not (parts or r.is_part)
@@ -120,23 +123,23 @@ class DumpAdmission:
         refuse_remnants(verdicts, log.name, log.declared, history, self.intent, self.replaced)
         sizes = Counter(v.as_of for v in verdicts if self._is_part(v.staged.arrival.path or "", log))
         filled = {v.as_of for v in verdicts if v.staged.arrival.events.rows}
-        entry, earlier = list[Record](), set(history.dumps)
+        entry, earlier = list[Record](), {*history.dumps, *(old.id for old in self.replaced)}
         # Oldest first, so that each is compared with the dump before it however the files were named.
         for verdict in sorted(verdicts, key=lambda verdict: str(verdict.as_of)):
             arrival, as_of = verdict.staged.arrival, verdict.as_of
             assert as_of, "Only a database may lack a time."
-            verdict.is_part = sizes[as_of] > 1 and self._is_part(arrival.path or "", log)
-            begun = [each for each in history.dump_parts(log.name, as_of) if each.as_of == as_of]
+            is_part = sizes[as_of] > 1 and self._is_part(arrival.path or "", log)
+            begun = [
+                each for each in (*history.dump_parts(log.name, as_of), *self.replaced) if each.as_of == as_of
+            ]
             # Parts that come together make a dump. One that is there already takes more only if that is declared.
-            joins = log.declared.delivery == "append" or (
-                verdict.is_part and all(each.id not in earlier for each in begun)
-            )
+            verdict.is_part = is_part and all(each.id not in earlier for each in begun)
             own = {
                 name: getattr(arrival, name)
                 for name in Dump.model_fields.keys() & type(arrival).model_fields.keys()
             }
             draft = Dump(**own, as_of=as_of, tables={log.name: DumpedTable(rows=arrival.events)})
-            is_same = _Sameness(log, database, history, draft, verdict.is_part, not self.intent.as_of)
+            is_same = _Sameness(log, database, history, draft, is_part, not self.intent.as_of)
             is_known = any(
                 each.sha256 == draft.sha256 and is_same(each)
                 for each in history.files_of(log.name)
@@ -150,8 +153,9 @@ class DumpAdmission:
                         verdict.staged.path,
                         history,
                         is_same,
-                        joins=joins,
-                        has_rows_beside=verdict.is_part and as_of in filled,
+                        is_part=is_part,
+                        joins=verdict.is_part or log.declared.delivery == "append",
+                        has_rows_beside=is_part and as_of in filled,
                     )
                 except Rejected as error:
                     verdict.refuse(error.code, error.message)
@@ -177,16 +181,29 @@ class DumpAdmission:
             not is_named_for_its_time or _PART.search(name) or log.declared.delivery or log.declared.path
         )
 
-    def _another_dump(self, draft: Dump, parts: Sequence[Dump], shown_as: object) -> Rejected:
-        stamp = time.utc_text(draft.as_of)
+    def _another_dump(
+        self, draft: Dump, parts: Sequence[Dump], former: Dump | None, shown_as: object, is_part: bool
+    ) -> Rejected:
+        """`former` is the part that had the file's path."""
+        stamp, again = time.utc_text(draft.as_of), self.intent.command
         dated = [] if self.intent.as_of else ["--as-of", stamp]
-        mends = [
-            "If it was taken at another time, state that one. If this is the whole dump, run: "
-            + self.intent.command(shown_as, *dated, *replacing(each.id for each in parts))
-        ]
+        whole, mends = [*dated, *replacing(each.id for each in parts)], []
+        if former and parts[1:]:
+            mends.append(
+                f"If it corrects that one part, run: {again(shown_as, *dated, '--replaces', former.id)}"
+            )
+        mends.append(
+            "If it was taken at another time, state that one. "
+            + (
+                f"If it belongs to a new dump, give all of that: {again('FILES', *whole)}"
+                if is_part or mends
+                else f"If this is the whole dump, run: {again(shown_as, *whole)}"
+            )
+        )
         if draft.sha256:
-            mends.append(f"If it is a further part, run: {self.intent.command(shown_as, *dated, '--adds')}")
-            mends += ["If it corrects one part, give --replaces with that part alone."] if parts[1:] else []
+            mends.append(f"If it is a further part, run: {again(shown_as, *dated, '--adds')}")
+        if parts[1:] and not former:
+            mends.append("If it corrects one part, give --replaces with that part alone.")
         names = listing(f"{each.name} ({each.id})" for each in parts)
         problem = f"The source {draft.source} already has a different dump as of {stamp}: {names}."
         return Rejected("another_dump", "\n".join([problem, *mends]))

@@ -108,7 +108,7 @@ class Rejection(Arrival):
     blocks_after: Instant | None = None
     # For a dump, the time that it was stated to be as of.
     as_of: Instant | None = None
-    # It came as one of a dump's several files.
+    # It came as one of the several files of a new dump, which awaits it.
     is_part: bool = False
 
 

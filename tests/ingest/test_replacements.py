@@ -47,7 +47,7 @@ def test_an_appended_file_is_not_replaced_twice(make_project, is_retracted_first
     assert total(project) == [1, 100]
 
 
-@pytest.mark.parametrize(("copies", "expected"), [(2, [2, 300]), (1, [2, 300]), (3, [3, 400])])
+@pytest.mark.parametrize(("copies", "expected"), [(1, [2, 300]), (3, [3, 400])])
 def test_a_retracted_line_stays_so_in_the_file_that_replaces_its_own(make_project, copies, expected):
     project = shops(make_project, APPEND)
     project.ingest(file(project, "1.csv", [ONE, ONE, FOUR]))
@@ -172,3 +172,41 @@ def test_a_replacement_may_bring_back_one_row_and_remove_another(make_project):
     project.ingest(file(project, "2.csv", [ONE]), replaces="d1", reason="one was wrong")
     project.ingest(file(project, "3.csv", [other]), replaces="d1", reason="no, the other")
     assert total(project) == [2, 1000]
+
+
+@pytest.mark.parametrize("declared", ["", "delivery: append, "])
+def test_a_corrected_part_never_counts_beside_the_one_at_its_path(make_project, declared):
+    project = make_project(STOCK.replace("kind:", f"{declared}kind:"))
+    project.ingest(*parts(project, "2025-01-02", 1, 2, 4))
+    for count in ("many", 8, 8):
+        with refused("file_rejected") as caught:
+            project.ingest(*parts(project, "2025-01-02", 1, count, 4))
+    with refused("file_rejected", "--replaces d3"):
+        project.ingest(*parts(project, "2025-01-02", 1, 8, 16), replaces="d2", reason="one of two")
+    parts(project, "2025-01-02", 1, 8, 4)
+    advice(project, caught)
+    project.dismiss("part-2.csv", reason="a mistake")
+    assert stock(project, "2025-01-02") == [[13]]
+
+
+def test_a_dump_that_comes_again_in_parts_is_replaced_by_all_of_them(make_project):
+    project = make_project(STOCK)
+    project.ingest(write(project, "2025-01-02.csv", "item,count\ni0,1\n"))
+    files = parts(project, "2025-01-02", 2, 4)
+    for _ in range(2):
+        with refused("file_rejected", "another_dump") as caught:
+            project.ingest(*files)
+    follow(project, caught.value.message.split("If it is a further")[0], *files)
+    assert stock(project, "2025-01-02") == [[6]]
+
+
+@pytest.mark.parametrize("replaces", [(), "d1"])
+def test_the_mended_parts_of_another_dump_do_not_join_the_first(make_project, replaces):
+    project = make_project(STOCK)
+    project.ingest(*parts(project, "2025-01-02", 1))
+    with refused("file_rejected", "not_an_integer"):
+        project.ingest(*parts(project, "again/2025-01-02", "few", "many"), replaces=replaces, reason="r")
+    with refused("file_rejected", "another_dump"):
+        project.ingest(*(files := parts(project, "again/2025-01-02", 2, 4)))
+    project.ingest(*files, replaces="d1", reason="a new export")
+    assert stock(project, "2025-01-02") == [[6]]

@@ -114,11 +114,19 @@ def events_after(project, *files, **options):
         return database.execute(f"FROM ({rows}) ORDER BY id").fetchall()
 
 
-@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "xlsx", "times", "changes"])
-@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 5), marks=pytest.mark.heavy)], ids=str)
+@pytest.mark.parametrize(
+    ("form", "seeds"),
+    [
+        *((form, 1) for form in ("csv", "parquet", "changes")),
+        *(
+            pytest.param(form, 4, marks=pytest.mark.heavy)
+            for form in ("csv", "jsonl", "parquet", "xlsx", "times", "changes")
+        ),
+    ],
+)
 def test_stored_cells_read_as_their_file_does(form, seeds, tmp_path):
     compared = 0
-    for seed in seeds:
+    for seed in range(seeds):
         rng = random.Random(f"{form} {seed}")
         rows, kept = spelt(rng, form), None
         readings = {"at": TIMES[1], "seen": TIMES[1], "number": NUMBERS[4], "flag": READINGS["flag"][0]}
