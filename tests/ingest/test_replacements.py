@@ -33,7 +33,7 @@ def take(project):
     return [each.status for each in Inbox(project).take(*project.contract().sources, settle_seconds=0)]
 
 
-@pytest.mark.parametrize("is_retracted_first", [False, True])
+@pytest.mark.parametrize("is_retracted_first", [False, pytest.param(True, marks=pytest.mark.heavy)])
 def test_an_appended_file_is_not_replaced_twice(make_project, is_retracted_first):
     project = shops(make_project, APPEND)
     project.ingest(first := file(project, "first.csv", [ONE]))
@@ -47,7 +47,9 @@ def test_an_appended_file_is_not_replaced_twice(make_project, is_retracted_first
     assert total(project) == [1, 100]
 
 
-@pytest.mark.parametrize(("copies", "expected"), [(1, [2, 300]), (3, [3, 400])])
+@pytest.mark.parametrize(
+    ("copies", "expected"), [pytest.param(1, [2, 300], marks=pytest.mark.heavy), (3, [3, 400])]
+)
 def test_a_retracted_line_stays_so_in_the_file_that_replaces_its_own(make_project, copies, expected):
     project = shops(make_project, APPEND)
     project.ingest(file(project, "1.csv", [ONE, ONE, FOUR]))
@@ -57,7 +59,9 @@ def test_a_retracted_line_stays_so_in_the_file_that_replaces_its_own(make_projec
     assert total(project) == expected
 
 
-@pytest.mark.parametrize(("choice", "expected"), [(0, [2, 300]), (1, [3, 400])])
+@pytest.mark.parametrize(
+    ("choice", "expected"), [(0, [2, 300]), pytest.param(1, [3, 400], marks=pytest.mark.heavy)]
+)
 def test_a_file_that_grows_in_the_inbox_does_not_count_twice(make_project, choice, expected):
     project = shops(make_project, APPEND)
     path = file(project, "inbox/till.csv", [ONE])
@@ -74,7 +78,7 @@ def test_a_file_that_grows_in_the_inbox_does_not_count_twice(make_project, choic
     assert take(project) == ["accepted"]
 
 
-@pytest.mark.parametrize("declared", [APPEND, "id: receipt"])
+@pytest.mark.parametrize("declared", [APPEND, pytest.param("id: receipt", marks=pytest.mark.heavy)])
 def test_a_refused_file_stays_out_beside_its_correction(make_project, declared):
     project = shops(make_project, declared)
     file(project, "inbox/1.csv", [ONE.replace("1.00", "€1.00")])
@@ -174,7 +178,7 @@ def test_a_replacement_may_bring_back_one_row_and_remove_another(make_project):
     assert total(project) == [2, 1000]
 
 
-@pytest.mark.parametrize("declared", ["", "delivery: append, "])
+@pytest.mark.parametrize("declared", ["", pytest.param("delivery: append, ", marks=pytest.mark.heavy)])
 def test_a_corrected_part_never_counts_beside_the_one_at_its_path(make_project, declared):
     project = make_project(STOCK.replace("kind:", f"{declared}kind:"))
     project.ingest(*parts(project, "2025-01-02", 1, 2, 4))
@@ -200,7 +204,7 @@ def test_a_dump_that_comes_again_in_parts_is_replaced_by_all_of_them(make_projec
     assert stock(project, "2025-01-02") == [[6]]
 
 
-@pytest.mark.parametrize("replaces", [(), "d1"])
+@pytest.mark.parametrize("replaces", [(), pytest.param("d1", marks=pytest.mark.heavy)])
 def test_the_mended_parts_of_another_dump_do_not_join_the_first(make_project, replaces):
     project = make_project(STOCK)
     project.ingest(*parts(project, "2025-01-02", 1))

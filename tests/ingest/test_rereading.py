@@ -117,7 +117,7 @@ def events_after(project, *files, **options):
 @pytest.mark.parametrize(
     ("form", "seeds"),
     [
-        *((form, 1) for form in ("csv", "parquet", "changes")),
+        ("csv", 1),
         *(
             pytest.param(form, 4, marks=pytest.mark.heavy)
             for form in ("csv", "jsonl", "parquet", "xlsx", "times", "changes")

@@ -176,6 +176,7 @@ def test_an_operators_dagster_settings_keep_telemetry_off(orders):
     assert settings.count("telemetry") == 1
 
 
+@pytest.mark.heavy
 def test_the_sensor_goes_on_once_an_edit_is_decided(make_project, instance, monkeypatch):
     monkeypatch.setattr("pipelines.automation._RETRY_INGEST_SECONDS", 10**12)
     project = shops(make_project, "delivery: append")
