@@ -32,6 +32,7 @@ from query_runtime.guard.rules.number_as_text import number_as_text
 from query_runtime.guard.rules.partial_key import partial_key
 from query_runtime.guard.rules.scope_gap import scope_gap
 from query_runtime.guard.rules.self_comparison import self_comparison
+from query_runtime.guard.rules.text_as_number import text_as_number
 from query_runtime.guard.rules.timestamp_format import timestamp_format
 from query_runtime.guard.rules.unknown_as_zero import unknown_as_zero
 from query_runtime.guard.rules.unlisted_value import unlisted_value
@@ -54,6 +55,7 @@ WRONG_ANSWER_RULES: tuple[Rule, ...] = (
     partial_key,
     timestamp_format,
     number_as_text,
+    text_as_number,
     utc_calendar,
     unlisted_value,
     null_comparison,

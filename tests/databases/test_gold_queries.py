@@ -25,8 +25,11 @@ LEFT_OPEN = {
     "SELECT T2.id ,  T2.name FROM death AS T1 JOIN ship AS t2 ON T1.caused_by_ship_id  =  T2.id "
     "GROUP BY T2.id ORDER BY count(*) DESC LIMIT 1": "Two ships tie, with three records each.",
 }
-# Those that the guard stops, with the rule. The first averages years, and the second shows any one id of a group.
+# Those that the guard stops. They average the text 'null' as zero, average years, or show any one id of a group.
 STOPPED = {
+    "SELECT avg(mpg) FROM CARS_DATA WHERE Cylinders  =  4;": ["text_as_number"],
+    "SELECT avg(horsepower) FROM CARS_DATA WHERE YEAR  <  1980;": ["text_as_number"],
+    "select avg(horsepower) from cars_data where year  <  1980;": ["text_as_number"],
     "SELECT avg(transcript_date) FROM Transcripts": ["timestamp_format"],
     "SELECT id FROM tv_channel GROUP BY country HAVING count(*)  >  2": ["arbitrary_row"],
 }

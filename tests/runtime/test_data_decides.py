@@ -18,12 +18,15 @@ CREATE TABLE lines (order_id INTEGER, sku TEXT, qty INTEGER, packs INTEGER, PRIM
 INSERT INTO lines VALUES (1, 'a', 4, 2), (1, 'b', 6, 3), (2, 'a', 3, 3), (3, 'a', 5, 2), (3, 'b', 1, 1);
 CREATE TABLE prices (sku TEXT, cents INTEGER);
 INSERT INTO prices VALUES ('a', 100), ('b', 250);
+CREATE TABLE quotes (id INTEGER, price TEXT);
+INSERT INTO quotes VALUES (1, '3.50'), (2, '-2'), (3, '1,250.00');
 CREATE TABLE returns (order_id INTEGER, note TEXT);
 INSERT INTO returns VALUES (1, 'late'), (NULL, 'unknown')
 """
 JOINED = "FROM orders o JOIN lines l ON l.order_id = o.id"
 # A rule, a query that breaks it on this data, and a neighbour that does not.
 CASES = [
+    ("text_as_number", "SELECT sum(price) FROM quotes", "SELECT avg(price * 2) FROM quotes WHERE id < 3"),
     ("fan_out", f"SELECT sum(freight) {JOINED}", f"SELECT sum(freight) {JOINED} WHERE o.id > 1"),
     (
         "fan_out",
