@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import builds, extracts, others, queries, sharding
+from benchmarks import builds, extracts, others, queries, series, sharding
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
 
@@ -15,6 +15,7 @@ PARTS = {
     "storage": builds.storage,
     "extracts": extracts.cold_extracts,
     "queries": queries.requests,
+    "series": series.cold_series,
     "others": others.everything_else,
     "tenfold": builds.tenfold,
     "sharding": sharding.cost_of_sharding,

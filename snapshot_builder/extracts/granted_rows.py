@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.table_files import scope_columns, stored_columns
 from snapshot_builder.engine.threads import in_parallel
-from snapshot_builder.extracts.parts import Bound, Parts
+from snapshot_builder.extracts.parts import Bound, Parts, Selected
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Grant, Values
 from snapshot_builder.spec.manifest import Part, ScopeValue, Snapshot
@@ -64,15 +64,22 @@ class GrantedRows:
         file = self._stored.removed
         removed = self._parts.removed_positions(file) if file and self._candidates else {}
 
-        def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table | None:
+        def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table:
             if deadline:
                 deadline.check("cutting the extract")
             index, part, grants = work
             gone = [each[index] for each in (removed, self._withheld) if index in each]
-            return self._read_part(part, grants, gone, columns)
+            within = tuple(tuple(_within(grant, part)) for grant in grants)
+            key = (part.sha256, *self._scope.values(), within, *columns)
+            rows, positions = self._parts.selected(deadline, key, lambda: self._select(part, within, columns))
+            if not (gone and rows.num_rows):
+                return rows
+            # Each of these has a value at the positions that are gone.
+            marks = (pc.inverse_permutation(each, max_index=part.rows - 1) for each in gone)
+            return rows.filter(reduce(pc.and_, (pc.is_null(each).take(positions) for each in marks)))
 
         found = map(read_part, self._candidates) if self.is_few else in_parallel(read_part, self._candidates)
-        if tables := [rows for rows in found if rows is not None]:
+        if tables := [rows for rows in found if rows.num_rows]:
             return pa.concat_tables(tables)
         return pa.schema([(name, self._types[name]) for name in columns]).empty_table()
 
@@ -87,9 +94,7 @@ class GrantedRows:
         firsts = numbered.group_by(numbered.column_names[:-1], use_threads=False).aggregate([("row", "min")])
         return copies.select(columns).take(firsts["row_min"])
 
-    def _read_part(
-        self, part: Part, grants: list[list[Values]], gone: Sequence[pa.Array], columns: Sequence[str]
-    ) -> pa.Table | None:
+    def _select(self, part: Part, grants: Sequence[Sequence[Values]], columns: Sequence[str]) -> Selected:
         opened = self._parts.open(part, self._scope_positions)
         needed = [
             index
@@ -97,23 +102,22 @@ class GrantedRows:
             if any(_may_hold(grant, *bound) for grant in grants)
         ]
         if not needed:
-            return None
+            return Selected(pa.table({}), pa.array([], pa.int64()))
         names = list(self._scope.values())
         rows = opened.read(range(needed[0], needed[-1] + 1), list(dict.fromkeys([*columns, *names])))
         wanted = None
         for grant in grants:
             matches = [
                 pc.is_in(rows[name], pa.array(values, self._types[name]))
-                for name, values in zip(names, _within(grant, part), strict=True)
+                for name, values in zip(names, grant, strict=True)
                 if values != EVERYTHING
             ]
             match = reduce(pc.and_, matches) if matches else pa.repeat(True, rows.num_rows)
             wanted = match if wanted is None else pc.or_(wanted, match)
-        for positions in gone:
-            # The result has a value at each position that is gone.
-            marked = pc.inverse_permutation(positions, max_index=part.rows - 1)
-            wanted = pc.and_(wanted, pc.is_null(marked.slice(opened.starts[needed[0]], rows.num_rows)))
-        return rows.select(columns).filter(wanted)
+        start = opened.starts[needed[0]]
+        return Selected(
+            rows.select(columns).filter(wanted), pc.filter(pa.arange(start, start + rows.num_rows), wanted)
+        )
 
 
 def _within(grant: Sequence[Values], part: Part) -> list[Values]:

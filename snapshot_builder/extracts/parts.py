@@ -4,7 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.table_files import PART, POSITION
+from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.manifest import Part, ScopeValue, StoredFile
 from snapshot_builder.store.objects import Objects
 
@@ -21,6 +23,15 @@ Bound = Sequence[ScopeValue | None] | None
 _KEPT_BYTES = 128 * 2**20
 # Parsed, a footer takes about this much for each column of each row group.
 _BYTES_PER_CHUNK = 1024
+# Beyond these, loading the rows into SQLite costs far more than selecting them again.
+_FEW_ROWS = 4096
+_MOST_SELECTED = 256
+
+
+class Selected(NamedTuple):
+    rows: pa.Table
+    # Where in their part they stand.
+    positions: pa.Array
 
 
 class OpenPart:
@@ -48,6 +59,7 @@ class Parts:
         self._lock = threading.Lock()
         self._kept: OrderedDict[object, tuple[object, int]] = OrderedDict()
         self._kept_bytes = 0
+        self._of_requests: WeakKeyDictionary[Deadline, dict[object, Selected]] = WeakKeyDictionary()
 
     def open(self, part: Part, scope_positions: Sequence[int]) -> OpenPart:
         def load() -> tuple[OpenPart, int]:
@@ -55,6 +67,17 @@ class Parts:
             return opened, opened.size_bytes
 
         return self._get((part.sha256, *scope_positions), load)
+
+    def selected(self, request: Deadline | None, key: object, select: Callable[[], Selected]) -> Selected:
+        """Select from a part once in a request, whose snapshots may share it. Its deadline stands for it."""
+        with self._lock:
+            known = {} if request is None else self._of_requests.setdefault(request, {})
+        if key in known:
+            return known[key]
+        found = select()
+        if found.rows.num_rows <= _FEW_ROWS and len(known) < _MOST_SELECTED:
+            known[key] = found
+        return found
 
     def removed_positions(self, file: StoredFile) -> dict[int, pa.Array]:
         """Map the index of each part to the positions in it that no longer hold."""

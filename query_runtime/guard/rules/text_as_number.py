@@ -18,7 +18,8 @@ def text_as_number(statement: Statement) -> Iterator[Finding]:
     for node in statement.nodes:
         is_call = node.op == "call" and (node.name in SUMS or node.name in ("abs", "round", "median"))
         for operand in node.args[:1] if is_call else node.args if node.op in ARITHMETIC else ():
-            if operand.facts.type not in ("text", None):
+            # A time is left to timestamp_format.
+            if operand.facts.type not in ("text", None) or operand.facts.form:
                 continue
             columns = (each for each in alternatives(statement, operand) if each.column)
             if text := next((each for each in columns if each.facts.type in ("text", None)), None):
