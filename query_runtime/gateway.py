@@ -93,6 +93,10 @@ class Gateway:
             trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
             self._run_again(trail, record, against, lambda each: self._view(policy, today, user, each, {}))
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
+        if record and not same and trail.rows is not None:
+            trail.notices += replay.erasure_notices(
+                record, [trail.snapshot, *(each.snapshot for each in trail.parts)]
+            )
         model = record.model if record and not record.report else None
         return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
 

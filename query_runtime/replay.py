@@ -8,11 +8,13 @@ from query_runtime.audit.record import AuditRecord
 from query_runtime.catalog import Catalog
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.ports import SnapshotFinder
+from query_runtime.results import Notice
 from query_runtime.review import Reader
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant, Withholding, covers, holds
 from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.words import FILLER
 
 
 def replayable(record: AuditRecord | None, query_id: str, reader: Reader) -> AuditRecord:
@@ -27,7 +29,23 @@ def replayable(record: AuditRecord | None, query_id: str, reader: Reader) -> Aud
         raise Invalid("nothing_to_replay", f"That request {what}, so it has no rows to replay.")
     if record.sql is None:
         raise Invalid("nothing_to_replay", f"That is a replay. Replay its original, {record.replay_of}.")
+    if record.erased and 2 * FILLER in repr([record.sql, record.parameters, record.grants, record.parts]):
+        raise MissingData(
+            "erased",
+            "That request was changed by an erasure: it named an erased value, so it cannot run again.",
+        )
     return record
+
+
+def erasure_notices(record: AuditRecord, snapshots: Iterable[Snapshot | None]) -> list[Notice]:
+    """For a replay whose rows differ from the first answer's."""
+    recorded = {record.manifest_sha256, *(part.get("manifest_sha256") for part in record.parts or ())}
+    if not any(each and recorded.intersection(each.former_manifests) for each in snapshots):
+        return []
+    message = (
+        "This answer was changed by an erasure: personal values have since been removed from its snapshot."
+    )
+    return [Notice(code="erased", message=message)]
 
 
 def snapshot_for(snapshots: SnapshotFinder, record: AuditRecord, against: str | None) -> Snapshot:
@@ -53,7 +71,7 @@ def snapshot_for(snapshots: SnapshotFinder, record: AuditRecord, against: str | 
 
 def recorded_access(record: AuditRecord, snapshot: Snapshot, granted: Catalog) -> Access:
     """Rows that were withheld then stay so, and so do those that have since left the caller's scope."""
-    if snapshot.manifest_sha256 != record.manifest_sha256:
+    if record.manifest_sha256 not in (snapshot.manifest_sha256, *snapshot.former_manifests):
         raise MissingData(
             "other_snapshot", f"This store's {record.snapshot} is not the snapshot that the request ran on."
         )

@@ -24,6 +24,7 @@ from snapshot_builder.spec.time import parse_days, utc_text
 from snapshot_builder.store.readings import read_otherwise
 from snapshot_builder.store.snapshots import Snapshots, by_name
 from snapshot_builder.store.store import Store, open_storage
+from stillframe.erasure.local_copies import LocalCopies
 from stillframe.project_files import ProjectFiles
 from stillframe.witness import AuditWitness
 
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from snapshot_builder.spec.fingerprints import Closure
     from snapshot_builder.spec.manifest import Fingerprint
     from snapshot_builder.store.records import Loss
+    from stillframe.erasure.receipt import ErasureReceipt
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -98,7 +100,8 @@ class Project:
         self.files = ProjectFiles(self.folder)
         disk, storage = open_storage(self.folder, self.state, self.settings)
         self.audit = AuditLog(self.state / "audit", storage if storage.is_shared else None)
-        self._witness = self.audit.counterpart = AuditWitness(self.audit, disk, storage)
+        self._copies = LocalCopies(self.state, self.audit)
+        self._witness = self.audit.counterpart = AuditWitness(self.audit, disk, storage, self._copies.follow)
         self.store = Store(disk, storage, self._witness)
         self.snapshots = Snapshots(self.store, self.restore, self._fingerprints)
         limits = self.settings.limits
@@ -296,6 +299,22 @@ class Project:
         from snapshot_builder.history.withdraw import withdraw
 
         return withdraw(self.store, name, reason)
+
+    def erase(
+        self,
+        subject: str | None = None,
+        *ids: str | int | Iterable[str | int],
+        reason: str,
+        apply: bool = False,
+        field: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "ErasureReceipt":
+        """Show or erase some people's personal values, or all of a `field` that is now masked or dropped."""
+        from stillframe.erasure.erase import Eraser
+
+        listed = [id for each in ids for id in ([each] if isinstance(each, str | int) else each)]
+        eraser = Eraser(self.store, self.contract(), self.audit, self._copies, self.state)
+        return eraser.erase(subject, listed, field, reason, apply, progress)
 
     def closed_tables(self) -> dict[str, Mapping[str, "Closure"]]:
         """By snapshot, the tables that edits of the contract have closed."""

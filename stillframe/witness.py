@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from query_runtime.audit.log import AuditLog
 from query_runtime.audit.record import AuditRecord
+from query_runtime.audit.redaction import Patches
 from snapshot_builder.spec.durable import open_private, sync, write_all
 from snapshot_builder.spec.errors import Invalid, MissingData, command, listing
 from snapshot_builder.spec.fingerprints import digest_of
@@ -39,7 +40,11 @@ class Sighting(NamedTuple):
 class AuditWitness:
     """Thread-safe."""
 
-    def __init__(self, audit: AuditLog, disk: Disk, storage: Storage) -> None:
+    def __init__(
+        self, audit: AuditLog, disk: Disk, storage: Storage, follow: Callable[[History], None]
+    ) -> None:
+        """`follow` is told of each state of the journal that is confirmed."""
+        self._follow = follow
         self._disk, self._storage = disk, storage
         self._audit = audit
         self._path = audit.folder / _NOTES
@@ -74,6 +79,10 @@ class AuditWitness:
             self._noted = max(filter(None, [self._noted, *heads]), key=_position, default=None)
             if history.head and history.position > _position(self._noted):
                 self._note(history, history.head)
+        self._follow(history)
+
+    def erasures(self) -> list[Patches]:
+        return [each.replaced.audit for each in self._as_stored().journal.history().erasures]
 
     def vouched_tips(self) -> set[str]:
         history = self._as_stored().journal.history()
@@ -115,7 +124,9 @@ class AuditWitness:
 
     def _lost(self, seen: Iterable[Sighting], history: History) -> list[Sighting]:
         known = {mark for loss in history.losses for mark in loss.journal_marks}
-        known.update(each.manifest for each in history.publications.values())
+        known.update(
+            m for each in history.publications.values() for m in (each.manifest, *each.former_manifests)
+        )
         origin = (history.head or "").partition(":")[0]
         return [
             each

@@ -16,6 +16,8 @@ SUFFIX = ".jsonl"
 # In a shared store, a second continuation of one chain has this and a suffix after the chain's name.
 COPY_MARK = "-"
 _START = b'{"digest":"%b",'
+# How a line starts once an erasure has rewritten it. Only `verify` can check it, against the journal.
+ERASED_START = b'{"erased":"'
 _START_BYTES = len(_START % (b"0" * 64))
 
 
@@ -24,6 +26,7 @@ class Link(NamedTuple):
     number: int
     previous: str
     record: dict[str, Any]
+    is_erased: bool = False
 
 
 def chain_paths(folder: Path) -> list[Path]:
@@ -47,14 +50,20 @@ def make_line(number: int, previous: str, record: bytes) -> tuple[str, bytes]:
 def read_link(line: bytes) -> Link | None:
     """Return what a line holds, or None if it fails its digest or is no record."""
     rest = line[_START_BYTES:].removesuffix(b"\n")
-    if line[:_START_BYTES] != _START % hashlib.sha256(rest).hexdigest().encode():
+    is_erased = line.startswith(ERASED_START)
+    if not is_erased and line[:_START_BYTES] != _START % hashlib.sha256(rest).hexdigest().encode():
         return None
     try:
-        link = Link(**json.loads(line))
+        fields = json.loads(line)
+        link = Link(fields.pop("erased" if is_erased else "digest"), **fields, is_erased=is_erased)
         found = (link.number, link.previous, link.record["query_id"], link.record["user"])
     except (ValueError, TypeError, KeyError):
         return None
     return link if tuple(map(type, found)) == (int, str, str, str) else None
+
+
+def stated_digest(line: bytes) -> str:
+    return line[len(ERASED_START) : len(ERASED_START) + 64].decode(errors="replace")
 
 
 def lines_from(file: BinaryIO, offset: int) -> Iterator[tuple[int, bytes]]:

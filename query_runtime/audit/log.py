@@ -3,8 +3,8 @@
 import json
 import os
 import threading
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, nullcontext, suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -17,10 +17,12 @@ from query_runtime.audit.head import Tip, tip_text
 from query_runtime.audit.index import Filter, newest_links
 from query_runtime.audit.listing import Listing
 from query_runtime.audit.record import AuditRecord
+from query_runtime.audit.redaction import Patches, patch_attachments, patch_chain, patches_for
 from query_runtime.audit.verification import Problem, Verification, verify_log
 from query_runtime.audit.writer import ChainWriter, take_chain
 from snapshot_builder.spec.durable import sync
 from snapshot_builder.spec.errors import Invalid, NotCompleted
+from snapshot_builder.spec.words import Words
 
 if TYPE_CHECKING:
     from query_runtime.audit.sharing import SharedStore
@@ -34,6 +36,9 @@ class Counterpart(Protocol):
     """The store's journal. It and the log vouch for each other's heads."""
 
     def vouched_tips(self) -> Iterable[str]: ...
+
+    def erasures(self) -> Sequence[Patches]:
+        """Say how each erasure has rewritten records, oldest first."""
 
     def loss(self) -> str | None:
         """Say what the journal has lost, if anything."""
@@ -99,15 +104,40 @@ class AuditLog:
     def verify(self, head: str | None = None) -> Verification:
         """Check the whole log, also against the journal, and that all which an earlier head covered is there."""
         vouched = self.counterpart.vouched_tips() if self.counterpart else ()
+        erasures = self.counterpart.erasures() if self.counterpart else ()
         chains = self._chains()
         found = verify_log(
-            chains, self._attachments, head, vouched, self._sharing.lost_or_changed() if self._sharing else ()
+            chains,
+            self._attachments,
+            head,
+            vouched,
+            self._sharing.lost_or_changed(erasures) if self._sharing else (),
+            {digest for each in erasures for digest, _ in each.values()},
         )
         if self.counterpart and (loss := self.counterpart.loss()):
             found.problems.append(
                 Problem(code="journal_truncated", file="journal", record=None, message=loss)
             )
         return found
+
+    def patches_for(self, words: Words, ids: Collection[str]) -> Patches:
+        """Work out how to take erased values out of every record, also those of other machines."""
+        self._chains()
+        return patches_for(self._every_copy(), self._attachments, words, ids)
+
+    def redact(self, erasures: Sequence[Patches]) -> None:
+        """Rewrite this folder's records. It may be repeated, and no writer has to stop."""
+        if any(erasures):
+            with self._sharing.alone() if self._sharing else nullcontext():
+                replaced = patch_attachments(self._attachments, erasures)
+                for path in self._every_copy():
+                    patch_chain(path, erasures)
+                for digest in replaced:
+                    self._attachments.path(digest).unlink(missing_ok=True)
+
+    def redact_shared(self, erasures: Sequence[Patches], scratch: Path) -> None:
+        if self._sharing and any(erasures):
+            self._sharing.redact(erasures, scratch)
 
     def send(self) -> int:
         """Send the shared store every record here that it lacks, whoever wrote it. Return the bytes."""
@@ -132,6 +162,9 @@ class AuditLog:
             self._sharing.fetch()
         return self._sharing.chains()
 
+    def _every_copy(self) -> list[Path]:
+        return [path for each in (self.folder, *self.folder.glob("others/*")) for path in chain_paths(each)]
+
     def _usable_writer(self) -> ChainWriter:
         if self._writer is None or not self._writer.is_usable:
             if self._writer is not None:
@@ -149,7 +182,9 @@ class AuditLog:
 
         def decode(link: Link) -> AuditRecord | None:
             with suppress(FileNotFoundError):
-                return decode_record(link.record, read_attachment)
+                return decode_record(
+                    link.record | ({"erased": True} if link.is_erased else {}), read_attachment
+                )
             return None
 
         return Listing(paths, wanted, cursor, decode)

@@ -12,7 +12,7 @@ from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
 
 FORMAT = 2
-Kind = Literal["query", "report", "ask", "replay", "extract", "feedback", "diff", "build"]
+Kind = Literal["query", "report", "ask", "replay", "extract", "feedback", "diff", "build", "erasure"]
 
 
 class AuditRecord(Frozen):
@@ -61,6 +61,8 @@ class AuditRecord(Frozen):
     author_snapshot: str | None = None
     # Never stored: set on the copy that a reader gets who may not read its words.
     words_withheld: bool | None = None
+    # Never stored: set if an erasure has blanked some of its words.
+    erased: bool | None = None
 
     snapshot: str | None = None
     cutoff: str | None = None

@@ -21,6 +21,7 @@ from typing import NamedTuple, Protocol
 from query_runtime.audit.attachments import Attachments
 from query_runtime.audit.chain import COPY_MARK, SUFFIX, chain_paths
 from query_runtime.audit.index import bring_up_to_date
+from query_runtime.audit.redaction import Patches, patched, patched_lines
 from snapshot_builder.spec.durable import open_private, sync, write_whole
 from snapshot_builder.spec.errors import NotCompleted, StillframeError
 from snapshot_builder.spec.folders import make_private_folder
@@ -42,6 +43,12 @@ class SharedStore(Protocol):
     def folders(self, folder: str) -> list[str]: ...
 
     def read(self, key: str) -> bytes: ...
+
+    def move_in(self, key: str, draft: Path) -> None: ...
+
+    def drop_copy(self, key: str) -> bool: ...
+
+    def delete(self, key: str) -> None: ...
 
     def create(self, key: str, content: bytes) -> bool:
         """Write a key unless it exists. Either way it is in the store when this returns."""
@@ -92,7 +99,7 @@ class Sharing:
 
     def send_all(self) -> int:
         """Send all that the store lacks, also of chains fetched from any store. Return the bytes."""
-        with self._alone():
+        with self.alone():
             sent = sum(self._send(chain, even_if_unchanged=True) for chain in chain_paths(self._folder))
             for folder in sorted(self._others.parent.glob("*")):
                 sent += sum(map(self._send_copy, chain_paths(folder)))
@@ -100,7 +107,7 @@ class Sharing:
 
     def fetch(self) -> None:
         """Bring the copies of others' chains up to date."""
-        with self._alone():
+        with self.alone():
             own = {self._settled(chain).name for chain in chain_paths(self._folder)}
             for name in self._store.folders("audit"):
                 if name not in own and _CHAIN_NAME.fullmatch(name):
@@ -111,17 +118,43 @@ class Sharing:
         own = {self._progress(chain).name: chain for chain in chain_paths(self._folder)}
         return {copy.stem: copy for copy in chain_paths(self._others)} | own
 
-    def lost_or_changed(self) -> Iterator[str]:
+    def lost_or_changed(self, erasures: Sequence[Patches]) -> Iterator[str]:
         """Name the chains of which the store no longer has what was sent to it or fetched from it."""
         for name, chain in self.chains().items():
             left = self._progress(chain).size_bytes
             with chain.open("rb") as file:
                 for content in self._pieces(name, list(self._store.sizes(f"audit/{name}"))):
-                    if left <= 0 or file.read(len(content)) != content:
+                    own = file.read(len(content))
+                    # An erasure may have reached only one of the two so far.
+                    if left <= 0 or (
+                        own != content and patched_lines(own, erasures) != patched_lines(content, erasures)
+                    ):
                         break
                     left -= len(content)
             if left > 0:
                 yield name
+
+    def redact(self, erasures: Sequence[Patches], scratch: Path) -> None:
+        """Rewrite the store's pieces and attachments, of whichever machine."""
+
+        def put(key: str, content: bytes) -> None:
+            (scratch / "piece").write_bytes(content)
+            self._store.move_in(key, scratch / "piece")
+            self._store.drop_copy(key)
+
+        with self.alone():
+            attached, replaced = set(self._store.sizes("audit-attachments")), []
+            for digest, patch in (each for erasure in erasures for each in erasure.items()):
+                if f"{digest}.json" in attached:
+                    replaced.append(key := f"audit-attachments/{digest}.json")
+                    put(f"audit-attachments/{patch[0]}.json", patched(self._store.read(key), [patch]))
+            for name in self._store.folders("audit"):
+                pieces = list(self._store.sizes(f"audit/{name}"))
+                for piece, content in zip(pieces, self._pieces(name, pieces), strict=True):
+                    if (new := patched_lines(content, erasures)) != content:
+                        put(f"audit/{name}/{piece}", new)
+            for key in replaced:
+                self._store.delete(key)
 
     def _pieces(self, name: str, pieces: Sequence[str]) -> Iterator[bytes]:
         with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
@@ -157,7 +190,7 @@ class Sharing:
 
     def _problem_in_sending(self) -> str | None:
         try:
-            with self._alone():
+            with self.alone():
                 # Also the chains of other processes, which may have been killed.
                 for chain in chain_paths(self._folder):
                     self._send(chain)
@@ -248,7 +281,7 @@ class Sharing:
         bring_up_to_date(copy)
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def alone(self) -> Iterator[None]:
         descriptor = os.open(make_private_folder(self._folder), os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)

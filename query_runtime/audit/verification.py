@@ -1,5 +1,6 @@
 """Checks every line, link, attachment and index of an audit log."""
 
+import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -42,12 +43,13 @@ def verify_log(
     head: str | None,
     vouched: Iterable[str],
     damaged_in_store: Iterable[str],
+    erased: Collection[str],
 ) -> Verification:
-    """`vouched` are the tips that the journal's entries name."""
+    """`vouched` are the tips that the journal's entries name, and `erased` the digests of rewritten lines."""
     is_intact = cache(lambda digest: attachments.read(digest) is not None)
     given, in_journal = list(parse_head(head).items()) if head is not None else [], parse_tips(vouched)
     wanted = {tip for _, tip in (*given, *in_journal)}
-    checks = [_ChainCheck(path, wanted, is_intact) for path in chains.values()]
+    checks = [_ChainCheck(path, wanted, is_intact, erased) for path in chains.values()]
     problems = [problem for check in checks for problem in check.problems]
     # A chain's digests start from its name, so a tip can be in no other chain, except a copy of its own.
     found = {tip for check in checks for tip in check.found}
@@ -86,12 +88,15 @@ def _problem(code: str, file: str, record: int, what: str) -> Problem:
 
 
 class _ChainCheck:
-    def __init__(self, path: Path, wanted: Collection[Tip], is_intact: Callable[[str], bool]) -> None:
+    def __init__(
+        self, path: Path, wanted: Collection[Tip], is_intact: Callable[[str], bool], erased: Collection[str]
+    ) -> None:
         self.path = path
         self.records = 0
         self.tip = Tip(0, origin_digest(path))
         self.problems: list[Problem] = []
         self._is_intact = is_intact
+        self._erased = erased
         entries = bytearray()
         self.found: list[Tip] = []
         with path.open("rb") as file:
@@ -111,7 +116,9 @@ class _ChainCheck:
         for offset, line in lines:
             self.records += 1
             link = read_link(line)
-            if link is None:
+            if link is None or (
+                link.is_erased and hashlib.sha256(line.rstrip(b"\n")).hexdigest() not in self._erased
+            ):
                 self._report("record_edited", "it does not match its digest.")
                 follows_damage = True
                 continue

@@ -1,6 +1,6 @@
 """Folding the events before a cutoff into checked, stored tables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -35,11 +35,13 @@ from snapshot_builder.engine.database import Database, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles, declared_rows
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.emptied import with_emptied
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.grants import Columns
 from snapshot_builder.spec.manifest import FORMAT, Fingerprint, Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.reconstruction import as_reconstructed
+from snapshot_builder.spec.subjects import MARKER_PATTERN
 from snapshot_builder.store.dump_choice import choose_dumps
 from snapshot_builder.store.history import History
 from snapshot_builder.store.store import Store
@@ -59,6 +61,10 @@ class Fold:
     # By a stage's index, its shards as workers have folded them.
     prefolded: Mapping[int, Sequence[Folded]] = field(default_factory=dict)
     format: int = FORMAT
+    # Set for a snapshot that an erasure has changed: its business rules judged the rows as they were.
+    is_erased: bool = False
+    # By table, further columns that may be NULL. Those that the journal's erasures name always may.
+    emptied: Mapping[str, Collection[str]] = field(default_factory=dict)
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedRow] = field(default_factory=list)
@@ -89,6 +95,8 @@ class Fold:
             recipe = compile_recipe(self.contract, database)
             self.known.trace(recipe.selects)
             loosened = as_reconstructed(self.contract, self.known.wound_back, self.known.unknown)
+            erasures = self.store.journal.history().erasures
+            loosened = with_emptied(loosened, [self.emptied, *(each.replaced.emptied for each in erasures)])
             recipe = recipe if loosened is self.contract else compile_recipe(loosened, database)
         self.fingerprints = table_fingerprints(self.contract, recipe, self.known.wound_back)
         rules: dict[str, Select] = {}
@@ -186,16 +194,34 @@ class Fold:
     ) -> None:
         """Note each check's finding, from SQL for its offending rows, and raise if any is not waived."""
         for check, select in stage.checks:
-            if not self.known.can_run(check, select):
+            if not self.known.can_run(check, select) or (
+                self.is_erased and check.name in self.contract.rules
+            ):
                 self.findings.append(Finding(rule=check.name, description=check.description, ran=False))
                 continue
+            sql = offenders_of(check, select)
             self.findings.append(
-                run_check(database, check, sql, self.offenders_folder, self._waivable(stage, check, select))
-                if (sql := offenders_of(check, select))
+                run_check(
+                    database,
+                    check,
+                    self._unless_erased(check, select, sql),
+                    self.offenders_folder,
+                    self._waivable(stage, check, select),
+                )
+                if sql
                 else Finding(rule=check.name, description=check.description)
             )
         if any(finding.stops_the_build for finding in self.findings):
             raise refusal(self.findings, self.known.wound_back)
+
+    def _unless_erased(self, check: Check, select: Select, offenders: str) -> str:
+        """A `check` on an erased text can no more be false than one on NULL."""
+        rule = self.contract.rules.get(check.name)
+        if not (self.history.erasures and rule and rule.check and rule.table):
+            return offenders
+        names = named_columns(self.contract, rule.table, select, is_check=True)
+        kept = (f"regexp_matches({quote(name)}::VARCHAR, '{MARKER_PATTERN}') IS NOT TRUE" for name in names)
+        return f"SELECT * FROM ({offenders}) WHERE {' AND '.join(['true', *kept])}"
 
     def _waivable(self, stage: Stage, check: Check, select: Select) -> Waivable | None:
         if not (table := check.waivable_on) or not (key := self.contract.tables[table].key):

@@ -34,6 +34,7 @@ from snapshot_builder.store.readings import require_read_by
 from snapshot_builder.store.records import Publication, Record
 from snapshot_builder.store.snapshots import is_outdated
 from snapshot_builder.store.store import Store
+from snapshot_builder.store.sweeps import require_no_erasure_since
 from snapshot_builder.store.work import WorkArea
 
 _MOST_ATTEMPTS = 20
@@ -153,6 +154,7 @@ def _gathered(fold: Fold, shards: Shards) -> Fold:
     plan, work = shards.plan, WorkArea(fold.store.storage, shards.plan.work)
     require_all(plan, shards.folded, plan.shards, "shards")
     require_same_libraries(plan)
+    require_no_erasure_since(fold.history, plan.journal_position)
     if (plan.contract.sha256, plan.cutoff) != (fold.contract.digest, fold.cutoff):
         raise NotCompleted(
             "plan_differs", "The contract or the cutoff is not the one planned for. Start a new run."

@@ -18,7 +18,15 @@ def refold(store: Store, publication: Publication, scratch: Path) -> Manifest:
     """Fold everything, under the snapshot's own contract and journal position."""
     history = store.journal.history().as_of(publication.journal_position)
     manifest, contract = store.manifest(publication.manifest), store.contract(publication.contract)
-    fold = Fold(store, contract, history, publication.cutoff, scratch, format=manifest.format).run()
+    fold = Fold(
+        store,
+        contract,
+        history,
+        publication.cutoff,
+        scratch,
+        format=manifest.format,
+        is_erased=bool(publication.former_manifests),
+    ).run()
     return manifest.model_copy(update={"tables": {name: fold.tables[name] for name in manifest.tables}})
 
 

@@ -169,7 +169,10 @@ class ExtractCache:
             descriptor = os.open(draft, os.O_RDONLY)
             try:
                 draft.replace(path)
-            except OSError:
+                # An erasure may have cleared the cache during the cut.
+                if self._snapshots.is_erased_since(snapshot):
+                    _remove(path)
+            except BaseException:
                 os.close(descriptor)
                 raise
         return Extract(descriptor, path.stem, columns, withheld)

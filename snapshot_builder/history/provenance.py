@@ -1,6 +1,6 @@
 """What went into a snapshot."""
 
-from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.errors import counted, listing
 from snapshot_builder.spec.manifest import Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import exact_utc_text, utc_text
@@ -67,7 +67,8 @@ def describe(store: Store, name: str) -> Provenance:
         + [
             step_of(history, e, r)
             for e, r in everything
-            if isinstance(r, _OF_A_SNAPSHOT) and r.snapshot == name
+            if (isinstance(r, _OF_A_SNAPSHOT) and r.snapshot == name)
+            or (isinstance(r, records.Erasure) and name in r.replaced.manifests)
         ],
         rules=list(manifest.rules),
         manifest=manifest,
@@ -126,6 +127,8 @@ def _sentence(history: History, record: Record) -> str:
             return f"{record.snapshot} withdrawn"
         case records.Reopening():
             return f"{record.table} of {record.snapshot} reopened, although {listing(record.edits)}"
+        case records.Erasure():
+            return f"{record.field or counted(len(record.markers), f'{record.subject} id')} erased"
         case records.Loss():
             return f"the end of the {'journal' if record.journal_marks else 'audit log'} given up as lost"
     return record.kind

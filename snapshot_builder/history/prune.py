@@ -33,7 +33,7 @@ def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
         history = store.journal.history()
         names = _beyond_retention(store, history, retention)
         if not apply:
-            return _summary(history, names, _unreferenced(store, history, names), applied=False)
+            return _summary(history, names, unreferenced(store, history, names), applied=False)
         prunings, unproved = [], {}
         for name in names:
             digests, problem = prove_rebuildable(store, history, history.publications[name])
@@ -50,34 +50,41 @@ def prune(store: Store, retention: Retention, *, apply: bool) -> Pruned:
 
         names = store.commit(decide)
     with store.writing(alone=True):
-        unreferenced = _sweep(store) if store.storage.is_shared else _delete_under_the_lock(store)
+        unused = delete_unreferenced(store)
         clear_abandoned(store.storage)
-    summary = _summary(store.journal.history(), names, unreferenced, applied=True)
+    summary = _summary(store.journal.history(), names, unused, applied=True)
     return summary.model_copy(update={"not_rebuildable": unproved})
 
 
+def delete_unreferenced(store: Store) -> dict[str, int]:
+    """The caller holds the store alone. Return the bytes of each file that went."""
+    if store.storage.is_shared:
+        return _sweep(store) if unreferenced(store, store.journal.history(), ()) else {}
+    return _delete_under_the_lock(store)
+
+
 def _delete_under_the_lock(store: Store) -> dict[str, int]:
-    unreferenced = _unreferenced(store, store.journal.history(), ())
-    for name in unreferenced:
+    unused = unreferenced(store, store.journal.history(), ())
+    for name in unused:
         store.objects.delete(name)
-    return unreferenced
+    return unused
 
 
 def _sweep(store: Store) -> dict[str, int]:
     def decide(history: History) -> tuple[list[Record], tuple[dict[str, int], datetime]]:
         if swept_since(history, history.position, now()):
             raise NotCompleted("busy", "Another prune is deleting files. Run this again when it has ended.")
-        unreferenced = _unreferenced(store, history, ())
-        return [Sweep(names=tuple(unreferenced))] if unreferenced else [], (unreferenced, now())
+        unused = unreferenced(store, history, ())
+        return [Sweep(names=tuple(unused))] if unused else [], (unused, now())
 
-    (unreferenced, began), deleted = store.commit(decide), {}
-    for name, size in unreferenced.items():
+    (unused, began), deleted = store.commit(decide), {}
+    for name, size in unused.items():
         if now() > began + DELETES_FOR:
             break
         store.objects.delete(name)
         deleted[name] = size
     # Once it has lapsed, an ending could be taken for that of a later sweep.
-    store.commit(lambda _: ([Sweep()] if unreferenced and now() < began + 2 * DELETES_FOR else [], None))
+    store.commit(lambda _: ([Sweep()] if unused and now() < began + 2 * DELETES_FOR else [], None))
     return deleted
 
 
@@ -101,7 +108,7 @@ def _beyond_retention(store: Store, history: History, retention: Retention) -> l
     return sorted(names)
 
 
-def _unreferenced(store: Store, history: History, also_pruned: Collection[str]) -> dict[str, int]:
+def unreferenced(store: Store, history: History, also_pruned: Collection[str]) -> dict[str, int]:
     needed = journal_objects(history)
     for name, publication in history.publications.items():
         if name not in history.pruned and name not in also_pruned:

@@ -23,6 +23,8 @@ class Verification(Frozen):
     snapshots: int
     rebuilt: int
     problems: list[Damage]
+    # An erasure was stopped, and files that it replaces may still be there.
+    erasure_unfinished: bool = False
 
 
 def verify(opened: Store, name: str | None, *, rebuild: bool) -> Verification:
@@ -53,6 +55,7 @@ def verify(opened: Store, name: str | None, *, rebuild: bool) -> Verification:
         snapshots=len(chosen),
         rebuilt=len(rebuilt),
         problems=problems,
+        erasure_unfinished=history.erasures_ended < len(history.erasures),
     )
 
 

@@ -1,11 +1,14 @@
 """Collecting a file's faults: a count per rule, the first few, and a file of all offending rows."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.csv
 
 from snapshot_builder.engine.offenders import append_csv
 from snapshot_builder.ingest.readers.batches import Fault
@@ -13,6 +16,8 @@ from snapshot_builder.spec.sources import Source
 
 _EXAMPLES_PER_RULE = 3
 _LONGEST_EXAMPLE = 120
+_LONGEST_ROW_BYTES = 2**26
+_MULTILINE = pyarrow.csv.ParseOptions(newlines_in_values=True)
 
 
 class FaultLog:
@@ -31,6 +36,21 @@ class FaultLog:
 
     def emptied(self) -> "FaultLog":
         return FaultLog(self._source, self.path.with_suffix(".later.csv"))
+
+    def may_name(self, is_wanted: Callable[[str], bool]) -> bool:
+        """Whether any cell of the offending rows, or any piece of a row that did not split, is a wanted one."""
+        return self.path.exists() and any(
+            is_wanted(piece) for row in offending_rows(self.path) for piece in pieces_of(row)
+        )
+
+    def forget_values(self) -> None:
+        """Keep only the rule, line and field of each fault."""
+        self._examples = {key: [f._replace(value=None) for f in each] for key, each in self._examples.items()}
+        if self.path.exists():
+            places = [row[:3] for row in offending_rows(self.path)]
+            rules, lines, fields = map(pa.array, zip(*places, strict=True))
+            self.path.unlink()
+            self._write(rules, lines, fields, pa.nulls(len(places)), {})
 
     def has(self, rule: str, field: str) -> bool:
         return (rule, field) in self._examples
@@ -92,6 +112,33 @@ class FaultLog:
         with self.path.open("ab") as output:
             table = pa.table([column.cast(pa.string()) for column in columns], names)
             append_csv(output, table, header=not output.tell())
+
+
+class OffendingRow(NamedTuple):
+    rule: str
+    line: str
+    field: str
+    value: str
+    # All are empty if the row did not split, and `value` is its raw text.
+    cells: dict[str, str]
+
+
+def offending_rows(path: Path) -> Iterator[OffendingRow]:
+    """Read back a file of offending rows. Its header is read as a row, which makes every column text."""
+    options = pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=_LONGEST_ROW_BYTES)
+    with pyarrow.csv.open_csv(path, options, _MULTILINE) as reader:
+        rows = (
+            list(map(str, row)) for batch in reader for row in zip(*batch.to_pydict().values(), strict=True)
+        )
+        names = next(rows)[4:]
+        for rule, line, field, value, *cells in rows:
+            yield OffendingRow(rule, line, field, value, dict(zip(names, cells, strict=True)))
+
+
+def pieces_of(row: OffendingRow) -> set[str]:
+    """Return the values of an offending row, and those that its raw text may consist of."""
+    split = [] if any(row.cells.values()) else re.split(r'[,;|\t":{}]', row.value)
+    return {each.strip() for each in (row.value, *row.cells.values(), *split)} - {""}
 
 
 def _place(fault: Fault) -> str:

@@ -16,6 +16,7 @@ from snapshot_builder.ingest.dumps import DumpAdmission, free_second, stated_tim
 from snapshot_builder.ingest.intent import Intent, checked_reason
 from snapshot_builder.ingest.land.masking import load_masker
 from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
+from snapshot_builder.ingest.land.suppression import Suppression
 from snapshot_builder.ingest.misdated_dumps import refuse_misdated
 from snapshot_builder.ingest.parse.tally import Tally
 from snapshot_builder.ingest.passed_over import passed_over
@@ -134,7 +135,13 @@ class _Ingest:
         masks = any(contract.sources[name].masks for name in sources)
         return cls(
             store,
-            Stager(contract, store.objects, scratch, load_masker(state_folder, history) if masks else None),
+            Stager(
+                contract,
+                store.objects,
+                scratch,
+                load_masker(state_folder, history) if masks else None,
+                Suppression(history, contract),
+            ),
             intent,
         )
 
@@ -156,7 +163,9 @@ class _Ingest:
             contract=contract.digest,
             as_of=stated or dumped.at.replace(microsecond=0),
             read_until=None if stated else now(),
-            tables=dumped.tables,
+            tables=self.stager.suppression.applied_to_tables(
+                self.store.objects, self.stager.scratch, source, dumped.tables
+            ),
             mask_key=masker.fingerprint if masker and contract.sources[source].masks else None,
         )
 
@@ -228,7 +237,7 @@ class _Ingest:
                 progress(incoming.signature.size_bytes, total_bytes)
             return staged
 
-        return list(filter(None, in_parallel(check, files)))
+        return self.stager.without_erased(list(filter(None, in_parallel(check, files))))
 
     def decide(
         self, history: History, sources: Sequence[str], files: Sequence[Staged], frugal: bool
@@ -247,7 +256,7 @@ class _Ingest:
             entry += [
                 record for each in decisions for record in declarations(stager, history, self.intent, each)
             ]
-        return entry, decisions
+        return entry and [*entry, *stager.suppression.learnt()], decisions
 
 
 def _route(staged: Staged) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
 from snapshot_builder.ingest.ingest import expand
 from snapshot_builder.ingest.land.masking import has_key, load_masker
 from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Stager
+from snapshot_builder.ingest.land.suppression import Suppression
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.store.store import Store
@@ -51,8 +52,15 @@ def check_step(
         store.storage.prepare_to_write()
         history = store.journal.history()
         stager = Stager(
-            contract, store.objects, scratch, load_masker(state_folder, history) if masks else None
+            contract,
+            store.objects,
+            scratch,
+            load_masker(state_folder, history) if masks else None,
+            Suppression(history, contract),
         )
+        # Whose an event is can depend on another worker's file, and an erased value must never be stored.
+        if stager.suppression.covers(source):
+            return []
         known = SameBytes(contract.sources[source], history.files_of(source))
 
         def check(path: str) -> CheckedFile | None:

@@ -11,6 +11,7 @@ from snapshot_builder.spec import paths, time
 from snapshot_builder.spec.errors import Invalid, listing
 from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Identifier, Name, Texts, one_or_many, quote
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.spec.subjects import Holding
 from snapshot_builder.spec.tables import Reference, Rule, Table, Term
 
 SERVER_PARAMETERS = ("start_utc", "end_utc", "cutoff_utc")
@@ -50,6 +51,10 @@ class Contract(Frozen):
     rules: dict[Identifier, Rule] = {}
     glossary: dict[Name, Term] = {}
     units: dict[Name, ShownUnit] = {}
+    # They change no row, so they are neither stored nor part of the digest.
+    subjects: dict[Identifier, dict[Name, Holding]] = Field(
+        {}, exclude=True, description="Whose personal data can be erased, by source or SOURCE.TABLE."
+    )
 
     @cached_property
     def stored_form(self) -> bytes:

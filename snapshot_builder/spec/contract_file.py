@@ -9,6 +9,7 @@ from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.history_checks import history_conflicts, history_problems
 from snapshot_builder.spec.problems import Problem, name_clashes, unknown_names
 from snapshot_builder.spec.source_checks import source_problems
+from snapshot_builder.spec.subject_checks import subject_problems
 from snapshot_builder.spec.tables import TEXT_TO_INTEGER, Rule, Table
 from snapshot_builder.spec.yaml_file import YamlFile, read_text
 
@@ -23,7 +24,7 @@ def load_contract(folder: Path) -> Contract:
     contract = file.validate(Contract)
     # Each stage relies on the names that the stages before it have checked.
     stages = (_names, source_problems, _tables, _rules, _reaches, _scope_paths)
-    for stage in (*stages, history_problems, history_conflicts):
+    for stage in (*stages, history_problems, history_conflicts, subject_problems):
         file.check(stage(contract))
 
     def with_sql(kind: str, name: str, item: Table | Rule) -> Table | Rule:

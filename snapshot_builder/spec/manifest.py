@@ -144,3 +144,5 @@ class Snapshot(NamedTuple):
     # Whether rows were taken back while its cutoff lay pruned, so that no later version could show that.
     missed_corrections: bool = False
     journal_head: str | None = None
+    # The digests that its manifest had before erasures.
+    former_manifests: tuple[str, ...] = ()

@@ -33,6 +33,8 @@ class Cells(Frozen):
     # By stored column, the file's own name for it.
     headers: dict[str, str]
     dropped: tuple[str, ...] = ()
+    # The columns that were landed in the clear, and that an erasure has masked.
+    masked: tuple[str, ...] = ()
     # The file's first events, if they have a row for each line. A value that prints as delivered is its own cell.
     typed: StoredFile | None = None
     # Row for row, the other cells, and the kind of each that has one.

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from snapshot_builder.spec.manifest import StoredFile
 from snapshot_builder.store import records
+from snapshot_builder.store.amendments import amended
 from snapshot_builder.store.arrivals import Arrival, Delivery, Dump, DumpedTable, Reading, Rejection
+from snapshot_builder.store.erasures import ErasedEntities, ErasureEnd
 from snapshot_builder.store.records import Entry, Publication, Record, Retraction
 
 # A dump as of a time holds what happened before it, and so affects a cutoff at that very time.
@@ -72,6 +74,9 @@ class History:
     snapshots_of_format_1: set[str] = field(default_factory=set)
     reopenings: list[records.Reopening] = field(default_factory=list)
     losses: list[records.Loss] = field(default_factory=list)
+    erasures: list[records.Erasure] = field(default_factory=list)
+    erasures_ended: int = 0
+    erased_entities: list[ErasedEntities] = field(default_factory=list)
     # The highest numbers that the ids of deliveries, "d", and of rejections, "r", have had.
     last_ids: dict[str, int] = field(default_factory=lambda: {"d": 0, "r": 0})
     # The positions of the entries that took rows away.
@@ -102,6 +107,15 @@ class History:
         return next(inputs, 0)
 
     def after(self, entries: Iterable[Entry], digests: Iterable[str] = ()) -> "History":
+        entries = list(entries)
+        if not any(isinstance(entry.records[0], records.Erasure) for entry in entries):
+            return self.with_amended(entries, digests)
+        return History().with_amended(
+            amended([*self.entries, *entries], self.position), [*self.digests, *digests]
+        )
+
+    def with_amended(self, entries: Iterable[Entry], digests: Iterable[str] = ()) -> "History":
+        """Go on with entries of another history, to which its erasures have been applied."""
         later = History(**{name: copy.copy(value) for name, value in vars(self).items()})
         later.digests += digests
         for entry in entries:
@@ -122,7 +136,7 @@ class History:
         return supposed
 
     def as_of(self, position: int) -> "History":
-        return History().after(self.entries[:position], self.digests[:position])
+        return History().with_amended(self.entries[:position], self.digests[:position])
 
     def deliveries_of(self, source: str) -> list[Delivery]:
         return [delivery for delivery in self.deliveries.values() if delivery.source == source]
@@ -293,6 +307,12 @@ class History:
                 self.losses.append(record)
                 for name in record.names:
                     self._note_id(name)
+            case records.Erasure():
+                self.erasures.append(record)
+            case ErasedEntities():
+                self.erased_entities.append(record)
+            case ErasureEnd():
+                self.erasures_ended = len(self.erasures)
             case records.Pruning():
                 self.pruned[record.snapshot] = record
             case records.Restoration():

@@ -9,21 +9,34 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from pydantic import ValidationError
 
 from snapshot_builder.spec.errors import MissingData, StillframeError
 from snapshot_builder.spec.time import now
+from snapshot_builder.store.erasures import Redaction, TextEdit
 from snapshot_builder.store.history import History
 from snapshot_builder.store.objects import damaged
-from snapshot_builder.store.records import AuditHead, Entry, Record
+from snapshot_builder.store.records import AuditHead, Entry, Erasure, Record
 from snapshot_builder.store.storage import Storage
 
 FOLDER = "journal"
 _FETCHES_AT_ONCE = 32
 # An entry carries the digest of its own text, so that damage shows even in the last one.
 _SEALED = re.compile(rb'\{"sha256":"([0-9a-f]{64})","entry":(.*)\}\n', re.DOTALL)
+_SEAL = b'{"sha256":"%s","entry":%s}\n'
+
+
+# The end of an entry that an erasure has rewritten. Its new digest is in that erasure's record.
+_REDACTED = b',"redacted":true}'
+
+
+class _Stored(NamedTuple):
+    entry: Entry
+    digest: str
+    text: bytes
 
 
 class Witness(Protocol):
@@ -67,7 +80,7 @@ class Journal:
             audit=self._witness.audit_head() if self._witness else None,
         )
         text = entry.model_dump_json().encode()
-        sealed = b'{"sha256":"%s","entry":%s}\n' % (hashlib.sha256(text).hexdigest().encode(), text)
+        sealed = _SEAL % (_digest(text).encode(), text)
         if not self._storage.create(_key(entry.number), sealed):
             return False
         # The entry stands whatever happens now, and the next reader takes note of it.
@@ -76,12 +89,26 @@ class Journal:
                 self._witness.confirm(self.history)
         return True
 
+    def stored_text(self, number: int) -> bytes:
+        """Return an entry's JSON as it lies in the store."""
+        return self._read(number).text
+
+    def redact(self, number: int, redaction: Redaction, scratch: Path) -> None:
+        """Rewrite an entry as a later erasure says. This may be repeated."""
+        stored = self._read(number)
+        (draft := scratch / "entry").write_bytes(
+            _SEAL % (stored.digest.encode(), redacted(stored.text, redaction.edits))
+        )
+        self._storage.move_in(_key(number), draft)
+        self._storage.drop_copy(_key(number))
+        self._storage.flush(FOLDER)
+
     def _as_stored(self) -> History:
         """Forget what this process remembers, if the storage no longer has it."""
         with self._lock:
             last = self._history.position
             if last and not (
-                self._storage.exists(_key(last)) and self._read(last)[1] == self._history.digests[-1]
+                self._storage.exists(_key(last)) and self._read(last).digest == self._history.digests[-1]
             ):
                 self._history = History()
         return self.history()
@@ -94,35 +121,64 @@ class Journal:
         numbers = range(position + 1, int(names[-1].removesuffix(".json")) + 1 if names else 0)
         if not numbers:
             return
-        entries, digests = zip(*self._read_all(numbers), strict=True)
+        stored = self._read_all(numbers)
+        while unsealed := _unsealed(stored):
+            # The erasure that rewrote it may have come since the listing.
+            if not self._storage.exists(_key(numbers.stop)):
+                raise damaged(f"The store's file {_key(unsealed[0])}", "does not match its digest")
+            stored.append(self._read(numbers.stop))
+            numbers = range(numbers.start, numbers.stop + 1)
+        entries, digests = [each.entry for each in stored], [each.digest for each in stored]
         previous = [self._history.digests[-1] if position else None, *digests]
         for number, entry, digest in zip(numbers, entries, previous, strict=False):
             if (entry.number, entry.previous) != (number, digest):
                 raise damaged(f"The store's file {_key(number)}", "does not follow the entry before it")
         self._history = self._history.after(entries, digests)
 
-    def _read_all(self, numbers: range) -> list[tuple[Entry, str]]:
+    def _read_all(self, numbers: range) -> list[_Stored]:
         if not self._storage.is_shared:
             return list(map(self._read, numbers))
         with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
             return list(pool.map(self._read, numbers))
 
-    def _read(self, number: int) -> tuple[Entry, str]:
+    def _read(self, number: int) -> _Stored:
         subject = f"The store's file {_key(number)}"
         try:
             sealed = _SEALED.fullmatch(self._storage.read(_key(number)))
         except FileNotFoundError:
             raise damaged(subject, "is missing") from None
-        if not sealed or hashlib.sha256(sealed[2]).hexdigest() != sealed[1].decode():
+        if not sealed or not (_digest(sealed[2]) == sealed[1].decode() or sealed[2].endswith(_REDACTED)):
             raise damaged(subject, "does not match its digest")
         try:
-            return Entry.model_validate_json(sealed[2]), sealed[1].decode()
+            return _Stored(Entry.model_validate_json(sealed[2]), sealed[1].decode(), sealed[2])
         except ValidationError:
+            if sealed[2].endswith(_REDACTED):
+                raise damaged(subject, "does not match its digest") from None
             raise MissingData(
                 "newer_format",
                 f"{subject} (format {json.loads(sealed[2]).get('format')}) was written by a newer "
                 "Stillframe. Upgrade this one.",
             ) from None
+
+
+def redacted(text: bytes, edits: Sequence[TextEdit]) -> bytes:
+    fields = json.loads(text)
+    for edit in edits:
+        edit.apply(fields["records"])
+    fields.pop("redacted", None)
+    return json.dumps(fields | {"redacted": True}, separators=(",", ":")).encode()
+
+
+def _unsealed(stored: Sequence[_Stored]) -> list[int]:
+    """List the entries that were rewritten in a way for which no erasure vouches."""
+    erasures = [first for each in stored if isinstance(first := each.entry.records[0], Erasure)]
+    seals = {(n, each.sha256) for erasure in erasures for n, each in erasure.replaced.entries.items()}
+    rewritten = (each for each in stored if each.entry.redacted)
+    return [each.entry.number for each in rewritten if (each.entry.number, _digest(each.text)) not in seals]
+
+
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()
 
 
 def _key(number: int) -> str:

@@ -10,6 +10,7 @@ from snapshot_builder.spec.manifest import FORMAT, ScopeValue, StoredFile
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant
 from snapshot_builder.store.arrivals import Delivery, Dump, Reading, Rejection, Span
+from snapshot_builder.store.erasures import ErasedEntities, ErasureEnd, HeldFields, Replacements
 
 
 class ReadBy(Frozen):
@@ -208,6 +209,19 @@ class Loss(Correction):
     audit_tips: tuple[str, ...] = ()
 
 
+class Erasure(Correction):
+    """Some people's values, or all of a field's, are erased. It is the first record of its entry."""
+
+    kind: Literal["erasure"] = "erasure"
+    subject: str | None = None
+    # By these a later file is known to name the same people.
+    markers: tuple[str, ...] = ()
+    held: dict[str, HeldFields] = {}
+    # INPUT.FIELD, if it is a whole field.
+    field: str | None = None
+    replaced: Replacements = Replacements()
+
+
 class Recount(Frozen):
     """A correction in the same entry changed which rows of a delivery count."""
 
@@ -231,6 +245,8 @@ class Publication(Frozen):
     # The sources with a `history`, for which a dump after the cutoff counts, and the tables made from such a dump.
     with_history: tuple[str, ...] = ()
     wound_back: tuple[str, ...] = ()
+    # The manifests that it had before erasures. The history fills this in.
+    former_manifests: tuple[str, ...] = Field((), exclude=True)
 
 
 class Pruning(Frozen):
@@ -272,6 +288,9 @@ Record = Annotated[
     | SnapshotWithdrawal
     | Reopening
     | Loss
+    | Erasure
+    | ErasedEntities
+    | ErasureEnd
     | Pruning
     | Restoration
     | Sweep
@@ -309,6 +328,8 @@ class Entry(Frozen):
     operator: str
     records: tuple[Record, ...]
     audit: AuditHead | None = None
+    # Written only when an erasure rewrites the entry.
+    redacted: bool = Field(False, exclude=True)
 
     @property
     def took_effect(self) -> datetime:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from snapshot_builder.spec.contract import Contract
+from snapshot_builder.spec.emptied import with_emptied
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
 from snapshot_builder.spec.lapses import with_lapses
 from snapshot_builder.spec.manifest import Snapshot
@@ -56,6 +57,10 @@ class Snapshots:
         if name in self.store.journal.history().pruned:
             self._restore(name)
         return self.recorded(name)
+
+    def is_erased_since(self, snapshot: Snapshot) -> bool:
+        found = self.store.journal.history().publications.get(snapshot.manifest.snapshot)
+        return found is not None and found.manifest != snapshot.manifest_sha256
 
     def history(self) -> History:
         """Return today's state, or raise if the journal has lost its end."""
@@ -117,6 +122,7 @@ class Snapshots:
         last = versions[-1]
         manifest = self.store.manifest(history.layout_of(found))
         contract = with_lapses(self.store.contract(found.contract), manifest.lapsed)
+        contract = with_emptied(contract, (each.replaced.emptied for each in history.erasures))
         return Snapshot(
             manifest=manifest,
             manifest_sha256=found.manifest,
@@ -131,6 +137,7 @@ class Snapshots:
             missed_corrections=(last.snapshot in history.pruned or last.snapshot in history.layouts)
             and history.has_lost_rows(last),
             journal_head=history.head,
+            former_manifests=found.former_manifests,
         )
 
 

@@ -22,10 +22,10 @@ from snapshot_builder.store.disk import Disk, io_errors_explained, locked
 from snapshot_builder.store.history import History
 from snapshot_builder.store.journal import Journal, Witness
 from snapshot_builder.store.objects import Objects
-from snapshot_builder.store.records import Publication, Record, Restoration
+from snapshot_builder.store.records import Erasure, Publication, Record, Restoration
 from snapshot_builder.store.references import names_in
 from snapshot_builder.store.storage import Storage
-from snapshot_builder.store.sweeps import require_not_swept
+from snapshot_builder.store.sweeps import require_no_erasure_since, require_not_swept
 
 T = TypeVar("T")
 
@@ -75,6 +75,7 @@ class Store:
                 needed = set(self._needed_by(records))
                 if self._started_at:
                     require_not_swept(needed, history, *self._started_at)
+                    require_no_erasure_since(history, self._started_at[0])
                 self.objects.keep(needed)
                 if self.journal.append(history, records):
                     return result
@@ -84,6 +85,11 @@ class Store:
             yield from names_in(record)
             if isinstance(record, Publication | Restoration):
                 yield from names_in(self._read_manifest(record.manifest))
+            if isinstance(record, Erasure):
+                for name, manifest in record.replaced.manifests.items():
+                    yield f"{manifest}.json"
+                    if name not in record.replaced.row_digests:
+                        yield from names_in(self._read_manifest(manifest))
 
     def _read_manifest(self, sha256: str) -> Manifest:
         return Manifest.model_validate_json(self.objects.read_json(sha256))

@@ -22,7 +22,7 @@ def has_support(store: Store, history: History, publication: Publication) -> boo
         return True
     then = History()
     for position in take_backs:
-        then = then.after(history.entries[then.position : position])
+        then = then.with_amended(history.entries[then.position : position])
         if not is_reached(store, then, publication):
             return False
     return True

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.store.history import History
-from snapshot_builder.store.records import Sweep
+from snapshot_builder.store.records import Erasure, Sweep
 
 LAPSES_AFTER = timedelta(minutes=15)
 # A sweep stops deleting long before it lapses, which allows for slow requests and clocks that differ.
@@ -35,4 +35,12 @@ def require_not_swept(needed: Collection[str], history: History, position: int, 
             "pruned_meanwhile",
             "A prune is deleting files that this needs, so nothing was changed. Run this again when the prune has "
             f"ended or, if it was stopped, {LAPSES_AFTER.seconds // 60} minutes after it began.",
+        )
+
+
+def require_no_erasure_since(history: History, position: int) -> None:
+    """Work that began before an erasure may hold what that has erased."""
+    if any(isinstance(entry.records[0], Erasure) for entry in history.entries[position:]):
+        raise NotCompleted(
+            "erased_meanwhile", "An erasure came in between, so nothing was changed. Run this again."
         )

@@ -104,7 +104,7 @@ def ingest(
     if not (files or complete_through or as_of or reread):
         raise typer.BadParameter("name files to ingest, or give --as-of or --reread.")
     try:
-        with _progress_bar(shown=sys.stderr.isatty() and not context.obj.as_json) as progress:
+        with progress_bar("Validating", shown=sys.stderr.isatty() and not context.obj.as_json) as progress:
             receipts = project_of(context).ingest(
                 *files or (),
                 source=source,
@@ -145,7 +145,7 @@ def ingest(
 
 
 @contextmanager
-def _progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(label: str, *, shown: bool) -> Iterator[Callable[[int, int], None] | None]:
     if not shown:
         yield None
         return
@@ -153,7 +153,7 @@ def _progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None] | None]
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Validating", total=None)
+        task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, advance=done, total=total)
 
 

@@ -165,7 +165,8 @@ def verify(
     return Reply(
         data,
         [
-            f"Sound: the journal, {counted(found.files, 'file')} and {counted(found.snapshots, 'snapshot')}.{again}"
+            f"Sound: the journal, {counted(found.files, 'file')} and {counted(found.snapshots, 'snapshot')}.{again}",
+            *(["An erasure has not ended. Run its command again."] if found.erasure_unfinished else []),
         ],
     )
 

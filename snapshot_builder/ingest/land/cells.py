@@ -24,7 +24,7 @@ from snapshot_builder.spec.sources import Source
 from snapshot_builder.store.arrivals import Cells
 from snapshot_builder.store.objects import Objects
 
-_TEXT, _KIND = "text:{}", "kind:{}"
+TEXT_COLUMN, KIND_COLUMN = "text:{}", "kind:{}"
 
 
 class CellWriter(ExitStack):
@@ -36,7 +36,7 @@ class CellWriter(ExitStack):
         self._lacks = source.lacks
         self._has_row_per_line = not source.times and source.kind != "changes"
         self._draft = draft
-        names = [column.format(name) for column in (_TEXT, _KIND) for name in self._fields]
+        names = [column.format(name) for column in (TEXT_COLUMN, KIND_COLUMN) for name in self._fields]
         self._schema = pa.schema([(LINE, pa.int64()), *((name, pa.string()) for name in names)])
         self._output: pq.ParquetWriter | None = None
         self._group_sizes: list[int] = []
@@ -52,10 +52,10 @@ class CellWriter(ExitStack):
         for name in self.headers.keys() & batch.fields.keys():
             field = self._fields[name]
             text = rows[name] if field.mask else batch.fields[name]
-            columns[_TEXT.format(name)] = (
+            columns[TEXT_COLUMN.format(name)] = (
                 _unless_printed(text, rows[name], field) if self._has_row_per_line else text
             )
-            columns[_KIND.format(name)] = None if field.mask else batch.kinds.get(name)
+            columns[KIND_COLUMN.format(name)] = None if field.mask else batch.kinds.get(name)
         columns = {
             name: each for name, each in columns.items() if each is not None and each.null_count < count
         }
@@ -80,7 +80,7 @@ class CellWriter(ExitStack):
 
     def _write(self, columns: Columns, size: int) -> None:
         if not self._output:
-            kinds = [_KIND.format(name) for name in self._fields]
+            kinds = [KIND_COLUMN.format(name) for name in self._fields]
             self._output = self.enter_context(parquet.writer(self._draft, self._schema, kinds))
             for earlier in self._group_sizes:
                 self._write({}, earlier)
@@ -114,9 +114,9 @@ def read_cells(
             fields, kinds = {}, {}
             for name, column in columns.items():
                 printed = _printed(values[column], landed.fields[column]) if typed else None
-                own = [each for each in (spelt.get(_TEXT.format(column)), printed) if each is not None]
+                own = [each for each in (spelt.get(TEXT_COLUMN.format(column)), printed) if each is not None]
                 fields[name] = pc.coalesce(*own) if own else pa.nulls(len(values[LINE]), pa.string())
-                if texts and (kind := spelt[_KIND.format(column)]).null_count < len(kind):
+                if texts and (kind := spelt[KIND_COLUMN.format(column)]).null_count < len(kind):
                     kinds[name] = kind
             yield TextBatch((values or spelt)[LINE], fields, kinds=kinds, headers=headers)
 

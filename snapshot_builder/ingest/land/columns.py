@@ -32,9 +32,9 @@ def map_columns(cells: Cells, landed: Source, today: Source) -> ColumnMap:
     dropped = dict(_unstored(cells, today, headers))
     missing = dict(dropped)
     for name, column in columns.items():
-        if name in today.fields and (then := landed.fields[column]).mask:
+        if name in today.fields and ((then := landed.fields[column]).mask or column in cells.masked):
             now = today.fields[name]
-            if not now.mask or now.reading != then.reading:
+            if not now.mask or now.reading != then.reading | {"mask": True}:
                 missing[name] = f"its column {cells.headers[column]} is stored masked"
     absent = today.fields.keys() - {*columns, *landed.fields, *today.path_fields}
     for column in set(unknown).difference(columns.values()):

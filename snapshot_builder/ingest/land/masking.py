@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import os
+import re
 import secrets
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.subjects import MARKER_PATTERN
 from snapshot_builder.store.arrivals import Arrival, Dump
 from snapshot_builder.store.disk import Disk
 from snapshot_builder.store.history import History
@@ -17,6 +19,7 @@ from snapshot_builder.store.history import History
 KEY_VARIABLE = "STILLFRAME_MASK_KEY"
 KEY_FILE = "mask.key"
 _SHORTEST_KEY = 32
+_MARKER = re.compile(MARKER_PATTERN.encode())
 
 
 class Masker:
@@ -25,10 +28,11 @@ class Masker:
         self.fingerprint = hashlib.sha256(b"fingerprint " + key).hexdigest()[:16]
 
     def apply(self, text: pa.Array) -> pa.Array:
-        """Mask each value with the first 128 bits of its HMAC-SHA256. NULL stays NULL."""
+        """Mask each value with the first 128 bits of its HMAC-SHA256. NULL and the markers of erasures stay."""
         encoded = pc.dictionary_encode(text.cast(pa.binary()))
         masks = [
-            hmac.digest(self._key, value, "sha256")[:16].hex() for value in encoded.dictionary.to_pylist()
+            value.decode() if _MARKER.fullmatch(value) else hmac.digest(self._key, value, "sha256")[:16].hex()
+            for value in encoded.dictionary.to_pylist()
         ]
         return pa.array(masks, pa.string()).take(encoded.indices)
 

@@ -2,15 +2,17 @@
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from snapshot_builder.engine import parquet
-from snapshot_builder.engine.threads import read_ahead
+from snapshot_builder.engine.threads import in_parallel, read_ahead
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.land.cells import CellWriter
+from snapshot_builder.ingest.land.erasing import Input
 from snapshot_builder.ingest.land.masking import Masker
 from snapshot_builder.ingest.land.splitting import absent_marks
+from snapshot_builder.ingest.land.suppression import Suppression
 from snapshot_builder.ingest.parse.parser import Observer, Parser
 from snapshot_builder.ingest.parse.tally import Tally
 from snapshot_builder.ingest.readers.batches import Fault, TextBatch, Unreadable
@@ -91,6 +93,7 @@ class Stager:
     objects: Objects
     scratch: Path
     masker: Masker | None
+    suppression: Suppression
 
     def no_faults(self, source: str) -> FaultLog:
         return FaultLog(self.contract.sources[source], parquet.draft_path(self.scratch, "csv"))
@@ -141,6 +144,26 @@ class Stager:
             cells=landed,
         )
         return Staged(incoming.path, arrival, parser.faults, parser.tally)
+
+    def without_erased(self, files: Sequence[Staged]) -> list[Staged]:
+        """Take the values of erased people out of files. One file may name the entities of another's events."""
+        new = [each for each in files if not each.twin and self.suppression.covers(each.arrival.source)]
+        for each in new:
+            self.suppression.learn(
+                self.objects, Input(self.contract, each.arrival.source), each.arrival.events
+            )
+
+        def erased(staged: Staged) -> Staged:
+            arrival = self.suppression.applied(self.objects, self.scratch, staged.arrival)
+            # A row that could not be read may be anyone's.
+            if staged.faults.counts and (
+                arrival != staged.arrival or staged.faults.may_name(self.suppression.is_erased)
+            ):
+                staged.faults.forget_values()
+            return replace(staged, arrival=arrival)
+
+        done = dict(zip(new, in_parallel(erased, new), strict=True))
+        return [done.get(each, each) for each in files]
 
     def parser(
         self,

@@ -41,6 +41,8 @@ class Parser:
     masked: Collection[str] = ()
     # Lines that were retracted, and so need not be sound.
     excused: Sequence[int] = ()
+    # The fields whose cells an erasure may have emptied.
+    may_lack: Collection[str] = ()
     tally: Tally = field(default_factory=Tally)
 
     def write(self, batches: Iterable[TextBatch], draft: Path, observe: Observer | None = None) -> None:
@@ -108,6 +110,9 @@ class Parser:
             breaches += [(n, each) for n in times for each in not_in_the_future(rows[n], now()).breaches]
             tally.span_is_sure &= not times.intersection(name for name, _ in breaches)
             breaches += breaches_of_times(source, rows, _any_of(breaches, len(batch.lines)))
+        breaches = [
+            (n, each) for n, each in breaches if n not in self.may_lack or each.rule != "missing_value"
+        ]
         unsound = _any_of(breaches, len(batch.lines))
         if self.excused:
             is_excused = pc.is_in(batch.lines, pa.array(self.excused, pa.int64()))

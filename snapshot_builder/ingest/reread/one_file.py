@@ -13,6 +13,7 @@ from snapshot_builder.engine.offenders import shown
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.land.cells import read_cells
 from snapshot_builder.ingest.land.columns import ColumnMap, map_columns
+from snapshot_builder.ingest.land.erasing import Input
 from snapshot_builder.ingest.land.splitting import settings_that_matter
 from snapshot_builder.ingest.land.staging import Incoming, Stager
 from snapshot_builder.spec.errors import counted
@@ -71,10 +72,15 @@ class FileReader:
         same_zone = log.under(file.contract).contract.time_zone == log.contract.time_zone
         if same_zone and _settings(then, old) == _settings(today, new) and log.can_read(all_rows(file)):
             return Finding(file)
-        masked = [name for name, column in new.columns.items() if landed.as_read.fields[column].mask]
+        masked = [
+            name
+            for name, column in new.columns.items()
+            if landed.as_read.fields[column].mask or column in cells.masked
+        ]
         parser = self.stager.parser(
             file.source, today, file.path or file.name, masked=masked, excused=self.excused
         )
+        parser.may_lack = self.stager.suppression.emptied_fields(Input(log.contract, file.source))
         batches = read_cells(self.stager.objects, cells, landed, new.columns)
         parsed = self.stager.parse(file.source, parser, batches)
         if parser.faults.counts:
@@ -86,6 +92,7 @@ class FileReader:
 
     def from_file(self, incoming: Incoming) -> Finding:
         staged = self.stager.stage(incoming, again=(self.file.id, self.file.name), excused=self.excused)
+        (staged,) = self.stager.without_erased([staged])
         if staged.faults.counts:
             return self._faulty(staged.faults)
         finding = self._compared(staged.arrival, {}, cells=staged.arrival.cells, path=staged.arrival.path)

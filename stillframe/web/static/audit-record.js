@@ -18,6 +18,7 @@ export const KINDS = {
   feedback: "Marked wrong",
   diff: "Comparison",
   build: "Build",
+  erasure: "Erasure",
   extract: "Extract",
 };
 
