@@ -44,6 +44,10 @@ class Prober:
         for probe in checked.probes:
             if probe.rule in notices or (probe.when and not probe.when[1](job.parameters[probe.when[0]])):
                 continue
+            if probe.first and all(
+                self._finding(each, job, extracts, deadline) is None for each in probe.first
+            ):
+                continue
             if (position := self._finding(probe, job, extracts, deadline)) is not None:
                 notices[probe.rule] = verdict(probe.rule, probe.messages[position], checked.allow)
         return list(notices.values())

@@ -19,6 +19,8 @@ class Probe(NamedTuple):
     messages: tuple[str, ...]
     parameters: tuple[str, ...]
     when: tuple[str, Callable[[Value], bool]] | None = None
+    # Cheaper probes. If there are any and all pass, so would this one.
+    first: tuple["Probe", ...] = ()
 
 
 class ListedFilter(NamedTuple):

@@ -31,6 +31,8 @@ class QueryTest(NamedTuple):
 
     build: Callable[[Probing], None]
     message: str
+    # It is right, and the copy need not run, if none of these finds a row. They decide where no copy can be built.
+    first: Sequence[TableTest] = ()
 
 
 # Text is the message of a refusal. A notice states a fact about a right answer.

@@ -107,6 +107,11 @@ class Source:
     # The folded columns that USING or NATURAL merged into a source on the left, with that join's kind.
     merged: dict[str, str] = field(default_factory=dict)
 
+    def with_those_within(self) -> Iterator["Source"]:
+        yield self
+        if self.query and not self.recursive:
+            yield from self.query.sources_within()
+
 
 @dataclass(eq=False, slots=True)
 class Join:
@@ -179,6 +184,17 @@ class Query:
             return [self.arms[0].outputs[position].node]
         return [arm.outputs[position].node for _, arm in self.contributing_arms()]
 
+    def sources_within(self) -> Iterator[Source]:
+        """Yield the sources of its FROM clauses, and of theirs."""
+        for source in (source for arm in self.arms for source in arm.sources):
+            yield from source.with_those_within()
+
+    def deduplicates(self, position: int) -> bool:
+        """Whether an arm's equal rows become one. Every operator but UNION ALL does that to all before it."""
+        return self.arms[position].distinct or any(
+            each != "union all" for each in self.operators[max(position - 1, 0) :]
+        )
+
     def has_one_row_at_most(self) -> bool:
         return self.limit is not None and self.limit.value in (0, 1)
 
@@ -222,6 +238,11 @@ class Statement:
         finally:
             self.idle_nodes += self.nodes[nodes:]
             del self.nodes[nodes:], self.selects[selects:]
+
+    def queries(self) -> list[Query]:
+        """List the statement's own query and those in its FROM clauses."""
+        inner = (source.query for select in self.selects for source in select.sources)
+        return [each for each in dict.fromkeys((self.query, *inner)) if each]
 
     def excerpt(self, node: Node) -> str:
         return self.text.excerpt(node.first, node.last)

@@ -43,24 +43,34 @@ class Verdicts:
         self.notices += list(dict.fromkeys(overrides + facts))[:_MOST_NOTICES_PER_RULE]
 
     def _add_probes(self, rule: str, tests: list[TableTest | QueryTest]) -> list[Notice]:
-        built = self.edits.copy()
+        built, in_copy = self.edits, []
+        on_tables = [each for each in tests if isinstance(each, TableTest)]
         # Each use of a CTE gives the same message, and so the same edit.
         messages: dict[str, int] = {}
-        for test in tests:
-            if isinstance(test, TableTest):
-                # Without the query's parameters, the finding serves every query that has this doubt.
-                sql = f"SELECT refuse(0) WHERE EXISTS ({test.sql})"
-                self.probes.setdefault(
-                    sql, Probe(rule, sql, (test.message,), test.when[:1] if test.when else (), test.when)
-                )
-                for table, columns in test.reads.items():
-                    self.probed[table].update(columns)
-                continue
+        for test in (each for each in tests if isinstance(each, QueryTest)):
+            probing = Probing(self.edits, built.copy(), messages.setdefault(test.message, len(messages)))
             try:
-                test.build(Probing(self.edits, built, messages.setdefault(test.message, len(messages))))
+                test.build(probing)
             except Untestable:
-                return [verdict(rule, test.message, self.allow)]
-        if messages:
+                if not test.first:
+                    return [verdict(rule, test.message, self.allow)]
+                on_tables += test.first
+            else:
+                built = probing.edits
+                in_copy.append(test)
+        for each in on_tables:
+            probe = self._table_probe(rule, each)
+            self.probes.setdefault(probe.sql, probe)
+        if in_copy:
+            first = {each.sql: self._table_probe(rule, each) for test in in_copy for each in test.first}
+            settling = tuple(first.values()) if all(test.first for test in in_copy) else ()
             sql = built.sql()
-            self.probes[sql] = Probe(rule, sql, tuple(messages), self.parameters)
+            self.probes[sql] = Probe(rule, sql, tuple(messages), self.parameters, first=settling)
         return []
+
+    def _table_probe(self, rule: str, test: TableTest) -> Probe:
+        for table, columns in test.reads.items():
+            self.probed[table].update(columns)
+        # Without the query's parameters, the finding serves every query that has this doubt.
+        sql = f"SELECT refuse(0) WHERE EXISTS ({test.sql})"
+        return Probe(rule, sql, (test.message,), test.when[:1] if test.when else (), test.when)

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import apsw
 
+from query_runtime.probing import columns_needed
 from query_runtime.sandbox.connection import add_functions
 from query_runtime.sandbox.probe_functions import FOUND
 from query_runtime.sandbox.protocol import Failure
@@ -43,6 +44,12 @@ def database_of(catalog, rows, reads=None):
             with connection:
                 connection.executemany(f"INSERT INTO {quote(name)} VALUES ({marks})", values)
     return connection
+
+
+def columns_of_extract(checked, catalog):
+    """Those that the query and its probes are said to read, and the keys, which every extract has."""
+    needed = columns_needed(checked, catalog.access, None)
+    return {name: (*columns, *catalog.tables[name].key) for name, columns in needed.items()}
 
 
 def run(connection, sql, values=None):
@@ -95,13 +102,19 @@ def assert_same_meaning(sql, checked, catalog, rows):
 
 
 def failed_probes(checked, connection, values=None):
-    """Name the rules whose probes find the query wrong on this data."""
-    failed = set()
-    for probe in checked.probes:
+    """Map the rules whose probes find the query wrong on this data to their messages."""
+
+    def finding(probe):
         try:
             run(connection, probe.sql, values)
         except Failure as failure:
             if failure.code != FOUND:
                 raise
-            failed.add(probe.rule)
-    return failed
+            return probe.messages[int(failure.message)]
+        return None
+
+    wanted = (
+        each for each in checked.probes if not each.when or each.when[1]((values or {}).get(each.when[0], 1))
+    )
+    unsettled = (each for each in wanted if not each.first or any(map(finding, each.first)))
+    return {each.rule: message for each in unsettled if (message := finding(each))}

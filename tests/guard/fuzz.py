@@ -1,7 +1,8 @@
 """Fuzz the guard: python -m tests.guard.fuzz SECONDS [SEED]
 
 It splices and mutates the titled cases. A fault is a traceback, a slow check, SQL that SQLite runs and the
-guard calls invalid, or accepted SQL whose edited form gives other rows or column names.
+guard calls invalid, accepted SQL whose edited form gives other rows or column names, or a probe that does not run
+or meets other rows than its query.
 """
 
 import random
@@ -15,12 +16,16 @@ import apsw
 
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.rewrite.microseconds import WIDENING
+from query_runtime.sandbox.protocol import Failure
 from snapshot_builder.spec.errors import Invalid, StillframeError
 from tests.guard.catalogs import HERE, catalog_for, read_yaml
-from tests.guard.databases import as_multiset, database_of, run, sample_rows
+from tests.guard.databases import as_multiset, columns_of_extract, database_of, run, sample_rows
 
 # Several times what the budget allows on a busy machine, and far below what unbounded work takes.
 SLOWEST_SECONDS = 10
+# An overflow check can raise, make SQLite look up a collation that it had no need of, or add depth.
+# SQLite takes no HAVING where the only aggregate is within a window function.
+_EDIT_ERRORS = "integer overflow|no such collation|Expression tree|HAVING clause on a non-agg"
 _PIECE = re.compile(r"""'[^']*'|"[^"]*"|:?\w+|[<>=|!]+|\S""")
 _EXTRAS = r"""( ) , . * + - / % || ~ & < = ; ' " ` [ ] /* */ -- \ ? :p 0 1 2.5 1e999 9223372036854775807 x'' é
     NULL NOT AND OR IS IN AS ON ALL END CASE WHEN THEN ELSE LEFT JOIN NATURAL USING UNION VALUES SELECT FROM
@@ -38,6 +43,10 @@ _WRAPPERS = [
     ),
 ]
 _FRAMES = ["SELECT * FROM ({})", "WITH f AS ({}) SELECT * FROM f, f g", "SELECT EXISTS ({})", "{0} UNION {0}"]
+_FRAMES += [
+    "WITH f AS ({}) SELECT * FROM f NATURAL JOIN f g",
+    "SELECT * FROM ({0}) UNION ALL SELECT * FROM ({0})",
+]
 
 
 def seeds():
@@ -116,10 +125,7 @@ def fault_in(sql, catalog, rows, whole, seen):
         return None
     seen["compared"] += 1
     found = attempt(database_of(catalog, rows, checked.reads), checked.sql)
-    # An overflow check can raise, make SQLite look up a collation that it had no need of, or add depth.
-    if isinstance(found, apsw.InterruptError) or re.match(
-        "integer overflow|no such collation|Expression tree", str(found)
-    ):
+    if isinstance(found, apsw.InterruptError) or re.match(_EDIT_ERRORS, str(found)):
         return None
     # Widened timestamps are meant to compare otherwise, so only the columns must agree.
     if WIDENING[0] in checked.sql and isinstance(found, tuple):
@@ -128,6 +134,20 @@ def fault_in(sql, catalog, rows, whole, seen):
         return (
             f"edited to {checked.sql}\n{checked.columns}\ngave {str(found)[:300]}, not {str(expected)[:300]}"
         )
+    return fault_in_probes(checked, catalog, rows, seen)
+
+
+def fault_in_probes(checked, catalog, rows, seen):
+    connection = database_of(catalog, rows, columns_of_extract(checked, catalog))
+    expected = attempt(connection, checked.sql)
+    for probe in checked.probes:
+        seen["probes"] += 1
+        found = attempt(connection, probe.sql)
+        if isinstance(found, Failure | apsw.InterruptError) or re.match(_EDIT_ERRORS, str(found)):
+            continue
+        is_copy = not probe.sql.startswith("SELECT refuse")
+        if isinstance(found, Exception) or (is_copy and found[1] != expected[1]):
+            return f"probed as {probe.sql}\ngave {str(found)[:300]}"
     return None
 
 

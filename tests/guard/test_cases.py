@@ -39,7 +39,7 @@ def test_titled_case(topic, heading, title, sql):
     if outcome in ("accepted", "notice", "tested"):
         checked = check_query(sql, catalog, has_window=has_window)
         assert {notice.code for notice in checked.notices} == ({code} if outcome == "notice" else set())
-        assert failed_probes(checked, database_of(catalog, {})) == set()
+        assert failed_probes(checked, database_of(catalog, {})) == {}
         if topic in ALLOWABLE_RULES:
             assert (topic in {probe.rule for probe in checked.probes}) == (outcome == "tested")
         if topic in ("syntax", "names"):

@@ -5,7 +5,7 @@ import pytest
 from query_runtime.guard.check import check_query
 from snapshot_builder.spec.errors import Rejected
 from tests.guard.catalogs import catalog_of, contract_of
-from tests.guard.databases import connect
+from tests.guard.databases import connect, failed_probes
 
 COLLATIONS = {"exact": None, "nocase": "nocase", "rtrim": "rtrim"}
 TEXTS = {name: {"type": "text", "collation": each} for name, each in COLLATIONS.items()}
@@ -61,7 +61,10 @@ def test_refused_where_the_one_sale_counts_twice(join, database):
             if max(database.execute(sql)) != (1,):
                 inflated.append(sql)
             try:
-                assert check_query(sql, CATALOG).notices == ()
+                checked = check_query(sql, CATALOG)
             except Rejected:
                 refused.append(sql)
+            else:
+                assert checked.notices == ()
+                refused += [sql] if "fan_out" in failed_probes(checked, database) else []
     assert refused == inflated

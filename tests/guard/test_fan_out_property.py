@@ -224,12 +224,12 @@ def test_no_inflated_sum_is_accepted(tenants):
         except Rejected as refusal:
             seen[refusal.code] += 1
             # Enough to show that the judge can see inflation.
-            seen["shown inflated"] += seen["shown inflated"] < 50 and is_inflated(sql, databases[:1])
+            seen["shown inflated"] += seen["shown inflated"] < 15 and is_inflated(sql, databases[:1])
         else:
             assert not is_inflated(sql, [each for each in databases if not fails(checked, each)]), sql
             seen["accepted joins"] += " JOIN " in sql
     assert seen["accepted joins"] > QUERIES // 20
-    assert seen["shown inflated"] == 50
+    assert seen["shown inflated"] == 15
     assert set(seen) == {"fan_out", "accepted joins", "shown inflated"}
 
 

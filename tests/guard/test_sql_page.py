@@ -21,7 +21,7 @@ def broken_rules(sql, *, has_window):
     except Rejected as refusal:
         return {refusal.code}
     assert checked.notices == ()
-    return failed_probes(checked, database_of(catalog, sample_rows(catalog)))
+    return set(failed_probes(checked, database_of(catalog, sample_rows(catalog))))
 
 
 @pytest.mark.parametrize("sql", re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL))

@@ -165,7 +165,8 @@ def _facts_of(statement: Statement, node: Node) -> Facts:
 def _of_column(statement: Statement, table: str, name: str, column: Column) -> Facts:
     column_type, unit = column.type, column.unit
     if column.form:
-        return Facts(column_type, unit, form=time_forms.form_of_declaration(column.form))
+        shift = 0 if column.form.endswith("Z") else None
+        return Facts(column_type, unit, utc_shift=shift, form=time_forms.form_of_declaration(column.form))
     if column_type == "integer":
         bounds = statement.catalog.integer_ranges.get(table, {}).get(name, (INT64_MIN, INT64_MAX))
         return Facts(column_type, unit, *bounds)

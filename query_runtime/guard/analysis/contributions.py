@@ -141,11 +141,9 @@ def _into_query(step: Contribution, query: Query) -> Iterator[Contribution]:
             deduplications=frozenset(each for each in step.deduplications if not each.by_group)
         )
     arms = query.contributing_arms()
-    # Every operator but UNION ALL drops the duplicates among all the rows before it.
-    last_distinct = max((at for at, op in enumerate(query.operators, 1) if op != "union all"), default=-1)
     for (at, arm), value in zip(arms, node.feeds, strict=False):
         inner = _through(step, value, node.source or node, arm)
-        if arm.distinct or at <= last_distinct:
+        if query.deduplicates(at):
             inner = inner._replace(deduplications=inner.deduplications | {Merge(arm, by_group=False)})
         yield _grouped(inner, arm)
 

@@ -56,7 +56,7 @@ class Dependencies:
         self._null: set[Variable] = set()
         self._tables: dict[Source, Guard] = {}
         self._keyless: list[Source] = []
-        self._conditions: list[Node] = []
+        self.conditions: list[Node] = []
         # While a subquery runs, the row of each query around it stands still.
         self._enclosing = set(select.enclosing())
         self._require(list(conditions), frozenset())
@@ -101,7 +101,7 @@ class Dependencies:
     def possibly_unique(self) -> list[Source]:
         """List the sources without a known key that the conditions might narrow to one row."""
         named: dict[Source | None, set[str]] = {}
-        for condition in self._conditions if self._keyless else ():
+        for condition in self.conditions if self._keyless else ():
             if condition.op == "=" or len({each.source for each in self.variables.inputs([condition])}) > 1:
                 for node in everything_in(self.statement, [condition]):
                     named.setdefault(node.source, set()).add(node.name)
@@ -115,6 +115,20 @@ class Dependencies:
                 keys.table_keys(catalog, source.table_name).held if source.table else (),
             )
         ]
+
+    def looked_up(self, decided: set[Variable]) -> tuple[Source, list[str]] | None:
+        """Find a table whose row is not decided, with those of its columns that are and might be unique."""
+        for source in (each for each in self._tables if each.table and each not in decided):
+            held = keys.table_keys(self.statement.catalog, source.table_name).held
+            names = [
+                name
+                for name, _ in source.columns.values()
+                if column_variable(source, name) in self._not_null
+                and compared_column(source, name) in decided
+            ]
+            if keys.may_be_unique(source, names, held):
+                return source, names
+        return None
 
     def _add(
         self, given: Iterable[Variable], decided: Sequence[Variable], guard: Guard = frozenset()
@@ -185,7 +199,7 @@ class Dependencies:
 
     def _require(self, conditions: Sequence[Node], guard: Guard, *, always: bool = True) -> None:
         for condition in conjuncts(conditions):
-            self._conditions.append(condition)
+            self.conditions.append(condition)
             for node in null_rejected(condition):
                 self._not_null.add(self.variables.of(node))
                 if always and node.source:

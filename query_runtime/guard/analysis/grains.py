@@ -65,6 +65,36 @@ class Grains:
                     found += self.repeaters(window, inner, hopeful=hopeful, across_results=True)
         return found
 
+    def uniqueness_needed(self, aggregate: Node, part: Contribution) -> list[tuple[Source, list[str]]]:
+        """List columns whose being unique in their tables would rule out any repeat. None, if that is not enough."""
+        assert aggregate.aggregation
+        select = aggregate.aggregation.select
+        if not isinstance(part.owner, Source):
+            return []
+        dependencies = self._dependencies(select, part.path, part.conditions)
+        known: list[Variable] = [part.owner]
+        needed = []
+        while not (decided := dependencies.decided_by(known)).issuperset(select.sources):
+            if not (found := dependencies.looked_up(decided)):
+                return []
+            needed.append(found)
+            known.append(found[0])
+        return needed
+
+    def is_narrowed(self, aggregate: Node, part: Contribution, sources: Sequence[Source]) -> bool:
+        """Whether these sources must meet a condition that keys say nothing of, such as a range or a status."""
+        assert aggregate.aggregation
+        conditions = self._dependencies(aggregate.aggregation.select, part.path, part.conditions).conditions
+        within = {each for source in sources for each in source.with_those_within()} - {part.owner}
+        others = [each for each in conditions if not self._equates_columns(each)]
+        return any(node.source in within for node in self._variables.inputs(others))
+
+    def _equates_columns(self, condition: Node) -> bool:
+        if condition.op != "=":
+            return False
+        sides = [each for side in condition.args for each in reach(self.statement, [side], _selected)]
+        return all(each.source for each in sides) and len({each.facts.type for each in sides}) == 1
+
     def merges_amounts(self, merge: Merge, part: Contribution) -> bool:
         select, owner = merge.select, merge.owner
         kept = select.group if merge.by_group else [output.node for output in select.outputs]
@@ -74,11 +104,17 @@ class Grains:
                 return False
         if isinstance(owner, Source) and not table_keys(self.statement.catalog, owner.table_name).key:
             return len(kept) == 1 and (not merge.by_group or kept[0].unaliased().name == part.node.name)
+        return not self.keeps_rows_apart(merge, part)
+
+    def keeps_rows_apart(self, merge: Merge, part: Contribution) -> bool:
+        """Whether the keys prove that rows which become one have their amount from the same row."""
+        select = merge.select
+        kept = select.group if merge.by_group else [output.node for output in select.outputs]
         dependencies = self._dependencies(
             select, frozenset(each for each in part.path if not isinstance(each, Node))
         )
         decided = dependencies.decided_by(map(dependencies.compared, kept))
-        return not decided.issuperset(_variables_of(dependencies, owner))
+        return decided.issuperset(_variables_of(dependencies, merge.owner))
 
     def _picks_a_row(self, select: Select) -> bool:
         """Whether it has min() or max(), from whose row SQLite takes the columns that are not aggregated."""
@@ -142,6 +178,10 @@ class Grains:
         return Notice(
             code="aggregated_row", message=f"In {self.statement.excerpt(aggregate)}, one row is {row}."
         )
+
+
+def _selected(node: Node) -> Sequence[Node]:
+    return node.feeds if node.source else ()
 
 
 def _whole_rows(

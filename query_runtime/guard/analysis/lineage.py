@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from query_runtime.guard.parse.keywords import words
 from query_runtime.guard.parse.tokens import fold
-from query_runtime.guard.tree import Node, Statement
+from query_runtime.guard.tree import Node, Statement, conjuncts
 from query_runtime.guard.vocabulary import COMPARING
 
 _REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -63,6 +63,36 @@ def alternatives(statement: Statement, node: Node) -> list[Node]:
 def everything_in(statement: Statement, nodes: Iterable[Node]) -> Iterator[Node]:
     """Yield every expression that goes into the value of these."""
     return reach(statement, nodes, _inputs)
+
+
+def affecting_the_result(statement: Statement) -> Iterator[Node]:
+    """Yield every expression but the columns of a subquery that nothing reads, and what picks no rows.
+
+    An EXISTS that does not refer to the query around it is the same for all of its rows.
+    """
+    constant = {
+        arm
+        for select in statement.selects
+        for node in conjuncts(select.where)
+        if select.sources and node.op == "exists" and node.query and not node.query.correlated
+        for arm in node.query.arms
+    }
+    roots = [each.node for arm in statement.query.arms for each in arm.outputs]
+    whole = [arm for node in statement.nodes if node.query for arm in node.query.arms]
+    whole += [arm for query in statement.queries() for arm in query.arms if query.ordered or arm.distinct]
+    roots += [each.node for arm in whole for each in arm.outputs]
+    for select in (each for each in statement.selects if each not in constant):
+        roots += [*select.where, *select.group, *select.having, *select.order]
+        roots += [each for join in select.joins for each in join.conditions]
+
+    def inputs(node: Node) -> Sequence[Node]:
+        over = node.aggregation
+        return (
+            *_inputs(node),
+            *(filter(None, [over.filter, *(over.partition or ()), *over.order]) if over else ()),
+        )
+
+    return reach(statement, roots, inputs)
 
 
 def _inputs(node: Node) -> Sequence[Node]:

@@ -1,6 +1,7 @@
 """Comparisons with a column of which all values are known: from the contract, or from the grant."""
 
 from collections.abc import Collection, Iterator
+from operator import methodcaller
 from string import ascii_lowercase, ascii_uppercase
 
 from query_runtime.guard.analysis.collations import BINARY, comparing_collation
@@ -8,10 +9,13 @@ from query_runtime.guard.analysis.lineage import alternatives, compared_pairs
 from query_runtime.guard.checked import ListedFilter, as_listed
 from query_runtime.guard.tree import Node, Statement
 
-# SQLite changes the case of ASCII letters only.
-_RECASED = {
-    "lower": str.maketrans(ascii_uppercase, ascii_lowercase),
-    "upper": str.maketrans(ascii_lowercase, ascii_uppercase),
+# SQLite changes the case of ASCII letters only, and trims only spaces.
+_CLEANERS = {
+    "lower": methodcaller("translate", str.maketrans(ascii_uppercase, ascii_lowercase)),
+    "upper": methodcaller("translate", str.maketrans(ascii_lowercase, ascii_uppercase)),
+    "trim": methodcaller("strip", " "),
+    "ltrim": methodcaller("lstrip", " "),
+    "rtrim": methodcaller("rstrip", " "),
 }
 
 
@@ -27,9 +31,16 @@ def listed_filters(statement: Statement) -> Iterator[ListedFilter]:
 
 
 def listed_values(statement: Statement, node: Node) -> tuple[str, Collection[str], bool] | None:
-    """Name an expression and all that it can be, if it is a column with known values, in any letter case."""
-    recased = node.op == "call" and len(node.args) == 1 and _RECASED.get(node.name)
-    choices = alternatives(statement, node.args[0] if recased else node)
+    """Name an expression and all that it can be, if it is a column with known values, be it trimmed or recased."""
+    cleaners, choices = [], alternatives(statement, node)
+    while (
+        len(choices) == 1
+        and choices[0].op == "call"
+        and choices[0].name in _CLEANERS
+        and len(choices[0].args) == 1
+    ):
+        cleaners.append(choices[0].name)
+        choices = alternatives(statement, choices[0].args[0])
     origin, *others = sorted(choices, key=lambda each: each.op == "literal")
     if any(each.op != "literal" for each in others) or not (
         origin.source and origin.source.table and origin.column
@@ -45,8 +56,8 @@ def listed_values(statement: Statement, node: Node) -> tuple[str, Collection[str
         return None
     if others:
         values = dict.fromkeys([*values, *(as_listed(each.value) for each in others)], "")
-    if not recased:
-        return origin.label, values if isinstance(values, frozenset) else tuple(values), bool(granted)
-    statement.budget.spend(len(values) // 10)
-    changed = dict.fromkeys(value.translate(recased) for value in values)
-    return f"{node.name}({origin.label})", tuple(changed), bool(granted)
+    label, listed = origin.label, values if isinstance(values, frozenset) else tuple(values)
+    for name in reversed(cleaners):
+        statement.budget.spend(1 + len(listed) // 10)
+        label, listed = f"{name}({label})", tuple(dict.fromkeys(map(_CLEANERS[name], listed)))
+    return label, listed, bool(granted)

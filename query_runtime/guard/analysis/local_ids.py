@@ -1,10 +1,13 @@
 """Which columns hold an id that is unique only within its tenant or parent."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from query_runtime.catalog import Catalog
+from query_runtime.guard.analysis.lineage import passed_on, reach
+from query_runtime.guard.tree import Node, Source, Statement
 from snapshot_builder.spec.contract import Contract
 
 _NUMBERING = ("id", "no", "nr", "num", "number", "seq", "sequence", "position", "pos", "index", "key", "code")
@@ -16,6 +19,33 @@ class LocalId(NamedTuple):
     entity: str
     # The columns that it needs beside it, in the order of that table's key.
     within: tuple[str, ...]
+
+
+class IdReading(NamedTuple):
+    source: Source
+    column: str
+    local: LocalId
+
+
+def columns_spelt(statement: Statement, node: Node) -> list[Node]:
+    """List the tables' columns whose value an expression can have, or joins into one text."""
+    return [each for each in reach(statement, [node], _pieces) if each.source and not each.feeds]
+
+
+def _pieces(node: Node) -> Sequence[Node]:
+    joins_text = node.op == "call" and node.name in ("concat", "concat_ws", "printf", "format")
+    return node.args if joins_text or node.op in ("||", "cast") else passed_on(node)
+
+
+def id_readings(statement: Statement, node: Node) -> list[IdReading]:
+    """List the local ids whose value an expression can have, be it as text."""
+    return [
+        IdReading(each.source, each.name, local)
+        for each in columns_spelt(statement, node)
+        if each.source
+        and each.column
+        and (local := local_id(statement.catalog, each.source.table_name, each.name))
+    ]
 
 
 def local_id(catalog: Catalog, table: str, column: str) -> LocalId | None:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from query_runtime.guard.analysis.lineage import everything_in, item_pairs
+from query_runtime.guard.analysis.lineage import everything_in, item_pairs, reach
 from query_runtime.guard.analysis.nullability import filters_of, required_sources, tested_for_null
 from query_runtime.guard.tree import Join, Node, Select, Source, Statement, conjuncts, sources_of
+from query_runtime.guard.vocabulary import PREDICATES
 
 
 class Loss(IntEnum):
@@ -54,6 +55,15 @@ class _Finder:
             for arm in query.arms
         }
 
+    @cached_property
+    def _totalled(self) -> set[Select]:
+        """The subqueries that stand for a value which a sum takes in."""
+        sums = self.statement.calls(frozenset({"sum", "total"}))
+        amounts = reach(
+            self.statement, sums, lambda node: () if node.op in PREDICATES else (*node.args, *node.feeds)
+        )
+        return {arm for node in amounts if node.op == "subquery" and node.query for arm in node.query.arms}
+
     def _is_required(self, source: Source | None, apart_from: Iterable[Select | Join]) -> bool:
         return source in self._required and bool(self._required[source].difference(apart_from))
 
@@ -71,9 +81,9 @@ class _Finder:
     def _loss(self, select: Select, join: Join | None, value: Node, other: Node) -> Loss:
         if other.op in ("literal", "parameter") or value.op in ("literal", "parameter", "subquery"):
             return Loss.NONE
-        # The outer query asks about its own rows, so the subquery's other rows are not missed.
+        # The outer query asks about its own rows, so the subquery's other rows are missed only in a total.
         if other.source and other.source.select is not select:
-            return Loss.NONE
+            return Loss.PERHAPS_MEANT if select in self._totalled else Loss.NONE
         if other.query:
             return Loss.PERHAPS_MEANT
         if value.source and value.source.select is not select:

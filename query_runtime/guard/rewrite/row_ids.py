@@ -1,13 +1,12 @@
 """Carry the identity of an amount's row up through subqueries, beside the amount."""
 
-import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from query_runtime.guard.analysis.contributions import Contribution
 from query_runtime.guard.parse.tokens import fold
 from query_runtime.guard.rewrite.probes import Probing, Untestable, column_text
 from query_runtime.guard.tree import Node, Query, Select, Source
-from snapshot_builder.spec.model import RESERVED_PREFIX
 
 
 class RowId(NamedTuple):
@@ -58,7 +57,7 @@ def _row_id(probing: Probing, select: Select, part: Contribution, *, below: Node
     if is_grouped and sums:
         return RowId(f"group_concat({_as_item(counted_rows(probing, sums[0], part))})", is_list=True)
     if source := next((each for each in select.sources if each in part.path), None):
-        row = RowId(_of_table(source)) if source.table else _through_source(probing, source, part)
+        row = RowId(row_of_table(source)) if source.table else _through_source(probing, source, part)
     else:
         row = _through_subquery(probing, select, part)
     # A maximum may be that of any of its group's rows.
@@ -69,13 +68,11 @@ def _as_item(row: RowId) -> str:
     return row.sql if row.is_list else f"nullif(hex(quote({row.sql})), hex('NULL'))"
 
 
-def _of_table(source: Source) -> str:
+def row_of_table(source: Source) -> str:
     assert source.table
     # An extract has a table's whole key, or else a rowid.
-    key = [column_text(source, name) for name in source.table.key]
-    if len(key) > 1:
-        parts = " || ',' || ".join(f"quote({each})" for each in key)
-        return f"CASE WHEN {key[0]} IS NOT NULL THEN {parts} END"
+    if len(key := source.table.key) > 1:
+        return f"CASE WHEN {column_text(source, key[0])} IS NOT NULL THEN {quoted_together(source, key)} END"
     for name in source.table.key or [
         each for each in ("rowid", "_rowid_", "oid") if fold(each) not in source.columns
     ]:
@@ -88,10 +85,8 @@ def _through_source(probing: Probing, source: Source, part: Contribution) -> Row
         raise Untestable
     own = _arm_of(source.query, part)
     row = _row_id(probing, own, part)
-    name = _add_column(probing, source.query, own, row)
-    if source.query.names_end is not None:
-        probing.edits.insert(source.query.names_end, f", {name}")
-    return row._replace(sql=column_text(source, name))
+    name = probing.add_column(source.query, {own: row.sql})
+    return row._replace(sql=probing.column_of(source, name))
 
 
 def _through_subquery(probing: Probing, select: Select, part: Contribution) -> RowId:
@@ -102,8 +97,8 @@ def _through_subquery(probing: Probing, select: Select, part: Contribution) -> R
         raise Untestable
     own = _arm_of(node.query, part)
     row, copy = _row_id(probing, own, part), probing.fork()
-    name = _add_column(copy, node.query, own, row)
-    return row._replace(sql=f"(SELECT {name} FROM ({copy.edits.text_of(node)}))")
+    name = copy.add_column(node.query, {own: row.sql})
+    return row._replace(sql=f"(SELECT {name} FROM {copy.edits.text_of_query(node.query)})")
 
 
 def _arm_of(query: Query, part: Contribution) -> Select:
@@ -113,9 +108,19 @@ def _arm_of(query: Query, part: Contribution) -> Select:
     return own
 
 
-def _add_column(probing: Probing, query: Query, own: Select, row: RowId) -> str:
-    # Named by its text, so that all uses of a CTE add the same column once.
-    name = f"{RESERVED_PREFIX}_{hashlib.sha256(f'{own.first} {row.sql}'.encode()).hexdigest()[:12]}"
-    for arm in query.arms:
-        probing.add_output(arm, f"{row.sql if arm is own else 'NULL'} AS {name}")
-    return name
+def carried(probing: Probing, select: Select, source: Source, value: str) -> str:
+    """Make a value of a source's row readable in a select above it, through subqueries that only join and filter."""
+    if source.select is select:
+        return value
+    for each in select.sources:
+        if each.query and not each.recursive and source in each.query.sources_within():
+            arm, *others = each.query.arms
+            if others or arm.aggregated or arm.distinct:
+                break
+            name = probing.add_column(each.query, {arm: carried(probing, arm, source, value)})
+            return probing.column_of(each, name)
+    raise Untestable
+
+
+def quoted_together(source: Source, columns: Sequence[str]) -> str:
+    return " || ',' || ".join(f"quote({column_text(source, each)})" for each in columns)

@@ -15,7 +15,7 @@ from query_runtime.guard.analysis.lineage import (
 from query_runtime.guard.findings import Finding, QueryTest
 from query_runtime.guard.parse.keywords import name_text
 from query_runtime.guard.rewrite.probes import Probing, has_several_values
-from query_runtime.guard.tree import Node, Select, Statement
+from query_runtime.guard.tree import Node, Query, Select, Statement
 
 
 def arbitrary_row(statement: Statement) -> Iterator[Finding]:
@@ -94,7 +94,12 @@ def _without_aggregates(statement: Statement, select: Select, roots: Sequence[No
 
 
 def _fail_on_several_values(select: Select, node: Node, probing: Probing) -> None:
-    probing.fail_group(select, has_several_values(probing.text_of(node)))
+    # A group that HAVING drops does no harm, unless it was dropped for this value.
+    decides = node in reach(probing.statement, select.having, lambda each: (*each.args, *each.feeds))
+    # `HAVING amount > 1000` may be false for each row, and still was meant for their sum.
+    values = node.args if decides and node.op in ("<", "<=", ">", ">=", "between") else [node]
+    several = " OR ".join(has_several_values(probing.text_of(each)) for each in values if each.op != "row")
+    probing.fail_group(select, several or "0", kept_only=not decides)
 
 
 def _scalar_subqueries(statement: Statement, grains: Grains) -> Iterator[Finding]:
@@ -107,14 +112,14 @@ def _scalar_subqueries(statement: Statement, grains: Grains) -> Iterator[Finding
             and not grains.has_one_row_at_most(node.query)
         ):
             yield QueryTest(
-                partial(_fail_on_several_rows, node),
+                partial(_fail_on_several_rows, node.query),
                 f"{statement.excerpt(node)} gives several rows where one value is needed, and SQLite would take any. "
                 "To match all of them, write `IN (SELECT ...)`. Otherwise aggregate them, as in `SELECT sum(...)`, "
                 "or end the subquery with `ORDER BY ... LIMIT 1`.",
             )
 
 
-def _fail_on_several_rows(node: Node, probing: Probing) -> None:
+def _fail_on_several_rows(query: Query, probing: Probing) -> None:
     # Rows that are all the same are as good as one.
-    several = f"(SELECT count(*) > 1 FROM (SELECT DISTINCT * FROM {probing.text_of(node)} LIMIT 2))"
-    probing.edits.wrap(node, "(SELECT * FROM", f"WHERE CASE WHEN {several} THEN {probing.refuse} ELSE 1 END)")
+    rows = f"SELECT DISTINCT * FROM {probing.plain.text_of_query(query)} LIMIT 2"
+    probing.fail_query(query, f"(SELECT count(*) > 1 FROM ({rows}))")

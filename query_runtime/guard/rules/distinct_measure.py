@@ -4,16 +4,16 @@ Refused: SELECT sum(DISTINCT total_amount_cents) FROM orders
 Instead: SELECT sum(total_amount_cents) FROM orders
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from query_runtime.guard.analysis.contributions import Contribution, contributions
 from query_runtime.guard.analysis.grains import Grains
 from query_runtime.guard.findings import Finding, QueryTest
 from query_runtime.guard.rewrite.probes import Probing
-from query_runtime.guard.rewrite.row_ids import counted_rows
-from query_runtime.guard.tree import Node, Statement
-from query_runtime.guard.vocabulary import SUMS
+from query_runtime.guard.rewrite.row_ids import carried, counted_rows, row_of_table
+from query_runtime.guard.tree import Node, Query, Statement
+from query_runtime.guard.vocabulary import NUMBERS, SUMS
 
 
 def distinct_measure(statement: Statement) -> Iterator[Finding]:
@@ -41,6 +41,7 @@ def distinct_measure(statement: Statement) -> Iterator[Finding]:
                     f"{statement.excerpt(node)} takes {part.node.label} from only one row of each group that "
                     f"GROUP BY makes. Write sum({part.node.name}) in the grouped query, or group by the key too."
                 )
+        yield from _merged_rows(analysis, node, parts)
         for part in parts if aggregation.distinct and aggregation.partition is None else ():
             if (
                 (column := part.node.column)
@@ -53,11 +54,44 @@ def distinct_measure(statement: Statement) -> Iterator[Finding]:
                 )
 
 
+def _merged_rows(analysis: Grains, node: Node, parts: Sequence[Contribution]) -> Iterator[QueryTest]:
+    """Let the data decide for the columns that are no declared measure, and for tables without a key."""
+    statement = analysis.statement
+    for part in parts:
+        column, source = part.node.column, part.node.source
+        if not (column and source is part.owner and column.measure is not False and column.type in NUMBERS):
+            continue
+        for merge in (each for each in part.deduplications if not each.by_group and each.owner is source):
+            query = next((each for each in statement.queries() if merge.select in each.arms), None)
+            # On one table, DISTINCT may well be meant to drop what its rows repeat, as in a flat export.
+            is_suspect = query and (query.operators or merge.select.joins or len(merge.select.outputs) == 1)
+            if (
+                query
+                and is_suspect
+                and not (merge.select.aggregated or analysis.keeps_rows_apart(merge, part))
+            ):
+                yield QueryTest(
+                    partial(_fail_on_merged_rows, query, part), _distinct_message(statement, node, part)
+                )
+
+
+def _fail_on_merged_rows(query: Query, part: Contribution, probing: Probing) -> None:
+    # Two arms that read the same row of a table are meant to give it once.
+    rows = {}
+    for arm in query.arms:
+        tables = (each for source in arm.sources for each in source.with_those_within() if each.table)
+        same = [each for each in tables if part.node.source and each.table is part.node.source.table]
+        if source := part.node.source if part.node.source in same else next(iter(same), None):
+            rows[arm] = carried(probing, arm, source, row_of_table(source))
+    probing.fail_on_merges(query, rows)
+
+
 def _distinct_message(statement: Statement, node: Node, part: Contribution) -> str:
     return (
         f"{statement.excerpt(node)} takes equal values of {part.node.label} only once, "
         "even from different rows. Drop DISTINCT (and write UNION ALL for UNION). If a join "
-        "repeats rows, aggregate before joining, or keep the key among the distinct columns."
+        "repeats rows, write EXISTS in its place or aggregate before joining, or keep the key among the "
+        "distinct columns."
     )
 
 

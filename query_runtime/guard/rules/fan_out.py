@@ -9,15 +9,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from query_runtime.guard.analysis.contributions import Contribution, contributions
-from query_runtime.guard.analysis.grains import Grains, source_name
-from query_runtime.guard.analysis.lineage import compared_pairs
-from query_runtime.guard.findings import Finding, QueryTest
-from query_runtime.guard.parse.keywords import name_text
+from query_runtime.guard.analysis.grains import Grains
+from query_runtime.guard.findings import Finding, QueryTest, TableTest
 from query_runtime.guard.rewrite.probes import Probing
 from query_runtime.guard.rewrite.row_ids import counted_rows
+from query_runtime.guard.rules.fan_out_advice import fan_out_message
 from query_runtime.guard.tree import Node, Source, Statement
 from query_runtime.guard.vocabulary import SUMS, TEXTS
-from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.model import quote
 
 
 def fan_out(statement: Statement) -> Iterator[Finding]:
@@ -53,12 +52,31 @@ def _judge_sum(grains: Grains, node: Node, parts: Sequence[Contribution]) -> Ite
         others = _excuses(grains.statement, part, parts)
         if not all(repeaters[each] for each in others):
             continue
-        message = _message(grains.statement, node, part, repeaters[part])
-        # A measure is refused whenever the keys let it repeat, so that a report does not fail only tomorrow.
-        if part.is_measure and grains.repeaters(node, part, hopeful=True):
+        message = fan_out_message(grains.statement, node, part, repeaters[part])
+        # A measure is refused if the keys say that it repeats, so that a report does not fail only tomorrow.
+        certain = grains.repeaters(node, part, hopeful=True) if part.is_measure else []
+        if certain and not (_is_average_of_group(node) or grains.is_narrowed(node, part, certain)):
             yield message
         else:
-            yield QueryTest(partial(_fail_on_repeats, node, [part, *others]), message)
+            unique = [
+                _repeated_values(grains.statement, *each, message)
+                for each in grains.uniqueness_needed(node, part)
+            ]
+            yield QueryTest(partial(_fail_on_repeats, node, [part, *others]), message, unique)
+
+
+def _is_average_of_group(node: Node) -> bool:
+    """Copies do no harm to it where a group has one value, as a customer's limit has among its orders."""
+    over = node.aggregation
+    return node.name == "avg" and over is not None and over.partition is None and bool(over.select.group)
+
+
+def _repeated_values(statement: Statement, source: Source, columns: Sequence[str], message: str) -> TableTest:
+    filled = " AND ".join(f"{quote(each)} IS NOT NULL" for each in columns)
+    rows = f"{statement.catalog.sql_name(source.table_name)} WHERE {filled}"
+    return TableTest(
+        f"SELECT 1 FROM {rows} GROUP BY {', '.join(map(quote, columns))} HAVING count(*) > 1", message
+    )
 
 
 def _excuses(statement: Statement, part: Contribution, parts: Sequence[Contribution]) -> list[Contribution]:
@@ -69,11 +87,19 @@ def _excuses(statement: Statement, part: Contribution, parts: Sequence[Contribut
         return [each for each in parts if each is not part]
     # A product belongs to the row of its finest factor, as a quantity times its parent's price does.
     sides = {(product, 1 - side) for product, side in part.factor_in}
-    return [each for each in parts if sides & each.factor_in and (each.is_measure or not part.is_measure)]
+    factors = [each for each in parts if sides & each.factor_in]
+    return [each for each in factors if _is_amount(each) or not _is_amount(part)]
+
+
+def _is_amount(part: Contribution) -> bool:
+    return part.is_measure or bool(part.summed_by)
 
 
 def _fail_on_repeats(node: Node, parts: Sequence[Contribution], probing: Probing) -> None:
-    probing.fail_at(node, " AND ".join(_repeats(probing, node, part) for part in parts))
+    tests = [_repeats(probing, node, part) for part in parts]
+    if _is_average_of_group(node):
+        tests.append(f"count(DISTINCT {probing.text_of(node.args[0])}) > 1")
+    probing.fail_at(node, " AND ".join(tests))
 
 
 def _repeats(probing: Probing, node: Node, part: Contribution) -> str:
@@ -90,46 +116,3 @@ def _repeats(probing: Probing, node: Node, part: Contribution) -> str:
         return f"count({row.sql}) OVER (PARTITION BY {', '.join([*terms, row.sql])}) > 1"
     over = f"OVER (PARTITION BY {', '.join(terms) or 'NULL'})"
     return f"CASE WHEN row_number() {over} = 1 THEN has_repeats(group_concat({row.sql}) {over}) END"
-
-
-def _message(statement: Statement, node: Node, part: Contribution, repeaters: Sequence[Source]) -> str:
-    source, many = part.node.source, listing(map(source_name, repeaters))
-    if not (source and source.table):
-        return (
-            f"{statement.excerpt(node)} would take {statement.excerpt(part.node)} more than once, since its row can "
-            f"recur among the rows of {many}. Aggregate each side in a CTE of its own, and join those."
-        )
-    start = (
-        f"{statement.excerpt(node)} would take {part.node.label} more than once: it belongs to "
-        f"{source.table.grain}, which recurs among the rows of {many}."
-    )
-    meant = (
-        ""
-        if part.is_measure
-        else " If it is meant to count once for each of those, its column needs `measure: false`."
-    )
-    return f"{start} {_rewrite(statement, source, repeaters[0])}{meant}"
-
-
-def _rewrite(statement: Statement, one: Source, many: Source) -> str:
-    """Spell out both rewrites, with the join's own columns where it equates some."""
-    pairs = [
-        (mine, theirs)
-        for comparison, left, right in compared_pairs(statement)
-        for mine, theirs in ((left, right), (right, left))
-        if comparison.op == "=" and mine.source is one and theirs.source is many
-    ]
-    if not (pairs and many.table):
-        return "Join on whole keys, or first aggregate the other side in a CTE. If the join only filters, use EXISTS."
-    table = ".".join(map(name_text, statement.catalog.attached.get(many.table_name, (many.table_name,))))
-    alias = name_text(many.alias)
-    columns = ", ".join(dict.fromkeys(name_text(theirs.name) for _, theirs in pairs))
-    equal = " AND ".join(
-        f"{alias}.{name_text(theirs.name)} = {name_text(one.alias)}.{name_text(mine.name)}"
-        for mine, theirs in pairs
-    )
-    return (
-        f"If the join only filters, write `WHERE EXISTS (SELECT 1 FROM {table} AS {alias} WHERE {equal})` instead. "
-        f"Otherwise aggregate first: `JOIN (SELECT {columns}, count(*) AS n FROM {table} GROUP BY {columns}) "
-        f"AS {alias} ON {equal}`, with the totals that you need beside the count."
-    )

@@ -4,30 +4,28 @@ Refused: SELECT count(DISTINCT line_id) FROM order_lines
 Instead: SELECT count(DISTINCT order_id || '/' || line_id) FROM order_lines
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from query_runtime.guard.analysis.grains import Grains
-from query_runtime.guard.analysis.keys import table_keys
-from query_runtime.guard.analysis.lineage import alternatives, compared_pairs
-from query_runtime.guard.analysis.local_ids import LocalId, local_id
-from query_runtime.guard.findings import Finding, TableTest
+from query_runtime.guard.analysis.lineage import compared_pairs
+from query_runtime.guard.analysis.local_ids import IdReading, columns_spelt, id_readings, local_id
+from query_runtime.guard.analysis.related_columns import RelatedColumns, pairs_across_arms
+from query_runtime.guard.findings import Finding, QueryTest, TableTest
 from query_runtime.guard.parse.keywords import name_text
-from query_runtime.guard.tree import Node, Select, Source, Statement, conjuncts
+from query_runtime.guard.rules.partial_key_probes import (
+    Build,
+    Missing,
+    fail_in_count,
+    fail_in_group,
+    fail_in_partition,
+    fail_on_merges,
+)
+from query_runtime.guard.tree import Node, Select, Statement
 from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.model import quote
 
-
-class _Id(NamedTuple):
-    """One reading of a local id."""
-
-    source: Source
-    column: str
-    local: LocalId
-
-    def text(self, column: str) -> str:
-        return f"{name_text(self.source.alias)}.{name_text(column)}"
+_BESIDE = "Add `{}` beside it."
 
 
 def partial_key(statement: Statement) -> Iterator[Finding]:
@@ -38,28 +36,38 @@ def partial_key(statement: Statement) -> Iterator[Finding]:
     for comparison, left, right in compared_pairs(statement):
         if comparison.op in ("=", "is", "in", "not in"):
             yield from finder.in_match(comparison, left, right)
+    for query, at, left, right in pairs_across_arms(statement):
+        yield from finder.in_match(right, left, right, partial(fail_on_merges, query, at))
     for select in statement.selects:
-        outputs = [each.node for each in select.outputs] if select.distinct else []
-        for terms in (select.group, outputs):
-            for term in terms:
-                yield from finder.in_grouping(select, term, terms, "Add {} beside it.")
+        for term in select.group:
+            yield from finder.in_grouping(select, term, select.group, partial(fail_in_group, select, term))
+    for query in statement.queries():
+        for select in (arm for arm in query.arms if arm.distinct):
+            outputs = [each.node for each in select.outputs]
+            for at, term in enumerate(outputs):
+                yield from finder.in_grouping(select, term, outputs, partial(fail_on_merges, query, at))
     for node in statement.nodes:
-        if (aggregation := node.aggregation) and aggregation.partition:
-            for term in aggregation.partition:
+        if (over := node.aggregation) and over.partition:
+            for term in over.partition:
                 yield from finder.in_grouping(
-                    aggregation.select, term, aggregation.partition, "Add {} beside it."
+                    over.select, term, over.partition, partial(fail_in_partition, node, term)
                 )
-        elif aggregation and aggregation.distinct and node.name == "count" and node.args:
-            yield from finder.in_grouping(aggregation.select, node.args[0], aggregation.select.group, None)
+        elif over and over.distinct and node.name == "count" and node.args:
+            build = partial(fail_in_count, node)
+            yield from finder.in_grouping(
+                over.select, node.args[0], over.select.group, build, is_counted=True
+            )
 
 
 class _Finder:
     def __init__(self, statement: Statement) -> None:
-        self._statement, self._grains = statement, Grains(statement)
+        self._statement, self._grains, self._related = statement, Grains(statement), RelatedColumns(statement)
 
-    def in_match(self, comparison: Node, left: Node, right: Node) -> Iterator[TableTest]:
-        others = self._ids(right)
-        for one in self._ids(left) if others else ():
+    def in_match(
+        self, comparison: Node, left: Node, right: Node, build: Build | None = None
+    ) -> Iterator[Finding]:
+        others = id_readings(self._statement, right)
+        for one in id_readings(self._statement, left) if others else ():
             self._statement.budget.spend(5 * len(others))
             for other in others:
                 if (
@@ -67,57 +75,49 @@ class _Finder:
                     or len({self._statement.catalog.own_name(each.local.entity) for each in (one, other)}) > 1
                 ):
                     continue
-                pairs = list(enumerate(zip(one.local.within, other.local.within, strict=True)))
-                missing = [
-                    at for at, (a, b) in pairs if self._class(one.source, a) != self._class(other.source, b)
-                ]
-                equal = " AND ".join(
-                    f"{one.text(a)} = {other.text(b)}" for at, (a, b) in pairs if at in missing
-                )
-                whole = ", ".join(map(name_text, (*one.local.within, one.column)))
-                advice = (
-                    f"Match on all of it: `({whole}) IN (SELECT ...)`."
-                    if right.query
-                    else f"Add `AND {equal}`."
-                )
-                yield from self._test(comparison, [one, other], missing, advice)
+                pairs = enumerate(zip(one.local.within, other.local.within, strict=True))
+                missing = {
+                    at: (a, b)
+                    for at, (a, b) in pairs
+                    if self._related.class_of(one.source, a) != self._related.class_of(other.source, b)
+                }
+                advice = _match_advice(self._statement, comparison, left, right, list(missing.values()))
+                yield from self._findings(comparison, [one, other], list(missing), advice, build)
 
     def in_grouping(
-        self, select: Select, term: Node, terms: Sequence[Node], advice: str | None
-    ) -> Iterator[TableTest]:
-        for found in self._ids(term):
-            columns = [each for term in terms for each in alternatives(self._statement, term) if each.source]
-            # While a subquery runs, the row of each query around it stands still.
-            outer = set(select.enclosing())
-            fixed = {self._class(each.source, each.name) for each in columns if each.source}
-            fixed.update(
-                self._find(member)
-                for member in self._classes
-                if isinstance(member, tuple)
-                and (not isinstance(member[0], Source) or member[0].select in outer)
-            )
+        self, select: Select, term: Node, terms: Sequence[Node], build: Build, *, is_counted: bool = False
+    ) -> Iterator[Finding]:
+        for found in id_readings(self._statement, term):
+            columns = [
+                each for each_term in (term, *terms) for each in columns_spelt(self._statement, each_term)
+            ]
+            fixed = {self._related.class_of(each.source, each.name) for each in columns if each.source}
+            fixed |= self._related.constant_in(select)
             missing = [
                 at
                 for at, name in enumerate(found.local.within)
-                if self._class(found.source, name) not in fixed
+                if self._related.class_of(found.source, name) not in fixed
                 and not self._grains.decides(select, terms, found.source, name)
             ]
-            names = [found.text(found.local.within[at]) for at in missing]
-            joined = " || '/' || ".join([*names, found.text(found.column)])
-            mend = advice.format(f"`{', '.join(names)}`") if advice else f"Write `count(DISTINCT {joined})`."
-            yield from self._test(term, [found], missing, mend)
+            named = term.unaliased() if term.unaliased().source else Node("column", 0, 0, source=found.source)
+            names = [_beside(named, found.local.within[at]) for at in missing]
+            joined = " || '/' || ".join([*names, self._statement.written(term)])
+            advice = f"Write `count(DISTINCT {joined})`." if is_counted else _BESIDE.format(", ".join(names))
+            yield from self._findings(term, [found], missing, advice, build)
 
-    def _ids(self, node: Node) -> list[_Id]:
-        return [
-            _Id(each.source, each.name, local)
-            for each in alternatives(self._statement, node)
-            if each.source
-            and each.column
-            and (local := local_id(self._statement.catalog, each.source.table_name, each.name))
-        ]
+    def _findings(
+        self, node: Node, ids: Sequence[IdReading], missing: Sequence[int], advice: str, build: Build | None
+    ) -> Iterator[Finding]:
+        """Where the tables have such ids, it may still be that the query's own rows do not."""
+        for test in self._test(node, ids, missing, advice):
+            yield (
+                QueryTest(partial(build, Missing(ids[0].local.entity, missing)), test.message, [test])
+                if build
+                else test
+            )
 
     def _test(
-        self, node: Node, ids: Sequence[_Id], missing: Sequence[int], advice: str
+        self, node: Node, ids: Sequence[IdReading], missing: Sequence[int], advice: str
     ) -> Iterator[TableTest]:
         """Look for an id that occurs under two values of what is missing."""
         catalog, first = self._statement.catalog, ids[0]
@@ -159,43 +159,27 @@ class _Finder:
             reads,
         )
 
-    def _class(self, source: Source, name: str) -> Hashable:
-        held = table_keys(self._statement.catalog, source.table_name).held if source.table else {}
-        return self._find(("granted", held[name]) if name in held else (source, name))
 
-    def _find(self, member: Hashable) -> Hashable:
-        return _root(self._classes, member)
-
-    @cached_property
-    def _classes(self) -> dict[Hashable, Hashable]:
-        """Unite the columns that the query compares in any way, and those that a filter holds to one value."""
-        statement = self._statement
-        filters = {
-            each
-            for select in statement.selects
-            for each in conjuncts([*select.where, *(c for join in select.joins for c in join.conditions)])
-        }
-        classes: dict[Hashable, Hashable] = {
-            ("granted", each): ("granted", each) for each in statement.catalog.contract.scope
-        }
-        for comparison, left, right in compared_pairs(statement):
-            holds = comparison in filters and comparison.op in ("=", "is", "in") and len(comparison.args) == 2
-            sides = [
-                [
-                    (each.source, each.name) if each.source else (each.op, each.name, each.value)
-                    for each in alternatives(statement, side)
-                    if each.source or (holds and each.op in ("literal", "parameter"))
-                ]
-                for side in (left, right)
-            ]
-            members: list[Hashable] = [*sides[0], *sides[1]] if all(sides) else []
-            for member in members:
-                classes.setdefault(member, member)
-                classes[_root(classes, member)] = _root(classes, members[0])
-        return classes
+def _beside(column: Node, name: str) -> str:
+    """Name another column of the source that the query reads this one from."""
+    return (
+        f"{name_text(column.source.alias)}.{name_text(name)}"
+        if column.source and column.source.alias
+        else name_text(name)
+    )
 
 
-def _root(classes: Mapping[Hashable, Hashable], member: Hashable) -> Hashable:
-    while (parent := classes.get(member, member)) != member:
-        member = parent
-    return member
+def _match_advice(
+    statement: Statement, comparison: Node, left: Node, right: Node, missing: Sequence[tuple[str, str]]
+) -> str:
+    names = ", ".join(name_text(own) for own, _ in missing)
+    if comparison is right:
+        return f"Add `{names}` to each SELECT."
+    if comparison.first == comparison.last:
+        return f"Add `{names}` to USING."
+    if not right.query:
+        return f"Add `{' '.join(f'AND {_beside(left, a)} = {_beside(right, b)}' for a, b in missing)}`."
+    member = right.feeds[0]
+    own = ", ".join([*(_beside(left, a) for a, _ in missing), statement.written(left)])
+    theirs = ", ".join([*(_beside(member, b) for _, b in missing), statement.written(member)])
+    return f"Match on all of it: `({own}) {comparison.op.upper()} (SELECT {theirs} FROM ...)`."

@@ -180,6 +180,14 @@ def _has_other_form(statement: Statement, node: Node, expected: _Expected) -> bo
 
 def _format_message(statement: Statement, comparison: Node, form: str) -> str:
     example = time_forms.example_of(form)
+    sides = sorted(comparison.args[:2], key=lambda each: -len(each.facts.form or ""))
+    if form not in TIMESTAMP_FORMS and (sides[0].facts.form or "").startswith(time_forms.DATE_FORM + " "):
+        return (
+            f"{statement.excerpt(comparison)} compares text like '{example}' with a value of another form, "
+            "and text of two forms neither matches nor sorts by time. For whole days, compare "
+            f"`local_date({statement.written(sides[0])})` with dates like '2026-09-01'. For a moment, give both "
+            "sides the column's form."
+        )
     if form not in TIMESTAMP_FORMS:
         return (
             f"{statement.excerpt(comparison)} compares text like '{example}' with a value of another form, "

@@ -39,13 +39,14 @@ def unlisted_value(statement: Statement) -> Iterator[Finding]:
                     yield _message(statement, comparison, value, *listed)
     escaped = {node.args[0] for node in statement.nodes if node.op == "escape"}
     for node in statement.nodes:
-        if (
-            node.op in ("like", "not like")
-            and node not in escaped
-            and (listed := _declared(statement, *node.args))
-        ):
-            pattern = fold(as_listed(node.args[1].value)).translate(_LIKE_AS_GLOB)
-            if not any(fnmatchcase(fold(each), pattern) for each in listed[1]):
+        is_pattern = node.op in ("like", "not like", "glob", "not glob") and node not in escaped
+        if is_pattern and (listed := _declared(statement, *node.args)):
+            pattern = as_listed(node.args[1].value)
+            if node.op.endswith("like"):
+                pattern, values = fold(pattern).translate(_LIKE_AS_GLOB), list(map(fold, listed[1]))
+            else:
+                pattern, values = pattern.replace("[^", "[!"), listed[1]
+            if not any(fnmatchcase(each, pattern) for each in values):
                 yield _message(statement, node, node.args[1], *listed)
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from query_runtime.guard.analysis.grains import source_name
 from query_runtime.guard.analysis.lineage import everything_in
 from query_runtime.guard.analysis.nullability import filters_of, tested_for_null
-from query_runtime.guard.tree import Node, Select, Source, Statement, conjuncts, sources_of
-from query_runtime.guard.vocabulary import SUMS
+from query_runtime.guard.tree import Aggregation, Node, Select, Source, Statement, conjuncts, sources_of
+from query_runtime.guard.vocabulary import SUMS, TIMESTAMPS
 from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.tables import Table
 
 EDGES = frozenset({"start_utc", "end_utc"})
 _CONNECTIVES = ("and", "or", "not")
@@ -70,6 +71,51 @@ def kept_by_outer_join(statement: Statement) -> Iterator[str]:
             )
 
 
+def left_out_of_an_arm(statement: Statement) -> Iterator[str]:
+    """A total over a UNION takes in all rows of a part that lacks the filter of the others."""
+    for select in statement.selects:
+        for source in select.sources:
+            query = source.query
+            if not (query and query.operators) or query.recursive:
+                continue
+            arms = [arm for _, arm in query.contributing_arms()]
+            open_arms = [arm for arm in arms if not _tests_window(statement, arm)]
+            timed = [
+                each for arm in open_arms for each in arm.sources if each.table and _has_times(each.table)
+            ]
+            if not timed or len(open_arms) == len(arms):
+                continue
+            for node in statement.calls(SUMS | {"count"}):
+                if node.aggregation and _mixes_arms(statement, node, node.aggregation, source, timed):
+                    yield (
+                        f"{statement.excerpt(node)} takes in rows of any time: the part of the UNION that reads "
+                        f"{statement.text.excerpt(timed[0].first, timed[0].first)} does not test the window. "
+                        "Add `timestamp >= :start_utc AND timestamp < :end_utc` there too."
+                    )
+
+
+def _has_times(table: Table) -> bool:
+    return any(each.form or each.type in (*TIMESTAMPS, "date") for each in table.columns.values())
+
+
+def _mixes_arms(
+    statement: Statement, node: Node, over: Aggregation, union: Source, timed: Sequence[Source]
+) -> bool:
+    if not (_reads(statement, node.args, timed) if node.args else over.select is union.select):
+        return False
+    if node.args and not _reads(statement, node.args, [union]):
+        return False
+    conditions = [
+        each for select in {over.select, union.select} for _, found in filters_of(select) for each in found
+    ]
+    deciding = [*node.args, *filter(None, [over.filter]), *over.select.group, *conditions]
+    # A label of each part, such as 'all time', keeps them apart.
+    labels = (each for each in everything_in(statement, deciding) if each.source is union)
+    return not any(_edges_in(statement, each) for each in deciding) and not any(
+        all(feed.op == "literal" for feed in each.feeds) for each in labels
+    )
+
+
 def _unlimited_totals(
     statement: Statement,
     select: Select,
@@ -87,11 +133,11 @@ def _unlimited_totals(
     is_shown = _reads(
         statement, [*(each.node for each in select.outputs), *select.having, *filters], optional
     )
-    parents = {each.table_name for source in optional for each in _tables_in(source)}
+    parents = {each.table_name for source in optional for each in source.with_those_within()}
     children = [
         each
         for source in kept
-        for each in _tables_in(source)
+        for each in source.with_those_within()
         if each.table and any(r.table in parents for r in each.table.references.values())
     ]
     for node, inputs in aggregates:
@@ -108,21 +154,16 @@ def _unlimited_totals(
             )
 
 
-def _tables_in(source: Source) -> Iterator[Source]:
-    """Yield a source and all those within it."""
-    yield source
-    for arm in source.query.arms if source.query and not source.recursive else ():
-        for inner in arm.sources:
-            yield from _tables_in(inner)
-
-
 def _is_windowed(statement: Statement, sources: Sequence[Source]) -> bool:
-    arms = (arm for source in sources for each in _tables_in(source) if each.query for arm in each.query.arms)
+    arms = (arm for each in sources if each.query and not each.recursive for arm in each.query.arms)
+    return any(_tests_window(statement, arm) for arm in arms)
+
+
+def _tests_window(statement: Statement, select: Select) -> bool:
+    conditions = (each for _, found in filters_of(select) for each in found)
     return any(
-        _edges_in(statement, each)
-        for arm in arms
-        for each in (*(output.node for output in arm.outputs), *(c for _, cs in filters_of(arm) for c in cs))
-    )
+        _edges_in(statement, each) for each in (*(output.node for output in select.outputs), *conditions)
+    ) or _is_windowed(statement, select.sources)
 
 
 def _reads(statement: Statement, nodes: Sequence[Node], sources: Sequence[Source]) -> bool:

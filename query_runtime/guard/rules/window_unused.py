@@ -8,11 +8,22 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
-from query_runtime.guard.analysis.lineage import compared_pairs, everything_in, ordering, reach
+from query_runtime.guard.analysis.lineage import (
+    affecting_the_result,
+    compared_pairs,
+    everything_in,
+    ordering,
+    reach,
+)
 from query_runtime.guard.analysis.time_forms import day_before, same_moment
 from query_runtime.guard.findings import Finding, ValueCheck
 from query_runtime.guard.parse.tokens import fold
-from query_runtime.guard.rules.window_reach import EDGES, kept_by_outer_join, widened_by_or
+from query_runtime.guard.rules.window_reach import (
+    EDGES,
+    kept_by_outer_join,
+    left_out_of_an_arm,
+    widened_by_or,
+)
 from query_runtime.guard.tree import Node, Query, Statement, conjuncts
 from query_runtime.results import Value
 from snapshot_builder.spec.time import WEEKDAYS, to_local
@@ -27,7 +38,9 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
     if not statement.has_window:
         return
     pairs = list(compared_pairs(statement))
-    compared = [node for _, *sides in pairs for node in sides] if statement.reads else statement.nodes
+    live = set(affecting_the_result(statement))
+    sides = [node for comparison, *nodes in pairs if comparison in live for node in nodes]
+    compared = sides if statement.reads else statement.nodes
     applied = {node.name for node in everything_in(statement, compared) if node.op == "parameter"}
     if missing := [f":{name}" for name in ("start_utc", "end_utc") if name not in applied]:
         yield (
@@ -57,6 +70,7 @@ def window_unused(statement: Statement) -> Iterator[Finding]:
     yield from _swapped_edges(statement, tests)
     yield from widened_by_or(statement)
     yield from kept_by_outer_join(statement)
+    yield from left_out_of_an_arm(statement)
     for comparison, subject, order, edge in tests:
         columns, excerpt = _columns(statement, subject), statement.excerpt(comparison)
         if edge == "start_utc":

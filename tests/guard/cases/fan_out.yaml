@@ -65,7 +65,6 @@ rejected fan_out:
   grants in two tenants @key-accounts: SELECT sum(ordered_qty) FROM orders JOIN order_lines USING (order_id)
   inside an expression: SELECT sum(round(coalesce(total_amount_cents, 0) / 100.0)) FROM orders JOIN order_lines USING (order_id)
   added to a child's measure: SELECT sum(total_amount_cents + ordered_qty) FROM orders JOIN order_lines USING (order_id)
-  under a child's condition: SELECT sum(iif(shipped_qty > 0, total_amount_cents, 0)) FROM orders JOIN order_lines USING (order_id)
   times a child's flag: SELECT sum(total_amount_cents * (shipped_qty > 0)) FROM orders JOIN order_lines USING (order_id)
   joined in a CTE: WITH j AS (SELECT * FROM orders JOIN order_lines USING (order_id)) SELECT sum(total_amount_cents) FROM j
   a total joined back to its rows: >-
@@ -86,6 +85,10 @@ rejected fan_out:
   in HAVING: SELECT status FROM orders JOIN order_lines USING (order_id) GROUP BY 1 HAVING sum(total_amount_cents) > 0
   HAVING holds no key part: SELECT sum(total_amount_cents) FROM orders JOIN order_lines USING (order_id) GROUP BY status HAVING line_id = 1
   through an alias: SELECT total_amount_cents AS t FROM orders JOIN order_lines USING (order_id) GROUP BY status ORDER BY sum(t)
+  UNION ALL of keys: >-
+    SELECT sum(total_amount_cents) FROM orders JOIN (SELECT order_id FROM orders UNION ALL SELECT order_id FROM orders) USING (order_id)
+tested:
+  under a child's condition: SELECT sum(iif(shipped_qty > 0, total_amount_cents, 0)) FROM orders JOIN order_lines USING (order_id)
   a key part under OR: SELECT sum(total_amount_cents) FROM orders JOIN order_lines USING (order_id) WHERE line_id = 1 OR shipped_qty = 0
   a left join's ON filters nothing on the left: >-
     SELECT sum(o.total_amount_cents) FROM orders o JOIN order_lines l USING (order_id)
@@ -97,12 +100,9 @@ rejected fan_out:
       SELECT order_id, rank() OVER (PARTITION BY order_id ORDER BY ordered_qty) AS n FROM order_lines) USING (order_id)
     WHERE n = 1
   VALUES with a repeat: WITH v(s) AS (VALUES ('open'), ('open')) SELECT sum(total_amount_cents) FROM orders JOIN v ON s = status
-  UNION ALL of keys: >-
-    SELECT sum(total_amount_cents) FROM orders JOIN (SELECT order_id FROM orders UNION ALL SELECT order_id FROM orders) USING (order_id)
   the least key of finer groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY rental_id, receipt)
   the least key of other groups @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.payment_id IN (SELECT min(payment_id) FROM payments GROUP BY receipt)
   the least of a column that is no key @owner: SELECT sum(days) FROM rentals JOIN payments p USING (rental_id) WHERE p.amount IN (SELECT min(amount) FROM payments GROUP BY rental_id)
-tested:
   not a measure @owner: SELECT avg(rate) FROM rentals JOIN films ON code = film_code
   a table without a key @owner: SELECT sum(days) FROM rentals JOIN notes USING (rental_id) WHERE kind = 'late'
   a recursive calendar: >-

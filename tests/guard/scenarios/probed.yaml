@@ -1,0 +1,64 @@
+# SQL on the clinic that is hard to build a probe into. What is right gives plain SQLite's rows.
+right:
+  - WITH a AS (SELECT clinic, pet_id, credit FROM pets), b AS (SELECT * FROM a UNION ALL SELECT 'Z', 0, 0) SELECT sum(credit) FROM b JOIN (SELECT clinic, pet_id FROM visits WHERE visit_id<2) USING (clinic, pet_id)
+  - WITH a AS (SELECT clinic, pet_id, credit FROM pets), b(c,p,x) AS (SELECT * FROM a) SELECT sum(x) FROM b JOIN visits ON clinic=c AND pet_id=p AND visit_id<2
+  - WITH a AS (SELECT clinic, pet_id, credit FROM pets) SELECT sum(credit) FROM a JOIN visits USING (clinic, pet_id) WHERE visit_id<2 AND (clinic, pet_id, credit) IN (SELECT * FROM a)
+  - WITH a AS (SELECT clinic, pet_id, credit FROM pets) SELECT sum(a.credit), sum(b.credit) FROM a JOIN a b USING (clinic, pet_id) JOIN visits USING (clinic, pet_id) WHERE visit_id<2
+  - WITH a AS (SELECT clinic, pet_id, credit FROM pets) SELECT *, sum(credit) OVER () FROM a JOIN visits USING (clinic, pet_id) WHERE visit_id<2 ORDER BY 5 LIMIT 1
+  - SELECT sum(credit) FROM (SELECT * FROM (SELECT * FROM pets)) JOIN (SELECT * FROM visits WHERE visit_id<2) USING (clinic, pet_id)
+  - SELECT sum(credit) FROM (SELECT * FROM (SELECT * FROM pets) JOIN (SELECT * FROM visits WHERE visit_id<2) USING (clinic, pet_id))
+  - SELECT sum(credit) FROM (SELECT * FROM (SELECT * FROM pets) FULL JOIN (SELECT * FROM visits WHERE visit_id<2) USING (clinic, pet_id))
+  - SELECT clinic, sum(credit) AS s FROM pets FULL JOIN (SELECT * FROM visits WHERE visit_id<2) USING (clinic, pet_id) GROUP BY clinic HAVING s > 0 ORDER BY s -- end
+  - SELECT clinic, sum(credit) OVER w AS s FROM pets JOIN visits USING (clinic, pet_id) WHERE visit_id<2 WINDOW w AS (PARTITION BY clinic ORDER BY pet_id) /* end
+  - SELECT credit AS c, sum(credit) FROM pets JOIN visits USING (clinic, pet_id) WHERE visit_id<2 GROUP BY c HAVING sum(c) > 0
+  - SELECT sum(x) FROM (VALUES (1),(2)) JOIN (SELECT credit x, pet_id FROM pets WHERE clinic='A') ON column1=pet_id
+  - SELECT sum(n) FROM (SELECT clinic, pet_id, count(*) n FROM visits GROUP BY 1,2) JOIN visits USING (clinic, pet_id) WHERE visit_id<2
+  - SELECT sum(minutes - prev) FROM (SELECT minutes, lag(minutes) OVER (PARTITION BY clinic ORDER BY visit_id) prev FROM visits JOIN pets USING (clinic, pet_id))
+  - SELECT avg(running) FROM (SELECT sum(minutes) OVER (ORDER BY started_at) running FROM visits)
+  - SELECT sum(share) FROM (SELECT minutes * 1.0 / sum(minutes) OVER () share FROM visits)
+  - SELECT d.name, count(*) FROM visits JOIN vets d USING (clinic, vet_id) GROUP BY d.vet_id, d.name
+  - SELECT DISTINCT vet_id, name FROM vets
+  - SELECT count(DISTINCT pet_id) FROM visits JOIN vets d USING (clinic, vet_id) WHERE d.name = 'Vet A1'
+  - WITH v AS (SELECT * FROM visits JOIN vets d USING (clinic, vet_id) WHERE d.name = 'Vet A1') SELECT pet_id, count(*) FROM v GROUP BY 1
+  - SELECT row_number() OVER (PARTITION BY pet_id ORDER BY started_at) FROM visits WHERE clinic LIKE 'A%'
+  - SELECT specialty, name AS n, count(*) FROM vets GROUP BY clinic, name HAVING n <> '' ORDER BY n LIMIT 3;
+  - SELECT *, count(*) FROM vets GROUP BY name
+  - SELECT * FROM (SELECT * FROM vets) FULL JOIN (SELECT clinic, vet_id FROM vets) USING (clinic, vet_id) GROUP BY name
+  - SELECT count(*) FROM vets WHERE salary = (SELECT salary FROM vets WHERE name = 'Vet A1')
+  - SELECT count(*) FROM vets WHERE (clinic, vet_id) = (SELECT clinic, vet_id FROM vets WHERE name = 'Vet A1')
+  - SELECT (SELECT credit FROM pets p WHERE p.weight_g = q.weight_g AND p.clinic=q.clinic) * 2 FROM pets q
+  - SELECT name FROM vets WHERE salary > (SELECT salary FROM vets WHERE name = 'Vet A1' UNION SELECT 1 WHERE 0) LIMIT (SELECT vet_id FROM vets WHERE name = 'Vet A2')
+  - SELECT count(*) FROM vets WHERE CAST(salary AS TEXT) = (SELECT salary FROM vets WHERE name = 'Vet A1')
+  - SELECT salary / vet_id AS x FROM vets WHERE vet_id IN (1,2,4,5) AND x > 0 ORDER BY x
+  - SELECT sum(salary) / count(*) OVER w FROM vets WHERE name = 'Vet A1' WINDOW w AS ()
+  - SELECT CASE WHEN salary % vet_id = 0 THEN salary / vet_id END FROM vets
+  - SELECT count(*) FROM vets WHERE salary % vet_id = 0 AND salary / vet_id > 1
+  - SELECT (vet_id + mentor_id - 1) / mentor_id FROM vets WHERE mentor_id = 1
+  - SELECT avg(salary) FROM (SELECT salary, row_number() OVER (ORDER BY salary) r, count(*) OVER () n FROM vets) WHERE r IN ((n+1)/2, (n+2)/2)
+  - SELECT name FROM insurers WHERE insurer_id NOT IN (SELECT insurer_id FROM pets WHERE insurer_id > 0 UNION VALUES (4))
+  - SELECT name AS x FROM insurers WHERE x NOT IN (SELECT name || '' FROM pets)
+  - WITH RECURSIVE chain(clinic, top, vet_id, salary) AS (SELECT clinic, vet_id, vet_id, salary FROM vets WHERE mentor_id IS NULL UNION ALL SELECT v.clinic, top, v.vet_id, v.salary FROM vets v JOIN chain c ON c.clinic=v.clinic AND c.vet_id=v.mentor_id) SELECT clinic, top, sum(salary) FROM chain GROUP BY 1,2
+  - SELECT sum(CASE species WHEN 'dog' THEN credit ELSE 0 END) FROM pets JOIN visits USING (clinic, pet_id) WHERE visit_id<2
+  - SELECT sum(CASE line_no WHEN 1 THEN minutes END) FROM visits JOIN treatments USING (clinic, visit_id)
+  - SELECT sum(CASE WHEN line_no < 2 THEN minutes END) FROM visits JOIN treatments USING (clinic, visit_id)
+  - SELECT sum(CASE WHEN line_no > 1 THEN 0 ELSE minutes END) FROM visits JOIN treatments USING (clinic, visit_id)
+  - SELECT sum(m) FROM (SELECT CASE WHEN line_no < 2 THEN minutes ELSE 0 END m FROM visits JOIN treatments USING (clinic, visit_id))
+  - SELECT sum(CASE WHEN line_no < 2 THEN minutes ELSE 0 END + qty) FROM visits JOIN treatments USING (clinic, visit_id)
+  - SELECT sum((SELECT credit FROM pets p WHERE p.clinic=v.clinic AND p.pet_id=v.pet_id)) FROM visits v WHERE visit_id<2
+  - SELECT sum(credit) FROM pets p JOIN visits p2 USING (clinic, pet_id) JOIN (SELECT 1) ON 1 WHERE visit_id<2 UNION ALL SELECT 1 ORDER BY 1
+  - SELECT round(avg(credit), 2), total(credit * 1.5), sum(credit) FILTER (WHERE species='dog') FROM pets JOIN visits USING (clinic, pet_id) WHERE visit_id<2
+  - SELECT sum(amount) FROM (SELECT clinic, visit_id, amount FROM payments UNION ALL SELECT clinic, visit_id, -unit_price FROM treatments) JOIN visits USING (clinic, visit_id) JOIN tariffs ON code='exam' AND valid_from < '2026-01-01'
+  - SELECT sum(fee) FROM visits v JOIN (SELECT clinic, CAST(visit_id AS TEXT) AS ref FROM payments GROUP BY 1, 2) p ON p.clinic = v.clinic AND p.ref = v.visit_id
+wrong:
+  - fan_out: WITH a AS (SELECT clinic, pet_id, credit FROM pets), b(c, p, x) AS (SELECT * FROM a) SELECT sum(x) FROM b JOIN visits ON clinic = c AND pet_id = p
+  - fan_out: SELECT sum(credit) FROM (SELECT * FROM (SELECT * FROM pets) FULL JOIN (SELECT * FROM visits) USING (clinic, pet_id))
+  - fan_out: SELECT species, avg(weight_g) FROM pets JOIN visits USING (clinic, pet_id) GROUP BY 1
+  - fan_out: SELECT sum((SELECT credit FROM pets p WHERE p.clinic = v.clinic AND p.pet_id = v.pet_id)) FROM visits v
+  - fan_out: SELECT sum(fee) FROM visits JOIN treatments USING (clinic, visit_id) WHERE qty > 1
+  - partial_key: SELECT pet_id FROM visits GROUP BY 1 HAVING count(*) = 0
+  - partial_key: SELECT DISTINCT vet_id, specialty FROM vets ORDER BY 1 -- at the end
+  - partial_key: SELECT pet_id FROM visits INTERSECT SELECT pet_id FROM pets WHERE species = 'dog'
+  - partial_key: WITH v AS (SELECT * FROM visits WHERE clinic < 'C') SELECT count(DISTINCT pet_id) FILTER (WHERE minutes > 10) FROM v
+  - arbitrary_row: SELECT (SELECT credit FROM pets p WHERE p.clinic = q.clinic) * 2 FROM pets q
+  - null_comparison: SELECT count(*) FROM vets WHERE 1 NOT IN (vet_id, mentor_id)
+  - null_comparison: SELECT name FROM insurers WHERE NOT (name = '' OR insurer_id IN (SELECT insurer_id FROM pets))
