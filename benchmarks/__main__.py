@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import builds, extracts, others, queries, series, sharding
+from benchmarks import backfill, builds, extracts, others, queries, series, sharding
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
 
@@ -17,6 +17,7 @@ PARTS = {
     "queries": queries.requests,
     "series": series.cold_series,
     "others": others.everything_else,
+    "backfill": backfill.backfill,
     "tenfold": builds.tenfold,
     "sharding": sharding.cost_of_sharding,
 }

@@ -22,7 +22,7 @@ _LAUNCHER = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+print("", time.perf_counter() - start, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=sys.stderr)
 sys.exit(status != 0)
 """
 
@@ -31,6 +31,7 @@ class Run(NamedTuple):
     seconds: float
     peak_mib: int
     output: str
+    cpu_seconds: float
 
 
 @dataclass
@@ -93,8 +94,8 @@ def run(*command: object, cwd: Path | None = None) -> Run:
     )
     if done.returncode:
         raise SystemExit(f"{' '.join(words[:4])} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-    elapsed, peak = done.stderr.split()[-2:]
-    return Run(float(elapsed), int(peak) >> (20 if sys.platform == "darwin" else 10), done.stdout)
+    elapsed, peak, cpu = done.stderr.split()[-3:]
+    return Run(float(elapsed), int(peak) >> (20 if sys.platform == "darwin" else 10), done.stdout, float(cpu))
 
 
 def seconds(work: Callable[[], object]) -> float:

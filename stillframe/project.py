@@ -16,11 +16,11 @@ from query_runtime.sandbox.pool import SandboxPool
 from snapshot_builder.extracts.cache import ExtractCache, copy_to
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
-from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
+from snapshot_builder.spec.errors import Invalid, Rejected
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.model import RESERVED_PREFIX
 from snapshot_builder.spec.settings import MIB, Retention, load_settings
-from snapshot_builder.spec.time import parse_days, utc_text
+from snapshot_builder.spec.time import parse_days
 from snapshot_builder.store.readings import read_otherwise
 from snapshot_builder.store.snapshots import Snapshots, by_name
 from snapshot_builder.store.store import Store, open_storage
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from query_runtime.context.result import Context
     from query_runtime.gateway import Gateway
     from query_runtime.results import ExtractResult, Replay, Result
+    from snapshot_builder.build.backfill import Progress
     from snapshot_builder.build.publish import Built, Shards
     from snapshot_builder.history.diff import Diff
     from snapshot_builder.history.provenance import Provenance
@@ -246,23 +247,27 @@ class Project:
             self.store, contract, latest or contract.parse_cutoff(cutoff), self.state / "offending", shards
         )
 
-    def build_stale(self, *, outdated: bool = False) -> list["Built"]:
+    def backfill(
+        self, cutoffs: str | Iterable[Time], *, every: str | None = None, progress: "Progress | None" = None
+    ) -> list["Built"]:
+        """Publish FIRST..LAST, or the cutoffs listed, in one pass. If any is refused, raise after all the others."""
+        from snapshot_builder.build.backfill import backfill
+
+        contract = self.contract()
+        if isinstance(cutoffs, str):
+            wanted = contract.parse_cutoffs(cutoffs, every)
+        elif every:
+            raise Invalid("bad_request", "`every` steps through FIRST..LAST, so it cannot go with a list.")
+        else:
+            wanted = list(map(contract.parse_cutoff, cutoffs))
+        return backfill(
+            self.store, self.follow_contract(contract), wanted, self.state / "offending", progress
+        )
+
+    def build_stale(self, *, outdated: bool = False, progress: "Progress | None" = None) -> list["Built"]:
         """Build again each cutoff that later data affects and, if `outdated`, those of earlier contracts or folds."""
-        built, refused, contract = [], [], self.follow_contract(self.contract())
-        for cutoff in self.snapshots.stale_cutoffs(contract if outdated else None):
-            try:
-                built.append(self.build(cutoff))
-            except (Invalid, MissingData, Rejected) as error:
-                refused.append((utc_text(cutoff), error))
-        for cutoff_text, first in refused[:1]:
-            names = [each.manifest.snapshot for each in built]
-            summary = f"Not built: {listing(text for text, _ in refused)}. Built: {listing(names) or 'none'}."
-            raise type(first)(
-                first.code,
-                f"{first.message}\nThat was {cutoff_text}. {summary}",
-                first.details | {"built": names},
-            )
-        return built
+        contract = self.follow_contract(self.contract())
+        return self.backfill(self.snapshots.stale_cutoffs(contract if outdated else None), progress=progress)
 
     def describe(self, name: str) -> "Provenance":
         """Say what went into a snapshot."""

@@ -8,8 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import duckdb
+
 from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
+from snapshot_builder.build.compiled import Compiled
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.past.knowledge import Knowledge
@@ -25,22 +28,21 @@ from snapshot_builder.build.sharded_stage import (
 )
 from snapshot_builder.build.shards import shard_count
 from snapshot_builder.build.source_relations import SourceRelations
-from snapshot_builder.build.sql.lineage import named_columns, rule_columns, table_fingerprints
+from snapshot_builder.build.sql.lineage import named_columns, rule_columns
 from snapshot_builder.build.sql.syntax import Select
 from snapshot_builder.build.sql_runner import SqlRunner, refuse_ties
-from snapshot_builder.build.touched import find_touched, is_touched, touch
+from snapshot_builder.build.touched import find_touched, is_touched, touch, touch_none
 from snapshot_builder.build.waivers import Waivable, with_scopes
+from snapshot_builder.build.working_set import Picked, WorkingSet
 from snapshot_builder.build.workspace import workspace
 from snapshot_builder.engine.database import Database, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.table_files import TableFiles, declared_rows
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.emptied import with_emptied
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.grants import Columns
 from snapshot_builder.spec.manifest import FORMAT, Fingerprint, Manifest, StoredTable, WaivedRow
 from snapshot_builder.spec.model import quote
-from snapshot_builder.spec.reconstruction import as_reconstructed
 from snapshot_builder.spec.subjects import MARKER_PATTERN
 from snapshot_builder.store.dump_choice import choose_dumps
 from snapshot_builder.store.history import History
@@ -65,6 +67,9 @@ class Fold:
     is_erased: bool = False
     # By table, further columns that may be NULL. Those that the journal's erasures name always may.
     emptied: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # What the folds of several cutoffs share.
+    compiled: Compiled = field(default_factory=Compiled)
+    working_set: WorkingSet | None = None
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedRow] = field(default_factory=list)
@@ -91,23 +96,18 @@ class Fold:
 
     def _run(self, frugal: bool) -> None:
         self.tables, self.findings, self.waived = {}, [], []
-        with self._workspace() as (database, _):
-            recipe = compile_recipe(self.contract, database)
-            self.known.trace(recipe.selects)
-            loosened = as_reconstructed(self.contract, self.known.wound_back, self.known.unknown)
-            erasures = self.store.journal.history().erasures
-            loosened = with_emptied(loosened, [self.emptied, *(each.replaced.emptied for each in erasures)])
-            recipe = recipe if loosened is self.contract else compile_recipe(loosened, database)
-        self.fingerprints = table_fingerprints(self.contract, recipe, self.known.wound_back)
+        recipe, self.fingerprints = self.compiled.recipe(self.store, self.known, self.emptied)
         rules: dict[str, Select] = {}
         for number, stage in enumerate([*recipe.per_entity, recipe.whole]):
             rules |= {check.name: select for check, select in stage.checks}
-            if stage.tables or stage.checks:
+            if not (stage.tables or stage.checks):
+                continue
+            if number in self.prefolded:
                 with self._workspace(frugal) as (database, scratch):
-                    if number in self.prefolded:
-                        self._gather(stage, self.prefolded[number], database, scratch)
-                    else:
-                        self._run_stage(stage, database, scratch, frugal)
+                    self._gather(stage, self.prefolded[number], database, scratch)
+            elif not (self.base and self._fold_touched(stage, self.base, frugal)):
+                with self._workspace(frugal) as (database, scratch):
+                    self._fold_all(stage, database, scratch, frugal)
         for finding in self.findings:
             if finding.waived:
                 self.rule_columns[finding.rule] = rule_columns(
@@ -132,33 +132,87 @@ class Fold:
                 runner.offenders(check, select)
         return recipe
 
+    def still_broken(self, earlier: Sequence[Finding]) -> list[str]:
+        """Name the rules that the entities in some findings break at this cutoff too. Only those are folded."""
+        for stage in self.compiled.recipe(self.store, self.known, self.emptied)[0].per_entity:
+            rows = (row for finding in earlier if finding.stops_the_build for row in finding.sample)
+            keys = (stage.entity_of(table, row) for row in rows for table in (None, *stage.tables))
+            entities = set(map(tuple, filter(None, keys)))
+            # A waiver on another stage's table cannot be judged without that table.
+            if not entities or any(
+                check.waivable_on not in (None, *stage.tables) for check, _ in stage.checks
+            ):
+                continue
+            # A column that only has the name of a part of the key may not convert.
+            with suppress(Rejected, duckdb.DataError), self._workspace() as (database, scratch):
+                touch_none(database, EventLog(self.store, self.contract, stage.sources[0]))
+                for entity in entities:
+                    touch(database, entity)
+                for name in stage.sources_read(self.contract):
+                    self._sources(database).expose(name, only_touched=True)
+                self.offenders_folder = scratch
+                self._run_sql(stage, database)
+        return [finding.rule for finding in self.findings if finding.stops_the_build]
+
     def _workspace(self, frugal: bool = False) -> AbstractContextManager[tuple[Database, Path]]:
         return workspace(self.store, self.contract, self.cutoff, frugal=frugal)
 
     def _sources(self, database: Database) -> SourceRelations:
         return SourceRelations(database, self.store, self.contract, self.history, self.cutoff, self.format)
 
-    def _run_stage(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> None:
-        base = self.base if self.base and self._find_touched(database, stage, self.base) else None
-        if stage.entity and not base and (folded := self._in_shards(stage, database, scratch, frugal)):
+    def _fold_all(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> None:
+        if stage.entity and (folded := self._in_shards(stage, database, scratch, frugal)):
             self._gather(stage, folded, database, scratch)
             return
         for name in stage.sources_read(self.contract):
-            self._sources(database).expose(name, only_touched=base is not None)
+            self._sources(database).expose(name)
+        self._run_sql(stage, database)
+        for name in stage.tables:
+            writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
+            self.tables[name] = writer.write_whole(with_scope(self.contract, name))
+
+    def _fold_touched(self, stage: Stage, base: Manifest, frugal: bool) -> bool:
+        """Return False, with nothing done, if everything should be folded instead."""
+        if not stage.entity:
+            return False
+        shared = self.working_set
+        if not (shared and frugal and shared.serves(self.contract, stage, self.history, self.cutoff)):
+            shared = None
+        space = (
+            shared.workspace(self.store, self.contract, self.cutoff) if shared else self._workspace(frugal)
+        )
+        with space as (database, scratch):
+            logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
+            picked = shared.picked(database, stage, logs, self.history, base.waived) if shared else None
+            if not self._find_touched(database, stage, logs, base, picked):
+                return False
+            picked = picked if picked and picked.note_touched(database) else None
+            for name in stage.sources_read(self.contract):
+                if picked:
+                    self._sources(database).expose_picked(name, picked.touched(picked.events[name]))
+                else:
+                    self._sources(database).expose(name, only_touched=True)
+            self._run_sql(stage, database)
+            for name in stage.tables:
+                old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
+                entity = stage.entity_columns[name]
+                superseded = (
+                    picked.touched_rows(database, name, old, entity)
+                    if picked
+                    else f"FROM ({old.stored_rows()}) WHERE {is_touched(entity)}"
+                )
+                writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
+                self.tables[name] = writer.write_changes(old, superseded)
+        return True
+
+    def _run_sql(self, stage: Stage, database: Database) -> None:
         self._expose_earlier_tables(stage, database)
-        runner = SqlRunner(database, self.contract, self.format)
+        runner = SqlRunner(database, self.contract, self.format, self.compiled.prepared)
         winder = Winder(database, self.known, self.cutoff, self.offenders_folder)
         for name, select in stage.tables.items():
             winder.create_table(name, select, partial(self._create_table, runner))
         self._judge(stage, database, runner.offenders)
         refuse_ties(runner.ties)
-        for name in stage.tables:
-            writer = LayerWriter(self.store.objects, self.contract, name, database, scratch)
-            if base is None:
-                self.tables[name] = writer.write_whole(with_scope(self.contract, name))
-            else:
-                old = TableFiles(self.store.objects, self.contract, name, base.tables[name])
-                self.tables[name] = writer.write_changes(old, is_touched(stage.entity_columns[name]))
 
     def _in_shards(self, stage: Stage, database: Database, scratch: Path, frugal: bool) -> list[Folded]:
         """Return nothing if the stage should run in one piece."""
@@ -235,17 +289,18 @@ class Fold:
             check.name, table, key, columns, is_check, replace(self.history, waivers=waivers), self.cutoff
         )
 
-    def _find_touched(self, database: Database, stage: Stage, base: Manifest) -> bool:
-        logs = [EventLog(self.store, self.contract, name) for name in stage.sources]
-        if not stage.entity or not find_touched(database, logs, self.history, base, self.cutoff):
+    def _find_touched(
+        self, database: Database, stage: Stage, logs: list[EventLog], base: Manifest, picked: Picked | None
+    ) -> bool:
+        between = picked.events_between(*sorted((base.cutoff, self.cutoff))) if picked else {}
+        if not find_touched(database, logs, self.history, base, self.cutoff, between):
             return False
         # Rows that were waived are folded again, so that the manifest lists all that still offend.
         for row in base.waived:
             if any(check.name == row.rule for check, _ in stage.checks):
-                columns = stage.entity_columns.get(row.table)
-                if not columns or not row.key.keys() >= set(columns):
+                if not (entity := stage.entity_of(row.table, row.key)):
                     return False
-                touch(database, [row.key[name] for name in columns])
+                touch(database, entity)
         return True
 
     def _files_of(self, table: str) -> TableFiles:

@@ -50,9 +50,9 @@ class LayerWriter:
         return StoredTable(rows=self._row_count(), parts=parts, integer_ranges=self._ranges)
 
     def write_changes(self, base: TableFiles, superseded: str) -> StoredTable:
-        """Replace the rows of `base` that meet the condition `superseded` with the table's rows."""
+        """Replace the stored rows of `base` that `superseded` selects with the table's rows."""
         database, old, columns = self._database, base.stored, column_list(self._columns)
-        database.execute(f"CREATE OR REPLACE TABLE {_OLD} AS FROM ({base.stored_rows()}) WHERE {superseded}")
+        database.execute(f"CREATE OR REPLACE TABLE {_OLD} AS {superseded}")
         (gone,) = one_row(database, f"SELECT count(*) FROM {_OLD} WHERE {base.is_first_copy}")
         fresh = self._set_aside_unchanged_rows()
         if not fresh and not one_row(database, f"SELECT count(*) FROM {_REMOVED}")[0]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from snapshot_builder.build.checks import checks_of
+from snapshot_builder.build.compiled import Compiled
 from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.fold import Fold
 from snapshot_builder.build.plan import (
@@ -21,13 +22,15 @@ from snapshot_builder.build.plan import (
 from snapshot_builder.build.rebuild import restore
 from snapshot_builder.build.sharded_stage import Folded
 from snapshot_builder.build.waiving import pin_earlier_waivers
+from snapshot_builder.build.working_set import WorkingSet
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import MissingData, NotCompleted
+from snapshot_builder.spec.errors import MissingData, NotCompleted, Rejected, listing
 from snapshot_builder.spec.manifest import FORMAT, Completeness, Manifest
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.reconstruction import sources_with_history
+from snapshot_builder.store.disk import Signature
 from snapshot_builder.store.history import History
 from snapshot_builder.store.readiness import require_ready
 from snapshot_builder.store.readings import require_read_by
@@ -55,20 +58,48 @@ class Shards(NamedTuple):
     folded: Sequence[FoldedShard]
 
 
+@dataclass
+class Carried:
+    """What the builds of one pass hand on. It saves work, and decides nothing."""
+
+    compiled: Compiled = field(default_factory=Compiled)
+    checked_files: dict[str, Signature] = field(default_factory=dict)
+    working_set: WorkingSet | None = None
+    # The cutoff of the snapshot to start from. By default the nearest.
+    start: datetime | None = None
+    # The findings of the last build, if they stopped it.
+    broken: list[Finding] = field(default_factory=list)
+
+
 def build(
-    store: Store, contract: Contract, cutoff: datetime, offenders_folder: Path, shards: Shards | None = None
+    store: Store,
+    contract: Contract,
+    cutoff: datetime,
+    offenders_folder: Path,
+    shards: Shards | None = None,
+    *,
+    carried: Carried | None = None,
 ) -> Built:
     """Return the snapshot of a cutoff as of everything delivered, publishing a new version if need be."""
     with store.writing() as (store, _):
+        carried = carried or Carried()
+        store.objects.checked = carried.checked_files
         pin_earlier_waivers(store, contract)
-        built = _build(store, contract, cutoff, offenders_folder / name_stem(contract, cutoff), shards)
+        built = _build(
+            store, contract, cutoff, offenders_folder / name_stem(contract, cutoff), shards, carried
+        )
         if shards:
             WorkArea(store.storage, shards.plan.work).clear()
         return built
 
 
 def _build(
-    store: Store, contract: Contract, cutoff: datetime, offenders: Path, shards: Shards | None
+    store: Store,
+    contract: Contract,
+    cutoff: datetime,
+    offenders: Path,
+    shards: Shards | None,
+    carried: Carried,
 ) -> Built:
     fold = None
     for _ in range(_MOST_ATTEMPTS):
@@ -78,19 +109,41 @@ def _build(
         if current := up_to_date(contract, history, cutoff):
             restore(store, current.snapshot)
             return _existing(store, contract, current)
-        fresh = Fold(store, contract, history, cutoff, offenders)
+        fresh = Fold(
+            store,
+            contract,
+            history,
+            cutoff,
+            offenders,
+            compiled=carried.compiled,
+            working_set=carried.working_set,
+        )
         if fold:
             # Late events overtook that fold, which still has nearly all of the work done.
             fold = _folded_on(fresh, fold.as_base())
         elif shards:
             fold = _gathered(fresh, shards)
         else:
-            fold = _folded_on(fresh, nearest_base(store, contract, history, cutoff))
+            base = nearest_base(store, contract, history, carried.start or cutoff)
+            # Or each cutoff after a broken one would fold all that has happened since the last sound one.
+            if carried.broken and not (base and base.cutoff == cutoff):
+                _require_mended(replace(fresh, findings=[]), carried.broken)
+            fold = _folded_on(fresh, base)
         if built := _publish(fold, completeness):
             return built
     raise NotCompleted(
         "busy", "Late events kept arriving during the build. Build again when they have stopped."
     )
+
+
+def _require_mended(fold: Fold, earlier: Sequence[Finding]) -> None:
+    if rules := fold.still_broken(earlier):
+        raise Rejected(
+            "rules_failed",
+            f"Nothing was published: the data breaks {listing(rules)}, as at an earlier cutoff. To see the rows, "
+            f"run: stillframe build --cutoff {time.utc_text(fold.cutoff)}",
+            {"still_broken": rules},
+        )
 
 
 def name_stem(contract: Contract, cutoff: datetime) -> str:
@@ -123,8 +176,7 @@ def _existing(store: Store, contract: Contract, publication: Publication) -> Bui
     return Built(manifest=manifest, manifest_sha256=publication.manifest, new=False, rules=passed)
 
 
-def nearest_base(store: Store, contract: Contract, history: History, cutoff: datetime) -> Manifest | None:
-    """Return the snapshot from which a build of this cutoff would start."""
+def nearest_publication(contract: Contract, history: History, cutoff: datetime) -> Publication | None:
     alike = [
         p
         for p in history.publications.values()
@@ -132,9 +184,12 @@ def nearest_base(store: Store, contract: Contract, history: History, cutoff: dat
         and p.snapshot not in history.pruned
         and p.snapshot not in history.withdrawn_snapshots
     ]
-    if nearest := min(
-        reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None
-    ):
+    return min(reversed(alike), key=lambda publication: abs(publication.cutoff - cutoff), default=None)
+
+
+def nearest_base(store: Store, contract: Contract, history: History, cutoff: datetime) -> Manifest | None:
+    """Return the snapshot from which a build of this cutoff would start."""
+    if nearest := nearest_publication(contract, history, cutoff):
         with suppress(MissingData):
             base = store.manifest(history.layout_of(nearest))
             # Another release might fold differently, and one snapshot must not mix the two.

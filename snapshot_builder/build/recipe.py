@@ -30,6 +30,11 @@ class Stage:
         selects = [*self.tables.values(), *(select for _, select in self.checks)]
         return {name for select in selects for name in select.reads}
 
+    def entity_of(self, table: str | None, row: Mapping[str, object]) -> list[object] | None:
+        """Find the entity key in a row of one of the tables or, with no table, under its fields' names."""
+        columns = self.entity_columns.get(table) if table else self.entity
+        return [row[name] for name in columns] if columns and row.keys() >= set(columns) else None
+
     def sources_read(self, contract: Contract) -> list[str]:
         relations = {read.partition(".")[0] for read in self.reads}
         return [name for name in self.sources if contract.relation_of(name) in relations]

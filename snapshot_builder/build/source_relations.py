@@ -11,13 +11,13 @@ from snapshot_builder.build.changes.messages import Messages
 from snapshot_builder.build.changes.state import state_of
 from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.build.shards import Events
-from snapshot_builder.build.touched import holding_touched, is_touched
+from snapshot_builder.build.touched import holding, is_touched
 from snapshot_builder.engine.database import Database, column_list
 from snapshot_builder.engine.event_log import EventLog, all_rows, counted_rows
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.manifest import FORMAT
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
-from snapshot_builder.spec.sources import ROW_ID
+from snapshot_builder.spec.sources import ROW_ID, Source
 from snapshot_builder.store.arrivals import Delivery
 from snapshot_builder.store.dump_choice import choose_dump
 from snapshot_builder.store.history import History
@@ -49,6 +49,11 @@ class SourceRelations:
         # A few entities' events are picked out once. All events are better read again than held in memory.
         self._create(name, rows, "TABLE" if only_touched else "VIEW")
 
+    def expose_picked(self, name: str, events: str) -> None:
+        """Create the relation of one source from a relation of all the events of the touched entities."""
+        source = self.contract.sources[name].as_stored
+        self._create(name, _before_cutoff(source, events, "true"), "TABLE")
+
     def expose_shard(self, name: str, events: pa.Table) -> None:
         """Create the relation of one source from some of the rows that `events` selects."""
         self.database.register(registered := f"{RESERVED_PREFIX}_shard", events)
@@ -74,18 +79,22 @@ class SourceRelations:
         A change can depend on those of other keys, so a change log gives its table's rows, from all its deliveries.
         """
         log = EventLog(self.store, self.contract, name)
-        chosen = holding_touched(self.database, log.source.entity, deliveries) if only_touched else deliveries
+        chosen = holding(self.database, log.source.entity, deliveries) if only_touched else deliveries
         touched = is_touched(log.source.entity) if only_touched else "true"
         if self.contract.sources[name].kind == "changes" and self.format > 1:
             every = replace(Messages.before(log, self.history, self.cutoff), deliveries=deliveries)
             return state_of(self.database, every, replace(every, deliveries=chosen, where=touched))
         files = [counted_rows(delivery) for delivery in chosen]
-        return (
-            f"SELECT {column_list(n for n in log.source.fields if n != ROW_ID)} FROM ({log.select(files)}) "
-            f"WHERE {quote(str(log.source.time))} < cutoff() AND {touched}"
-        )
+        return _before_cutoff(log.source, f"({log.select(files)})", touched)
 
     def _dumped_rows(self, name: str) -> str:
         log = EventLog(self.store, self.contract, name)
         files = list(map(all_rows, choose_dump(self.contract, self.history, name, self.cutoff).parts))
         return f"SELECT {column_list(log.source.fields)} FROM ({log.select(files)})"
+
+
+def _before_cutoff(source: Source, events: str, condition: str) -> str:
+    return (
+        f"SELECT {column_list(n for n in source.fields if n != ROW_ID)} FROM {events} "
+        f"WHERE {quote(str(source.time))} < cutoff() AND {condition}"
+    )

@@ -14,7 +14,7 @@ from snapshot_builder.build.checks import Check
 from snapshot_builder.build.column_types import explanation, typed_columns
 from snapshot_builder.build.findings import run_contract_sql
 from snapshot_builder.build.sql.ordering.reals import OUT_OF_RANGE
-from snapshot_builder.build.sql.ordering.repeatable import Repeatable
+from snapshot_builder.build.sql.ordering.repeatable import Prepared, Repeatable
 from snapshot_builder.build.sql.ordering.tie_breaks import TIED, UNBREAKABLE, TieBreaker, Ties
 from snapshot_builder.build.sql.syntax import Select, bad_sql
 from snapshot_builder.engine.database import Database
@@ -47,6 +47,7 @@ class SqlRunner:
     contract: Contract
     # The snapshot's format. Under format 1, SQL runs as it is written.
     format: int
+    prepared: Prepared = field(default_factory=dict)
     # What was found, for `refuse_ties`. A rule can say more about the same rows, so rules are judged first.
     ties: list[str] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=count)
@@ -54,7 +55,7 @@ class SqlRunner:
     def create_table(self, name: str, select: Select) -> None:
         subject, table = f"the table {name}", self.contract.tables[name]
         columns = typed_columns(self.database, name, table, select.sql)
-        repeatable = Repeatable(self.database, select, subject) if self.format > 1 else None
+        repeatable = Repeatable.of(self.database, select, subject, self.prepared) if self.format > 1 else None
         outputs = ", ".join(
             each.sql(unsigned_zero=bool(repeatable and repeatable.merges_rows)) for each in columns
         )
@@ -70,7 +71,7 @@ class SqlRunner:
             return select.sql
         subject = f"the rule {check.name}"
         try:
-            repeatable = Repeatable(self.database, select, subject)
+            repeatable = Repeatable.of(self.database, select, subject, self.prepared)
             if not repeatable.depends_on_order:
                 return select.sql
         except duckdb.Error as error:

@@ -19,8 +19,12 @@ def workspace(
         store.disk.scratch() as scratch,
         connect(scratch, store.disk.root, frugal=frugal, one_of_many=one_of_many) as database,
     ):
-        database.execute(f"""
-            CREATE MACRO cutoff() AS {timestamp(cutoff)};
-            CREATE MACRO local_date(instant) AS
-                timezone({literal(contract.time_zone)}, timezone('UTC', instant))::DATE""")
+        define_macros(database, contract, cutoff)
         yield database, scratch
+
+
+def define_macros(database: Database, contract: Contract, cutoff: datetime) -> None:
+    database.execute(f"""
+        CREATE MACRO cutoff() AS {timestamp(cutoff)};
+        CREATE MACRO local_date(instant) AS
+            timezone({literal(contract.time_zone)}, timezone('UTC', instant))::DATE""")

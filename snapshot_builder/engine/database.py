@@ -60,13 +60,19 @@ def connect(
             "SET parquet_metadata_cache = true;"
             f"SET allowed_directories = [{folders}]; SET enable_external_access = false"
         )
-        try:
+        with exhaustion_explained():
             yield database
-        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
-            code = "out_of_memory" if isinstance(error, duckdb.OutOfMemoryException) else "io_error"
-            raise NotCompleted(
-                code, f"Memory or disk ran out, and nothing was changed: {first_line(error)}"
-            ) from None
+
+
+@contextmanager
+def exhaustion_explained() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+        code = "out_of_memory" if isinstance(error, duckdb.OutOfMemoryException) else "io_error"
+        raise NotCompleted(
+            code, f"Memory or disk ran out, and nothing was changed: {first_line(error)}"
+        ) from None
 
 
 def frugally(work: Callable[[bool], T]) -> T:

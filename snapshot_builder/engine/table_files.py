@@ -1,6 +1,6 @@
 """How a snapshot's table lies in its parts, and SQL that reads it back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from snapshot_builder.engine.database import SQL_TYPES, column_list, read_parquet
@@ -62,9 +62,29 @@ class TableFiles:
             return f"SELECT 0::BIGINT AS {PART}, 0::BIGINT AS {POSITION} WHERE false"
         return f"SELECT {PART}, {POSITION} FROM {read_parquet([self._removed])}"
 
+    @property
+    def digests(self) -> list[str]:
+        return [part.sha256 for part in self.stored.parts]
+
     def stored_rows(self, first_part: int = 0) -> str:
         """Select the live rows of the parts from `first_part` on: all stored columns, PART and POSITION."""
-        if not self._parts[first_part:]:
+        rows = self._select(self._parts[first_part:], f"file_index::BIGINT + {first_part}")
+        return self.live(rows) if self._parts[first_part:] else rows
+
+    def rows_of_parts(self, numbers: Mapping[str, int]) -> str:
+        """Select all the rows of the parts with these digests, each with the number given as its PART."""
+        paths = dict(zip(self.digests, self._parts, strict=True))
+        return self._select(
+            [paths[each] for each in numbers], f"{[*numbers.values()]}[file_index::BIGINT + 1]"
+        )
+
+    def live(self, rows: str) -> str:
+        if self._removed is None:
+            return rows
+        return f"SELECT * FROM ({rows}) ANTI JOIN ({self.removed()}) USING ({PART}, {POSITION})"
+
+    def _select(self, paths: Sequence[Path], part: str) -> str:
+        if not paths:
             nulls = ", ".join(
                 f"NULL::{SQL_TYPES[type]} AS {quote(name)}" for name, type in self.columns.items()
             )
@@ -74,13 +94,10 @@ class TableFiles:
         named = ", ".join(
             f"{alias} AS {quote(name)}" for alias, name in zip(aliases, self.columns, strict=True)
         )
-        rows = (
-            f"SELECT {named}, file_index::BIGINT + {first_part} AS {PART}, file_row_number AS {POSITION} "
-            f"FROM {read_parquet(self._parts[first_part:])} AS part({', '.join(aliases)})"
+        return (
+            f"SELECT {named}, {part} AS {PART}, file_row_number AS {POSITION} "
+            f"FROM {read_parquet(paths)} AS part({', '.join(aliases)})"
         )
-        if self._removed is None:
-            return rows
-        return f"SELECT * FROM ({rows}) ANTI JOIN ({self.removed()}) USING ({PART}, {POSITION})"
 
     def rows(self) -> str:
         """Select the table as the contract declares it."""

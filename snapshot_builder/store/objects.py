@@ -9,7 +9,7 @@ from pathlib import Path
 
 from snapshot_builder.spec.errors import MissingData
 from snapshot_builder.spec.manifest import StoredFile
-from snapshot_builder.store.disk import start_writing_back
+from snapshot_builder.store.disk import Signature, signature, start_writing_back
 from snapshot_builder.store.storage import Storage
 
 FOLDER = "objects"
@@ -33,6 +33,8 @@ class Objects:
         self._storage = storage
         self._drafts_folder = drafts_folder
         self._drafts: dict[str, Path] = {}
+        # If set, it notes the files that have been checked, which are not read for that again until they change.
+        self.checked: dict[str, Signature] | None = None
 
     def add_parquet(self, path: Path, rows: int) -> StoredFile:
         """Take over a finished file from a scratch folder."""
@@ -95,10 +97,16 @@ class Objects:
 
     def _checked(self, name: str) -> Path:
         with _present(name) as key:
-            sha256 = file_sha256(path := self._storage.local_path(key))
+            path = self._storage.local_path(key)
+            state = signature(path.stat())
+            if self.checked and self.checked.get(name) == state:
+                return path
+            sha256 = file_sha256(path)
             if not name.startswith(sha256) and self._storage.drop_copy(key):
                 sha256 = file_sha256(path := self._storage.local_path(key))
         _compare(name, sha256)
+        if self.checked is not None:
+            self.checked[name] = state
         return path
 
     def _read(self, name: str) -> bytes:

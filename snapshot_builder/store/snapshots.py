@@ -76,7 +76,7 @@ class Snapshots:
         return [
             each.cutoff
             for each in self._readable(history)
-            if _is_behind(history, each, contract) and is_reached(self.store, history, each)
+            if is_behind(history, each, contract) and is_reached(self.store, history, each)
         ]
 
     def left_behind(self, contract: Contract) -> dict[Obstacle, list[str]]:
@@ -90,7 +90,7 @@ class Snapshots:
                 found["unsupported"].append(used.snapshot)
             elif history.rejections_blocking(newest.cutoff, sources_with_history(contract)):
                 found["rejected_file"].append(used.snapshot)
-            elif _is_behind(history, used, contract) and not _is_behind(history, newest, contract):
+            elif is_behind(history, used, contract) and not is_behind(history, newest, contract):
                 found["withdrawn"].append(used.snapshot)
         return dict(found)
 
@@ -149,7 +149,7 @@ def is_outdated(contract: Contract, history: History, publication: Publication) 
     )
 
 
-def _is_behind(history: History, publication: Publication, contract: Contract | None) -> bool:
+def is_behind(history: History, publication: Publication, contract: Contract | None) -> bool:
     return history.is_stale(publication) or bool(contract and is_outdated(contract, history, publication))
 
 

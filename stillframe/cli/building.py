@@ -12,6 +12,7 @@ from stillframe.cli.closures import closure_lines
 from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
+    from snapshot_builder.build.backfill import Attempt, Progress
     from snapshot_builder.build.publish import Built
     from stillframe.project import Project
 
@@ -164,6 +165,12 @@ def build(
         str | None,
         typer.Option(metavar="TIME", help="An exact time, a date for that day's cutoff, or `latest`."),
     ] = None,
+    cutoffs: Annotated[
+        str | None, typer.Option(metavar="FIRST..LAST", help="Backfill the cutoffs of these local dates.")
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="day|week|month", help="The step from FIRST. By default a day.")
+    ] = None,
     stale: Annotated[
         bool, typer.Option("--stale", help="Rebuild only the cutoffs that late data affects.")
     ] = False,
@@ -173,32 +180,58 @@ def build(
 
     With no option, bring every published cutoff up to date, whether its data or the contract has changed.
 
+    A backfill that was stopped goes on when it is run again.
+
     Example: stillframe build --cutoff 2026-09-08T01:00:00Z
     """
-    if (stale or outdated) and cutoff is not None:
-        raise typer.BadParameter("give either --cutoff TIME or --stale.")
+    if sum([stale or outdated, cutoff is not None, cutoffs is not None]) > 1:
+        raise typer.BadParameter("give either --cutoff TIME, --cutoffs FIRST..LAST or --stale.")
+    if every is not None and cutoffs is None:
+        raise typer.BadParameter("--every needs --cutoffs FIRST..LAST.")
     project, data_only = project_of(context), stale and not outdated
     if cutoff is not None:
         built = project.build(cutoff)
         data, lines = _summary(built), list(_lines(project, built))
+    elif cutoffs is not None:
+        with _reporting(context) as progress:
+            every_one = project.backfill(cutoffs, every=every, progress=progress)
+        data, new = {"snapshots": list(map(_summary, every_one))}, sum(each.new for each in every_one)
+        kept = f", {len(every_one) - new:,} up to date already" if new < len(every_one) else ""
+        lines = [f"{counted(len(every_one), 'cutoff')}: {new:,} published{kept}."]
     else:
-        rebuilt = project.build_stale(outdated=not data_only)
-        data = {"snapshots": list(map(_summary, rebuilt))}
-        lines = [line for each in rebuilt for line in _lines(project, each)]
+        with _reporting(context) as progress:
+            rebuilt = project.build_stale(outdated=not data_only, progress=progress)
+        data, lines = {"snapshots": list(map(_summary, rebuilt))}, []
         if not (stale or outdated or project.snapshots.published()):
             raise typer.BadParameter("nothing is published yet. Give --cutoff TIME, or --cutoff latest.")
         left = project.snapshots.left_behind(project.contract())
         data["left_behind"] = left
         lines += [_OBSTACLES[why].format(listing(names)) for why, names in left.items()]
-        lines = lines or [
-            "No cutoff has late data." if data_only else "No published cutoff needs a new version."
-        ]
+        if not (rebuilt or lines):
+            lines = ["No cutoff has late data." if data_only else "No published cutoff needs a new version."]
     if data_only and (older := project.snapshots.stale_cutoffs(project.contract())):
         lines.append(
             f"Built with an earlier contract: {counted(len(older), 'cutoff')}. To rebuild, run: stillframe build"
         )
     closed, closing = closure_lines(project)
     return Reply(data | {"closed": closed}, lines + closing)
+
+
+@contextmanager
+def _reporting(context: typer.Context) -> Iterator["Progress"]:
+    """Print each snapshot as it is published, so that a pass which is stopped has said how far it came."""
+    told: set[str] = set()
+    with progress_bar("Building", shown=sys.stderr.isatty() and not context.obj.as_json) as advance:
+
+        def progress(attempt: "Attempt", total: int) -> None:
+            if not isinstance(attempt.result, StillframeError) and attempt.result.new:
+                lines = [line for line in _lines(project_of(context), attempt.result) if line not in told]
+                told.update(lines)
+                context.obj.say(*lines)
+            if advance:
+                advance(1, total)
+
+        yield progress
 
 
 def _summary(built: "Built") -> dict[str, Any]:

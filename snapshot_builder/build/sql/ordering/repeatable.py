@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from itertools import count
 from typing import NamedTuple
 
@@ -31,8 +32,19 @@ class Repeatable:
 
     def __init__(self, database: Database, written: Select, subject: str) -> None:
         self._database, self._subject = database, subject
+        self._rewritten: dict[tuple[Ties, str | None, bool], Rewritten] = {}
         with self._refusing():
             self._prepare(written)
+
+    @classmethod
+    def of(cls, database: Database, written: Select, subject: str, prepared: "Prepared") -> "Repeatable":
+        """Reuse the work done for the same SELECT over relations of the same types."""
+        key = repr((subject, written.sql, [_types_of(database, name) for name in sorted(written.reads)]))
+        if key not in prepared:
+            prepared[key] = cls(database, written, subject)
+        found = copy(prepared[key])
+        found._database = database
+        return found
 
     def _prepare(self, written: Select) -> None:
         database, subject = self._database, self._subject
@@ -41,13 +53,13 @@ class Repeatable:
         # TRY could swallow the failures by which a rewritten SELECT reports a tie or an extreme real.
         self.can_signal = not any(node.get("type") == "OPERATOR_TRY" for node in nodes(tree))
         columns = {
-            name.lower() for read in written.reads if uses_rowid(tree) for name in self._types_of(read)
+            name.lower() for read in written.reads if uses_rowid(tree) for name in _types_of(database, read)
         }
         for problem in unordered_constructs(tree, columns):
             raise bad_sql(subject, f"{problem}, so that its result can be rebuilt.")
         self.depends_on_order = any(map(_may_depend_on_order, nodes(tree)))
         if self.depends_on_order:
-            relations = {name: self._types_of(name) for name in sorted(written.reads)}
+            relations = {name: _types_of(database, name) for name in sorted(written.reads)}
             tree = mark_real_sums(database, expand_macros(self._with_names(written.tree)), relations)
             self.depends_on_order = any(map(_may_depend_on_order, nodes(tree)))
         self._tree, self._keys = tree, RowKeys((), ())
@@ -57,10 +69,12 @@ class Repeatable:
             self._keys = RowKeys({name.lower() for name in database.sql(written.sql).columns}, named)
 
     def rewritten(self, ties: Ties, *, only: str | None = None, any_range: bool = False) -> Rewritten:
-        breaker = TieBreaker(self._keys, ties, only, any_range)
-        with self._refusing():
-            tree = transformed_in_scope(self._tree, Scope(self._database), breaker.rewritten)
-            return Rewritten(to_sql(self._database, tree), breaker)
+        if (key := (ties, only, any_range)) not in self._rewritten:
+            breaker = TieBreaker(self._keys, *key)
+            with self._refusing():
+                tree = transformed_in_scope(self._tree, Scope(self._database), breaker.rewritten)
+                self._rewritten[key] = Rewritten(to_sql(self._database, tree), breaker)
+        return self._rewritten[key]
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -71,11 +85,6 @@ class Repeatable:
         except (duckdb.SerializationException, RecursionError):
             problem = "is nested too deeply to be checked for ties. Split it into common table expressions."
             raise bad_sql(self._subject, problem) from None
-
-    def _types_of(self, relation: str) -> dict[str, str]:
-        # The tables of a database source are in a schema of its name.
-        rows = self._database.sql(f"FROM {'.'.join(map(quote, relation.split('.', 1)))}")
-        return dict(zip(rows.columns, map(str, rows.types), strict=True))
 
     def _with_names(self, tree: Node) -> Node:
         """Name each table that has no name, and each column that is named after an expression that may change."""
@@ -98,6 +107,15 @@ class Repeatable:
 
         result: Node = transformed(tree, named)
         return result
+
+
+Prepared = dict[str, Repeatable]
+
+
+def _types_of(database: Database, relation: str) -> dict[str, str]:
+    # The tables of a database source are in a schema of its name.
+    rows = database.sql(f"FROM {'.'.join(map(quote, relation.split('.', 1)))}")
+    return dict(zip(rows.columns, map(str, rows.types), strict=True))
 
 
 def _may_change(node: Node) -> bool:
