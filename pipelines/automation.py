@@ -11,11 +11,11 @@ from itertools import chain
 import dagster as dg
 
 from pipelines.naming import Naming
+from pipelines.rebuilds import MANY_CUTOFFS_JOB, rebuildable
 from pipelines.resources import ProjectResource
 from pipelines.snapshots import BUILD_CUTOFF, OTHER_CUTOFF_JOB, CutoffConfig
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.spec.settings import Automation, Settings
 from snapshot_builder.store.readiness import due_cutoffs
 from snapshot_builder.store.snapshots import default_of
@@ -30,6 +30,7 @@ _BUILDS_PER_TICK = 4
 _LAUNCHED_TAG = ".dagster/grpc_info"
 # An ingest that crashed leaves its files waiting. They are tried again after this long.
 _RETRY_INGEST_SECONDS = 600
+_PROGRESS = {dg.DagsterEventType.HANDLED_OUTPUT, dg.DagsterEventType.ASSET_MATERIALIZATION}
 _UNFINISHED = [
     dg.DagsterRunStatus.NOT_STARTED,
     dg.DagsterRunStatus.QUEUED,
@@ -39,7 +40,10 @@ _UNFINISHED = [
 
 
 def automation(
-    naming: Naming, project_settings: Settings, build_other_cutoff: dg.JobDefinition
+    naming: Naming,
+    project_settings: Settings,
+    build_other_cutoff: dg.JobDefinition,
+    build_many_cutoffs: dg.JobDefinition,
 ) -> dg.Definitions:
     settings, step_timeout_seconds = (
         project_settings.automation,
@@ -54,9 +58,9 @@ def automation(
 
     @dg.schedule(
         job=build_job,
-        cron_schedule=f"{fires.minute} {fires.hour} * * *",
+        cron_schedule=f"{fires.minute} {fires.hour} {naming.cron_days(fires.day - 1)}",
         execution_timezone=naming.contract.time_zone,
-        description="Builds each day's cutoff. If a source is late, the run fails and says what is missing.",
+        description="Builds each cutoff of the cadence. If a source is late, the run fails and says what is missing.",
     )
     def daily_cutoff(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         # Dagster moves a tick in a skipped hour differently from us, so only the tick's date is used.
@@ -64,11 +68,13 @@ def automation(
         day = tick.date() - (fires.date() - date.min)
         if day < naming.first_day:
             return dg.SkipReason(f"The first cutoff is on {naming.first_day}.")
+        if not naming.contract.publishes_on(day):
+            return dg.SkipReason(f"The cadence has no cutoff on {day}.")
         return dg.RunRequest(partition_key=str(day))
 
     @dg.sensor(
         name=SENSOR,
-        jobs=[ingest_job, build_job, build_other_cutoff],
+        jobs=[ingest_job, build_job, build_other_cutoff, build_many_cutoffs],
         minimum_interval_seconds=10,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Ingests inbox/, builds cutoffs once their sources are complete, and rebuilds stale ones.",
@@ -93,7 +99,7 @@ def automation(
             return _builds(naming, opened, tried=set(json.loads(context.cursor or "[]")))
 
     return dg.Definitions(
-        jobs=[ingest_job, build_job, extract_job, build_other_cutoff],
+        jobs=[ingest_job, build_job, extract_job, build_other_cutoff, build_many_cutoffs],
         schedules=[daily_cutoff],
         sensors=[inbox],
     )
@@ -113,7 +119,7 @@ def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: 
     unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": SENSOR})
     for run in instance.get_run_records(unfinished):
         handed_on = instance.get_records_for_run(
-            run.dagster_run.run_id, of_type=dg.DagsterEventType.HANDLED_OUTPUT, limit=1, ascending=False
+            run.dagster_run.run_id, of_type=_PROGRESS, limit=1, ascending=False
         )
         if now - run.create_timestamp.timestamp() < _RETRY_INGEST_SECONDS or any(
             now - each.timestamp < step_timeout_seconds for each in handed_on.records
@@ -145,16 +151,16 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
     # A build that failed is tried again when the contract or the data changes, or after a restart.
     state = f"{contract.digest[:12]} {history.last_input} {os.environ.get(STARTED_VARIABLE, '')}"
     tried = {key for key in tried if key.endswith(state)}
-    stale = (
-        cutoff
-        for cutoff in reversed(project.snapshots.stale_cutoffs())
-        if not history.rejections_blocking(cutoff, sources_with_history(contract))
-    )
+    stale = rebuildable(project)
     # An edit that closes the default snapshot would lock its users out until the next cutoff.
     default = default_of(project.store, history)
     closed = [default.cutoff] if default and project.snapshots.closures.of(default.snapshot, contract) else []
     requests = []
-    for cutoff in chain(closed, due_cutoffs(contract, history), stale):
+    in_one_pass = f"stale {state}"
+    if len(stale) > 1 and in_one_pass not in tried:
+        tried.add(in_one_pass)
+        requests.append(dg.RunRequest(run_key=in_one_pass, job_name=MANY_CUTOFFS_JOB))
+    for cutoff in chain(closed, due_cutoffs(contract, history), [] if in_one_pass in tried else stale):
         if (key := f"{time.utc_text(cutoff)} {state}") in tried:
             continue
         tried.add(key)

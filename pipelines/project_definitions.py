@@ -11,6 +11,7 @@ from pipelines.events import events_asset
 from pipelines.executors import executor_of
 from pipelines.extracts import extract_asset
 from pipelines.naming import Naming
+from pipelines.rebuilds import many_cutoffs_job
 from pipelines.resources import ProjectResource
 from pipelines.snapshots import other_cutoff_job, snapshot_asset
 from snapshot_builder.store.readiness import first_day
@@ -38,5 +39,7 @@ def project_definitions(folder: Path) -> dg.Definitions:
             resources={"project": resource},
             executor=executor_of(project),
         ),
-        automation(naming, project.settings, other_cutoff_job(resource, retries)),
+        automation(
+            naming, project.settings, other_cutoff_job(resource, retries), many_cutoffs_job(naming, resource)
+        ),
     )

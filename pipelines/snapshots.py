@@ -1,4 +1,4 @@
-"""The snapshot asset, partitioned by daily cutoff, with every rule as an asset check."""
+"""The snapshot asset, partitioned by cutoff, with every rule as an asset check."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from pipelines.resources import ProjectResource
 from snapshot_builder.build.checks import checks_of
 from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.plan import BuildPlan, FoldedShard
+from snapshot_builder.build.publish import Built
 from snapshot_builder.spec.errors import Rejected
 from snapshot_builder.spec.time import utc_text
 
@@ -67,25 +68,43 @@ def snapshot_asset(naming: Naming, retries: dg.RetryPolicy) -> dg.AssetsDefiniti
     )
 
 
+def check_outcome(finding: Finding) -> dict[str, Any]:
+    shown = {
+        "offending rows": table(finding.sample),
+        "offending rows file": dg.MetadataValue.path(str(finding.offending_rows)),
+    }
+    return {
+        "passed": not (finding.offending or finding.lapsed),
+        "severity": dg.AssetCheckSeverity.WARN if finding.lapsed else dg.AssetCheckSeverity.ERROR,
+        "metadata": {
+            "offending count": finding.offending,
+            "waived count": len(finding.waived),
+            **({} if finding.ran else {"not run": "It reads what is not known for this cutoff."}),
+            **(shown if finding.offending else {}),
+        },
+    }
+
+
+def snapshot_metadata(built: Built) -> dict[str, Any]:
+    manifest = built.manifest
+    return {
+        "snapshot": manifest.snapshot,
+        "cutoff": utc_text(manifest.cutoff),
+        "new version": built.new,
+        "dagster/row_count": sum(manifest.row_counts.values()),
+        "rows": table([{"table": name, "rows": rows} for name, rows in manifest.row_counts.items()]),
+        "deliveries": len(manifest.deliveries),
+        "completeness": table(
+            [{"source": name, **each.model_dump(mode="json")} for name, each in manifest.completeness.items()]
+        ),
+    }
+
+
 def _publish_snapshot(check_names: dict[str, str], outputs: list[str]) -> dg.OpDefinition:
     def check_results(findings: Iterable[Finding]) -> Iterator[dg.AssetCheckResult]:
         for finding in findings:
-            shown = {
-                "offending rows": table(finding.sample),
-                "offending rows file": dg.MetadataValue.path(str(finding.offending_rows)),
-            }
             if finding.rule in check_names:
-                yield dg.AssetCheckResult(
-                    check_name=check_names[finding.rule],
-                    passed=not (finding.offending or finding.lapsed),
-                    severity=dg.AssetCheckSeverity.WARN if finding.lapsed else dg.AssetCheckSeverity.ERROR,
-                    metadata={
-                        "offending count": finding.offending,
-                        "waived count": len(finding.waived),
-                        **({} if finding.ran else {"not run": "It reads what is not known for this cutoff."}),
-                        **(shown if finding.offending else {}),
-                    },
-                )
+                yield dg.AssetCheckResult(check_name=check_names[finding.rule], **check_outcome(finding))
 
     # The checks report on the gate inside publish. They are not the gate: that would hold within one run only.
     @dg.op(
@@ -105,23 +124,8 @@ def _publish_snapshot(check_names: dict[str, str], outputs: list[str]) -> dg.OpD
             except Rejected as error:
                 yield from check_results(map(Finding.model_validate, error.details.get("rules", ())))
                 raise
-        manifest = built.manifest
         yield dg.MaterializeResult(
-            data_version=dg.DataVersion(built.manifest_sha256),
-            metadata={
-                "snapshot": manifest.snapshot,
-                "cutoff": utc_text(manifest.cutoff),
-                "new version": built.new,
-                "dagster/row_count": sum(manifest.row_counts.values()),
-                "rows": table([{"table": name, "rows": rows} for name, rows in manifest.row_counts.items()]),
-                "deliveries": len(manifest.deliveries),
-                "completeness": table(
-                    [
-                        {"source": name, **each.model_dump(mode="json")}
-                        for name, each in manifest.completeness.items()
-                    ]
-                ),
-            },
+            data_version=dg.DataVersion(built.manifest_sha256), metadata=snapshot_metadata(built)
         )
         yield from check_results(built.rules)
 
@@ -132,7 +136,7 @@ class CutoffConfig(dg.Config):
     cutoff: str
 
 
-@dg.op(out=dg.Out(dg.Nothing), description="Publish a cutoff that is not one of the daily partitions.")
+@dg.op(out=dg.Out(dg.Nothing), description="Publish a cutoff that is not one of the partitions.")
 def publish_cutoff(
     context: dg.OpExecutionContext,
     config: StepConfig,

@@ -337,7 +337,14 @@ class Project:
         from snapshot_builder.history.prune import prune
 
         given = {name: value for name, value in keep.items() if value is not None}
-        return prune(self.store, Retention(**given) if given else self.settings.retention, apply=apply)
+        setting = self.settings.retention
+        # Month ends only ever spare snapshots, so other limits do not put them aside, nor they other limits.
+        kept = (
+            {"keep_month_ends": setting.keep_month_ends}
+            if given.keys() - {"keep_month_ends"}
+            else dict(setting)
+        )
+        return prune(self.store, Retention(**kept | given), apply=apply)
 
     def restore(self, name: str) -> bool:
         """Bring a pruned snapshot back. Return False if it was not pruned."""

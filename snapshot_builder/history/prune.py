@@ -1,13 +1,13 @@
 """Freeing the files that only old snapshots need. Deliveries and manifests always stay."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from snapshot_builder.build.rebuild import prove_rebuildable
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.settings import Retention
-from snapshot_builder.spec.time import now
+from snapshot_builder.spec.time import ONE_DAY, now
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Pruning, Record, Sweep
 from snapshot_builder.store.references import journal_objects, names_in
@@ -90,14 +90,14 @@ def _sweep(store: Store) -> dict[str, int]:
 
 def _beyond_retention(store: Store, history: History, retention: Retention) -> list[str]:
     """Snapshots that are withdrawn or have lost their deliveries take up none of the places that are kept."""
-    names, rank = [], 0
+    names, rank, month_ends = [], 0, _month_ends(store, history, retention.keep_month_ends or 0)
     for cutoff in sorted(history.newest, reverse=True):
         too_old = retention.keep_days is not None and now() - cutoff > timedelta(days=retention.keep_days)
         too_many = retention.keep_cutoffs is not None and rank >= retention.keep_cutoffs
         versions = [publication.snapshot for publication in history.versions_of(cutoff)]
         kept = versions
         # The newest sound cutoff is what requests use by default, so it stays however old it is.
-        if rank and (too_old or too_many):
+        if rank and (too_old or too_many) and cutoff not in month_ends:
             kept = []
         elif retention.keep_versions:
             kept = [name for name in versions if name not in history.withdrawn_snapshots][
@@ -106,6 +106,23 @@ def _beyond_retention(store: Store, history: History, retention: Retention) -> l
         names += [name for name in versions if name not in kept and name not in history.pruned]
         rank += is_sound(store, history, history.in_use(cutoff) or history.newest[cutoff])
     return sorted(names)
+
+
+def _month_ends(store: Store, history: History, months: int) -> set[datetime]:
+    """A month's end is the daily cutoff of its last day, and the first one after that day."""
+    ends: dict[date, list[datetime]] = {}
+    opened: set[date] = set()
+    for cutoff in sorted(history.newest) if months else ():
+        publication = history.in_use(cutoff)
+        if not (publication and is_sound(store, history, publication)):
+            continue
+        if day := store.contract(publication.contract).day_of_cutoff(cutoff):
+            if (month := day.replace(day=1)) not in opened and (opened or day == month):
+                ends.setdefault(month, []).append(cutoff)
+            opened.add(month)
+            if (day + ONE_DAY).day == 1:
+                ends.setdefault(day + ONE_DAY, []).append(cutoff)
+    return {cutoff for month in sorted(ends, reverse=True)[:months] for cutoff in ends[month]}
 
 
 def unreferenced(store: Store, history: History, also_pruned: Collection[str]) -> dict[str, int]:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from snapshot_builder.spec import paths, time
+from snapshot_builder.spec.cadence import Cadence, WrittenCadence
 from snapshot_builder.spec.errors import Invalid, listing
 from snapshot_builder.spec.model import RESERVED_PREFIX, Frozen, Identifier, Name, Texts, one_or_many, quote
 from snapshot_builder.spec.sources import Source
@@ -41,6 +42,12 @@ class Contract(Frozen):
     time_zone: time.ZoneName = Field(description="The business time zone.")
     daily_cutoff: time.ClockTime = Field(description="The local time of each day's snapshot.")
     first_cutoff: time.Day | None = Field(None, description="The first day that Dagster builds.")
+    # It changes no row, so it stays out of the stored contract, and an edit of it outdates no snapshot.
+    cadence: WrittenCadence = Field(
+        default_factory=Cadence,
+        exclude=True,
+        description="Which days Dagster builds: daily, weekly or monthly.",
+    )
     week_starts: time.Weekday = "monday"
     scope: Annotated[tuple[Identifier, ...], BeforeValidator(one_or_many)] = Field(
         description="The dimensions that grants limit, widest first; [] for none."
@@ -74,6 +81,15 @@ class Contract(Frozen):
     def cutoff_on(self, day: date) -> datetime:
         """Return the daily cutoff of a local date."""
         return time.instant_at(day, self.daily_cutoff, self.time_zone)
+
+    def publishes_on(self, day: date) -> bool:
+        return self.cadence.includes(day, self.week_starts)
+
+    def publishing_day(self, earliest: date) -> date:
+        """Return the first day of the cadence from a date on."""
+        while not self.publishes_on(earliest):
+            earliest += time.ONE_DAY
+        return earliest
 
     def day_of_cutoff(self, cutoff: datetime) -> date | None:
         """Return the date whose daily cutoff this is, if it is one."""

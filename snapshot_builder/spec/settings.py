@@ -39,6 +39,9 @@ class Retention(Frozen):
     keep_days: int | None = Field(None, ge=0, le=100_000, description="Prune cutoffs that are older.")
     keep_cutoffs: int | None = Field(None, ge=1, description="Prune all but this many of the newest cutoffs.")
     keep_versions: int | None = Field(None, ge=1, description="Prune all but this many versions of a cutoff.")
+    keep_month_ends: int | None = Field(
+        None, ge=0, description="Keep the ends of this many months, despite keep_days and keep_cutoffs."
+    )
 
 
 class ModelSettings(Frozen):

@@ -43,8 +43,8 @@ def _require_delivered(contract: Contract, history: History, cutoff: datetime) -
 
 
 def first_day(contract: Contract, history: History) -> date:
-    """Return the first daily cutoff to build: as stated, else the day of the first event, else today."""
-    return (
+    """Return the first day of the cadence: from the one stated, else from the first event, else from today."""
+    return contract.publishing_day(
         contract.first_cutoff or time.to_local(first_data(history) or time.now(), contract.time_zone).date()
     )
 
@@ -64,14 +64,18 @@ def may_hold_data(contract: Contract, history: History, cutoff: datetime) -> boo
 
 
 def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
-    """Yield the daily cutoffs and the times of dumps that have no snapshot yet and could have one.
+    """Yield the cadence's cutoffs, and the times of dumps on its days, that have no snapshot yet and could have one.
 
     A dump can be wound back to thousands of days. Only the last is due, and none that would lack a source.
     """
+
+    def day_of(instant: datetime) -> date:
+        return time.to_local(instant, contract.time_zone).date()
+
     first = first_day(contract, history)
-    days = range((time.to_local(time.now(), contract.time_zone).date() - first).days + 1)
-    cutoffs = {contract.cutoff_on(first + timedelta(days=number)) for number in days}
-    cutoffs |= {dump.as_of for dump in history.dumps.values()}
+    days = (first + timedelta(days=number) for number in range((day_of(time.now()) - first).days + 1))
+    cutoffs = {contract.cutoff_on(day) for day in days if contract.publishes_on(day)}
+    cutoffs |= {dump.as_of for dump in history.dumps.values() if contract.publishes_on(day_of(dump.as_of))}
     for cutoff in sorted(cutoffs - {publication.cutoff for publication in history.publications.values()}):
         try:
             completeness = require_ready(contract, history, cutoff)
@@ -80,7 +84,8 @@ def due_cutoffs(contract: Contract, history: History) -> Iterator[datetime]:
                 return
             continue
         ahead = (each.through - cutoff for each in completeness.values() if each.basis == "reconstructed")
-        if completeness.keys() == contract.sources.keys() and max(ahead, default=timedelta()) < time.ONE_DAY:
+        period = contract.publishing_day(day_of(cutoff) + time.ONE_DAY) - day_of(cutoff)
+        if completeness.keys() == contract.sources.keys() and max(ahead, default=timedelta()) < period:
             yield cutoff
 
 

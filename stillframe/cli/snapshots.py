@@ -184,10 +184,17 @@ def prune(
     keep_versions: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Keep N of each cutoff.")
     ] = None,
+    keep_month_ends: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Keep the last N month ends, however old.")
+    ] = None,
 ) -> Reply:
     """Free the files of snapshots beyond the retention, once each has been rebuilt to the same rows."""
     done = project_of(context).prune(
-        apply=apply, keep_days=keep_days, keep_cutoffs=keep_cutoffs, keep_versions=keep_versions
+        apply=apply,
+        keep_days=keep_days,
+        keep_cutoffs=keep_cutoffs,
+        keep_versions=keep_versions,
+        keep_month_ends=keep_month_ends,
     )
     lines = [
         f"{'Pruned' if apply else 'Would prune'}: {listing(done.pruned, _MOST_LINES) or 'no snapshot'}.",
