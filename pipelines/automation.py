@@ -157,7 +157,8 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
     closed = [default.cutoff] if default and project.snapshots.closures.of(default.snapshot, contract) else []
     requests = []
     in_one_pass = f"stale {state}"
-    if len(stale) > 1 and in_one_pass not in tried:
+    # A few cutoffs gain little from one pass, and runs of their own can fan out and have eval checks.
+    if len(stale) > _BUILDS_PER_TICK and in_one_pass not in tried:
         tried.add(in_one_pass)
         requests.append(dg.RunRequest(run_key=in_one_pass, job_name=MANY_CUTOFFS_JOB))
     for cutoff in chain(closed, due_cutoffs(contract, history), [] if in_one_pass in tried else stale):

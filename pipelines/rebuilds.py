@@ -59,7 +59,8 @@ def many_cutoffs_job(naming: Naming, resource: ProjectResource) -> dg.JobDefinit
             for each in findings
         ]
         for event in events:
-            context.log_event(event)
+            # Dagster takes a check's evaluation here too, though its annotation leaves it out.
+            context.log_event(event)  # type: ignore[arg-type]
 
     @dg.op(name=BUILD_CUTOFFS, out=dg.Out(dg.Nothing))
     def build_cutoffs(

@@ -22,7 +22,7 @@ from query_runtime.reconstructed import unknown_notices
 from query_runtime.report_access import Reports
 from query_runtime.reports import UsableReport
 from query_runtime.request import QueryRequest, Request, Selection
-from query_runtime.results import ExtractResult, Notice, Replay, Result
+from query_runtime.results import ExtractResult, Notice, Replay, Result, Value
 from query_runtime.review import Reader
 from query_runtime.sandbox.pool import SandboxPool
 from query_runtime.series import cutoffs_of, find_all, require_one_contract, run_series
@@ -99,6 +99,22 @@ class Gateway:
             )
         model = record.model if record and not record.report else None
         return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
+
+    def replayable(self, query_id: str, user: str) -> AuditRecord:
+        """Find a record that a user may replay. Its words are not theirs to read for that."""
+        return replay.replayable(self._audit.find(query_id), query_id, self.reader(user))
+
+    def rows_in_place_of(
+        self, record: AuditRecord, sql: str, user: str, snapshot: str
+    ) -> list[list[Value]] | None:
+        """Run other SQL as a replay would, within a request that is audited. Return None unless all rows came."""
+        policy, today = self._policy_and_contract()
+        other = record.model_copy(update={"sql": sql, "report": None, "snapshot": None, "max_rows": None})
+        with suppress(StillframeError):
+            trail = Trail("replay", user)
+            self._run_again(trail, other, snapshot, lambda each: self._view(policy, today, user, each, {}))
+            return trail.rows if trail.outcome is Outcome.OK else None
+        return None
 
     def extract(
         self, user: str, options: dict[str, Any], deliver: Callable[[Extract], None]

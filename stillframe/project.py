@@ -47,7 +47,9 @@ if TYPE_CHECKING:
     from snapshot_builder.spec.fingerprints import Closure
     from snapshot_builder.spec.manifest import Fingerprint
     from snapshot_builder.store.records import Loss
+    from stillframe.comparisons import Comparison
     from stillframe.erasure.receipt import ErasureReceipt
+    from stillframe.explanations import Explanation
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -283,6 +285,26 @@ class Project:
 
         old, new = (Side(self.snapshots, self.snapshots.recorded(name)) for name in (before, after))
         return diff(old, new, tables, int(limit))
+
+    def compare(
+        self, before: str, after: str, *, user: str, table: str | None = None, limit: int = 100
+    ) -> "Comparison":
+        """Compare two snapshots within a user's grant."""
+        from query_runtime.request import validated
+        from stillframe.comparisons import Comparing, compare
+
+        wanted = validated(Comparing, {"before": before, "after": after, "table": table, "limit": limit})
+        return compare(self.gateway(warm=False), self.snapshots, user, wanted)
+
+    def why(
+        self, query_id: str, *, user: str, snapshot: str | None = None, limit: int = 100
+    ) -> "Explanation":
+        """Say how a past answer differs on its cutoff's newest version, or on another snapshot, and why."""
+        from query_runtime.request import validated
+        from stillframe.explanations import Explaining, explain
+
+        wanted = validated(Explaining, {"query_id": query_id, "snapshot": snapshot, "limit": limit})
+        return explain(self.gateway(), self.snapshots, user, wanted)
 
     def verify(self, name: str | None = None, *, rebuild: bool = False) -> "Verification":
         from snapshot_builder.history.verify import Damage, verify

@@ -1,14 +1,18 @@
 """The rows that differ between two snapshots, by key and column."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
+
+from pydantic import Field
 
 from snapshot_builder.engine.database import Database, column_list, connect, one_row
 from snapshot_builder.engine.offenders import shown
-from snapshot_builder.history.causes import causes
+from snapshot_builder.history.causes import Causes
 from snapshot_builder.history.provenance import Step
+from snapshot_builder.history.row_causes import LISTED, RowCauses
 from snapshot_builder.history.sides import Side
 from snapshot_builder.spec.errors import Invalid, MissingData, listing, suggestion
+from snapshot_builder.spec.grants import Columns
 from snapshot_builder.spec.model import Frozen, quote
 
 
@@ -18,6 +22,7 @@ class RowChange(Frozen):
     # For a changed row, only the columns that differ.
     before: dict[str, Any] | None
     after: dict[str, Any] | None
+    causes: list[Step] = []
 
 
 class TableDiff(Frozen):
@@ -30,6 +35,15 @@ class TableDiff(Frozen):
     columns_removed: list[str] = []
     # The first rows in key order. Without a key, rows are only added and removed.
     rows: list[RowChange] = []
+    # The sources whose events cannot be traced to single rows. Each row then has all their changes as causes,
+    # or none of them for a caller who does not see everything.
+    untraced: list[str] = []
+    # Those of all its differing rows, listed or not, where the comparison is for an answer.
+    causes: list[Step] = Field([], exclude=True)
+
+    @property
+    def differing(self) -> int:
+        return self.added + self.removed + self.changed
 
 
 class Diff(Frozen):
@@ -41,7 +55,16 @@ class Diff(Frozen):
     remarks: list[str] = []
 
 
-def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
+def diff(
+    before: Side,
+    after: Side,
+    only: Collection[str],
+    limit: int,
+    *,
+    columns: Columns | None = None,
+    told_to: tuple[Side, Side] | None = None,
+) -> Diff:
+    """With `columns`, a row has changed only if one of those has. `told_to` may be the sides of a wider grant."""
     names = list({**before.tables, **after.tables})
     for name in only:
         if name not in names:
@@ -53,17 +76,55 @@ def diff(before: Side, after: Side, only: Collection[str], limit: int) -> Diff:
                     f"{name} is not known in {side.snapshot.manifest.snapshot}. {side.unknown.tables[name]}",
                 )
     names = [name for name in names if not (before.unknown.gap(name) or after.unknown.gap(name))]
-    tables, differing = {}, {}
+    tables, relations = {}, {}
     with after.store.writing() as (store, scratch), connect(scratch, store.disk.root) as database:
         for number, name in enumerate(each for each in names if not only or each in only):
-            relation = f"differences_{number}"
-            tables[name], has_rows = _compare(database, name, before, after, limit, relation)
-            if has_rows:
-                both = f"SELECT old AS cells FROM {relation} UNION ALL SELECT new FROM {relation}"
-                differing[name] = f"(SELECT unnest(cells) FROM ({both}) WHERE cells IS NOT NULL)"
-        steps = causes(database, before, after, differing)
+            relation, watched = f"differences_{number}", columns[name] if columns else None
+            tables[name], has_rows = _compare(database, name, before, after, limit, relation, watched)
+            relations.update({name: relation} if has_rows else {})
+        causes = Causes(
+            database, told_to or (before, after), {n: _comparable(n, before, after) for n in relations}
+        )
+        steps = causes.of_comparison({name: _versions(each) for name, each in relations.items()})
+        by_row = RowCauses(causes)
+        for name, relation in relations.items():
+            # For an answer, the rows beyond the limit count as one more.
+            first = f"least(row_number() OVER (ORDER BY identity) - 1, {limit})"
+            database.execute(
+                f"CREATE TABLE {relation}_listed AS SELECT *, {first} AS {LISTED} FROM {relation}"
+                + ("" if columns else f" QUALIFY {LISTED} < {limit}")
+            )
+            traced = by_row.of(name, _versions(f"{relation}_listed", LISTED))
+            rows = [
+                row.model_copy(update={"causes": in_order([*traced.by_row[at], *traced.shared])})
+                for at, row in enumerate(tables[name].rows)
+            ]
+            every = in_order([*traced.shared, *(step for each in traced.by_row.values() for step in each)])
+            tables[name] = tables[name].model_copy(
+                update={"rows": rows, "untraced": traced.untraced, "causes": every}
+            )
     old, new = (side.snapshot.manifest.snapshot for side in (before, after))
     return Diff(before=old, after=new, tables=tables, causes=steps, remarks=_remarks(before, after))
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """List each step once, in the journal's order, and then the contract's edits."""
+    return sorted(dict.fromkeys(steps), key=lambda step: (step.entry is None, step.entry or 0))
+
+
+def _versions(differences: str, *more: str) -> str:
+    """Name a relation of the differing rows, each as it was and as it is."""
+    kept = "".join(f", {name}" for name in more)
+    both = f"SELECT old AS cells{kept} FROM {differences} UNION ALL SELECT new{kept} FROM {differences}"
+    return f"(SELECT unnest(cells){kept} FROM ({both}) WHERE cells IS NOT NULL)"
+
+
+def _comparable(name: str, before: Side, after: Side) -> tuple[str, ...]:
+    old, new = (side.tables[name].columns for side in (before, after))
+    alike = (each for each in new if each in old and old[each].type == new[each].type)
+    return tuple(
+        each for each in alike if not any(side.unknown.gap(name, [each]) for side in (before, after))
+    )
 
 
 def _remarks(*sides: Side) -> list[str]:
@@ -77,7 +138,13 @@ def _remarks(*sides: Side) -> list[str]:
 
 
 def _compare(
-    database: Database, name: str, before: Side, after: Side, limit: int, differences: str
+    database: Database,
+    name: str,
+    before: Side,
+    after: Side,
+    limit: int,
+    differences: str,
+    watched: Collection[str] | None,
 ) -> tuple[TableDiff, bool]:
     """Also say whether rows differ, which then stay in the table `differences`."""
 
@@ -112,11 +179,19 @@ def _compare(
             f"SELECT row({column_list(key or shared)}, {copy}) AS identity, "
             f"struct_pack({column_list(shared)}) AS cells FROM (SELECT {values} FROM ({rows}))"
         )
+    differs = " OR ".join(
+        ["old.cells IS DISTINCT FROM new.cells"]
+        if watched is None
+        else [
+            "old.cells IS NULL OR new.cells IS NULL",
+            *(f"old.cells.{quote(c)} IS DISTINCT FROM new.cells.{quote(c)}" for c in shared if c in watched),
+        ]
+    )
     database.execute(f"""
         CREATE TABLE {differences} AS
         SELECT coalesce(old.identity, new.identity) AS identity, old.cells AS old, new.cells AS new
         FROM ({sides[0]}) AS old FULL JOIN ({sides[1]}) AS new ON old.identity IS NOT DISTINCT FROM new.identity
-        WHERE old.cells IS DISTINCT FROM new.cells""")
+        WHERE {differs}""")
     both = "old IS NOT NULL AND new IS NOT NULL"
     by_column = ", ".join(
         f"count(*) FILTER ({both} AND old.{quote(c)} IS DISTINCT FROM new.{quote(c)})" for c in shared

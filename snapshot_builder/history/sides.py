@@ -6,13 +6,14 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from snapshot_builder.build.sql.lineage import fingerprints_for
 from snapshot_builder.engine.database import Database
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.extracts.granted_rows import GrantedRows
 from snapshot_builder.extracts.moved_rows import withheld_positions
 from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.spec.grants import Access, holds
-from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.manifest import Fingerprint, Snapshot
 from snapshot_builder.spec.reconstruction import Unknown
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
@@ -43,6 +44,11 @@ class Side:
         contract = self.snapshot.contract
         visible = visible_tables(contract, self.access) if self.access else contract.tables
         return {name: table for name, table in visible.items() if name in contract.tables}
+
+    @cached_property
+    def fingerprints(self) -> Mapping[str, Fingerprint]:
+        manifest = self.snapshot.manifest
+        return manifest.fingerprints or fingerprints_for(self.store, self.store.contract(manifest.contract))
 
     @property
     def has_every_column(self) -> bool:

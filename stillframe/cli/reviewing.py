@@ -7,6 +7,7 @@ import typer
 
 from snapshot_builder.spec.errors import Outcome, counted
 from stillframe.cli import snapshots
+from stillframe.cli.changes import explanation_lines
 from stillframe.cli.display import facts, result_reply, table
 from stillframe.cli.querying import User
 from stillframe.cli.session import Reply, project_of
@@ -36,6 +37,24 @@ def replay(
             f"The rows {'match' if result.matches else 'DO NOT MATCH'} those recorded for {query_id}.",
         ]
     return reply
+
+
+@app.command(rich_help_panel=PANEL)
+def why(
+    context: typer.Context,
+    query_id: Annotated[str, typer.Argument(help="From a result or the audit log.")],
+    user: User,
+    snapshot: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="By default, the newest version of the answer's cutoff."),
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="The most rows to show of each kind.")
+    ] = 20,
+) -> Reply:
+    """Show how a past answer differs on a newer snapshot, and the causes of each row."""
+    found = project_of(context).why(query_id, user=user, snapshot=snapshot, limit=limit)
+    return Reply(found.model_dump(mode="json"), [] if found.error else list(explanation_lines(found)))
 
 
 @audit.command("list")

@@ -1,23 +1,18 @@
 """Commands about snapshots and their history."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from snapshot_builder.spec.errors import Outcome, counted, listing
+from stillframe.cli.changes import MOST_LINES, cells, comparison_lines, step_lines, table_lines
 from stillframe.cli.closures import closure_lines
 from stillframe.cli.correcting import Reason
 from stillframe.cli.display import facts, table
 from stillframe.cli.session import Reply, project_of
 
-if TYPE_CHECKING:
-    from snapshot_builder.history.diff import TableDiff
-    from snapshot_builder.history.provenance import Step
-
 app = typer.Typer(help="List, inspect, compare, verify, withdraw and prune snapshots.")
 Name = Annotated[str, typer.Argument(help="A snapshot's name.")]
-_MOST_LINES = 20
 
 
 @app.command("list")
@@ -62,7 +57,7 @@ def show(context: typer.Context, name: Name) -> Reply:
         *(("Not known", listing(names, 40)) for names in [manifest.unknown.names()] if names),
         ("Rows", listing((f"{table} {rows:,}" for table, rows in found.rows.items()), 40)),
         ("Rules run", listing(found.rules, 40)),
-        *(("Waived", f"{row.rule} for {_cells(row.key)}") for row in manifest.waived[:_MOST_LINES]),
+        *(("Waived", f"{row.rule} for {cells(row.key)}") for row in manifest.waived[:MOST_LINES]),
         ("Contract", found.schema_version),
         ("Libraries", listing(f"{library} {version}" for library, version in manifest.libraries.items())),
         ("Manifest", found.manifest_sha256),
@@ -70,28 +65,10 @@ def show(context: typer.Context, name: Name) -> Reply:
     lines = [
         *facts(summary),
         *lapse_messages(project.store.contract(manifest.contract), manifest.lapsed),
-        *_steps("Deliveries", found.deliveries),
-        *_steps("Corrections", found.corrections),
+        *step_lines("Deliveries", found.deliveries),
+        *step_lines("Corrections", found.corrections),
     ]
     return Reply(found.model_dump(mode="json"), lines)
-
-
-def _steps(title: str, steps: Sequence["Step"]) -> Iterator[str]:
-    if steps:
-        yield from ("", f"{title}:")
-    if len(steps) > _MOST_LINES:
-        yield f"  The last {_MOST_LINES} of {len(steps):,}. --json has them all."
-    for step in steps[-_MOST_LINES:]:
-        when = f"{step.at} {step.operator}" if step.at else step.kind
-        yield f"  {when}: {step.what}{f', because: {step.reason}' if step.reason else ''}"
-
-
-def _cells(values: dict[str, Any]) -> str:
-    return " ".join(f"{name}={_value(value)}" for name, value in values.items())
-
-
-def _value(value: Any) -> str:
-    return "NULL" if value is None else str(value)
 
 
 @app.command()
@@ -105,38 +82,22 @@ def diff(
     limit: Annotated[
         int, typer.Option(min=0, max=10**7, metavar="N", help="The most rows to show per table.")
     ] = 100,
+    user: Annotated[
+        str | None, typer.Option("--as", metavar="USER", help="Only what this user may see.")
+    ] = None,
 ) -> Reply:
     """Show the rows added, removed and changed from one snapshot to another, and why."""
-    found = project_of(context).diff(before, after, tables=only or (), limit=limit)
-    lines = [line for name, changes in found.tables.items() for line in _table_changes(name, changes)]
-    return Reply(
-        found.model_dump(mode="json"),
-        [*(lines or ["The rows are the same."]), *found.remarks, *_steps("Causes", found.causes)],
-    )
-
-
-def _table_changes(name: str, changes: "TableDiff") -> Iterator[str]:
-    total = changes.added + changes.removed + changes.changed
-    if not total and not changes.columns_added and not changes.columns_removed:
-        return
-    columns = (
-        f" ({listing(f'{c} in {rows:,}' for c, rows in changes.columns.items())})" if changes.columns else ""
-    )
-    yield f"{name}: {changes.added:,} added, {changes.removed:,} removed, {changes.changed:,} changed{columns}"
-    for label, names in (("added", changes.columns_added), ("removed", changes.columns_removed)):
-        if names:
-            yield f"  Columns {label}: {listing(names, 40)}"
-    for row in changes.rows:
-        if row.before is not None and row.after is not None:
-            moves = (
-                f"{column} {_value(row.before[column])} -> {_value(row.after[column])}"
-                for column in row.after
-            )
-            yield f"  ~ {_cells(row.key)}: {', '.join(moves)}"
-        else:
-            yield f"  {'+' if row.change == 'added' else '-'} {_cells(row.key | (row.after or row.before or {}))}"
-    if total > len(changes.rows):
-        yield f"  {counted(total - len(changes.rows), 'more row')}. Raise --limit to see them."
+    project = project_of(context)
+    if user is None:
+        found = project.diff(before, after, tables=only or (), limit=limit)
+        lines = list(table_lines(found.tables)) or ["The rows are the same."]
+        return Reply(
+            found.model_dump(mode="json"), [*lines, *found.remarks, *step_lines("Causes", found.causes)]
+        )
+    if len(only or ()) > 1:
+        raise typer.BadParameter("with --as, give one --table or none.")
+    own = project.compare(before, after, user=user, table=only[0] if only else None, limit=limit)
+    return Reply(own.model_dump(mode="json"), [] if own.error else comparison_lines(own))
 
 
 @app.command()
@@ -154,7 +115,7 @@ def verify(
     if found.problems:
         lines = [
             problem.message + (f" It affects: {listing(problem.snapshots)}." if problem.snapshots else "")
-            for problem in found.problems[:_MOST_LINES]
+            for problem in found.problems[:MOST_LINES]
         ]
         return Reply.failed(Outcome.MISSING_DATA, "verify_failed", "\n".join(lines), data)
     if not found.journal_entries:
@@ -197,7 +158,7 @@ def prune(
         keep_month_ends=keep_month_ends,
     )
     lines = [
-        f"{'Pruned' if apply else 'Would prune'}: {listing(done.pruned, _MOST_LINES) or 'no snapshot'}.",
+        f"{'Pruned' if apply else 'Would prune'}: {listing(done.pruned, MOST_LINES) or 'no snapshot'}.",
         f"{'Freed' if apply else 'Would free'} {counted(done.files, 'file')} ({done.bytes:,} bytes), "
         f"keeping {counted(done.kept, 'snapshot')}.{'' if apply else ' Add --apply to do it.'}",
     ]

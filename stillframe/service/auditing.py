@@ -5,9 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -15,23 +13,18 @@ from pydantic import Field
 from query_runtime.audit.listing import CURSOR_START
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.authorization import known_user
-from query_runtime.catalog import View
-from query_runtime.notices import withheld_notice
-from query_runtime.reconstructed import reconstruction_notices, require_known, unknown_notices
-from query_runtime.results import Notice
 from query_runtime.trail import Trail, printable
-from snapshot_builder.history.diff import TableDiff, diff
-from snapshot_builder.history.provenance import Step
-from snapshot_builder.history.sides import Side
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied, Invalid, MissingData, NotCompleted, Outcome, Rejected
 from snapshot_builder.spec.folders import make_private_folder
-from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.store.disk import locked
 from snapshot_builder.store.readiness import may_hold_data
 from snapshot_builder.store.snapshots import is_sound
+from stillframe import comparisons
+from stillframe.comparisons import Comparing, Comparison, ending
+from stillframe.explanations import Explaining, Explanation, explain
 from stillframe.project import Project
 from stillframe.service.replies import Reply, log
 
@@ -73,25 +66,6 @@ class AuditSearch(Frozen):
 class AuditListing(Reply):
     records: list[dict[str, Any]]
     next: str | None = Field(description="Give it as `before` to go on. Null at the end of the log.")
-
-
-class Comparing(Frozen):
-    before: str
-    after: str
-    table: str | None = Field(None, description="Only this table.")
-    limit: int = Field(
-        100, ge=0, le=1000, description="The most rows to list for each table. All are counted."
-    )
-
-
-class Comparison(Reply):
-    query_id: str
-    before: str
-    after: str
-    scope: list[dict[str, Any]] = []
-    tables: dict[str, TableDiff] = {}
-    causes: list[Step] = Field([], description="As far as they lie within the caller's grant.")
-    notices: list[Notice] = []
 
 
 class Building(Frozen):
@@ -150,47 +124,11 @@ def _listed(record: AuditRecord) -> dict[str, Any]:
 
 
 def compare(project: Project, user: str, wanted: Comparing) -> Comparison:
-    gateway, found = project.gateway(), None
-    with gateway.audited(Trail("diff", user, comment=f"Compared with {wanted.before[:200]}.")) as trail:
-        views = [gateway.view(user, {"snapshot": name}, trail) for name in (wanted.before, wanted.after)]
-        # A table that is closed on one side would seem to have been added or removed whole.
-        closed = {name: why for view in views for name, why in view.catalog.closed.items()}
-        for view in views:
-            view.catalog.require_open(wanted.table or "")
-            require_known(view.catalog, {wanted.table: ()} if wanted.table else {})
-        # So would one that is not known.
-        unknown = {name for view in views for name in view.catalog.unknown if name not in view.catalog.tables}
-        reads_reasons = gateway.reader(user).role.audit
-        sides = [
-            Side(project.snapshots, view.snapshot, _without(view, {*closed, *unknown}), reads_reasons)
-            for view in views
-        ]
-        found = diff(sides[0], sides[1], [wanted.table] if wanted.table else [], wanted.limit)
-        trail.notices += [Notice(code="table_closed", message=why) for why in closed.values()]
-        told = ((*reconstruction_notices(v.snapshot.manifest), *unknown_notices(v.catalog)) for v in views)
-        trail.notices += dict.fromkeys(notice for notices in told for notice in notices)
-        if withheld := {
-            name: None for side in sides for name, positions in side.withheld.items() if positions
-        }:
-            trail.notices.append(withheld_notice(withheld))
-    return Comparison(
-        **_ending(trail),
-        before=wanted.before,
-        after=wanted.after,
-        scope=trail.scope,
-        **(
-            {"tables": found.tables, "causes": found.causes, "notices": trail.notices}
-            if found and not trail.error
-            else {}
-        ),
-    )
+    return comparisons.compare(project.gateway(), project.snapshots, user, wanted)
 
 
-def _without(view: View, tables: Collection[str]) -> Access:
-    access = view.catalog.nameable.access
-    return replace(
-        access, columns={name: each for name, each in access.columns.items() if name not in tables}
-    )
+def why(project: Project, user: str, wanted: Explaining) -> Explanation:
+    return explain(project.gateway(), project.snapshots, user, wanted)
 
 
 def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
@@ -219,7 +157,7 @@ def build(project: Project, user: str, wanted: Building) -> BuiltCutoff:
         gateway.view(user, {"snapshot": _built_apart(project, time.utc_text(cutoff), user)}, trail)
     manifest = trail.snapshot and trail.snapshot.manifest
     return BuiltCutoff(
-        **_ending(trail),
+        **ending(trail),
         snapshot=manifest and manifest.snapshot,
         cutoff=manifest and manifest.cutoff_utc,
     )
@@ -257,7 +195,3 @@ def _built_apart(project: Project, cutoff: str, user: str) -> str:
     raise error(
         reply["error"]["code"], f"{problem} An operator sees why with: stillframe build --cutoff {cutoff}"
     )
-
-
-def _ending(trail: Trail) -> dict[str, Any]:
-    return {"query_id": trail.query_id, "outcome": trail.outcome, "error": trail.error}

@@ -12,6 +12,8 @@ from query_runtime.request import QueryRequest, Selection, SeriesRequest
 from query_runtime.results import Replay, Result
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.model import Frozen
+from stillframe.comparisons import Comparing, Comparison
+from stillframe.explanations import Explaining, Explanation
 from stillframe.project import Project
 from stillframe.service import auditing, downloads, listings
 from stillframe.service.replies import AnyReply, Reply, for_a_stranger
@@ -117,9 +119,16 @@ OPERATIONS = {
     ),
     "diff": Operation(
         "Compare two snapshots within the caller's grant.",
-        auditing.Comparing,
-        auditing.Comparison,
+        Comparing,
+        Comparison,
         auditing.compare,
+        "slow",
+    ),
+    "why": Operation(
+        "Say how a past answer differs on another snapshot, and why.",
+        Explaining,
+        Explanation,
+        auditing.why,
         "slow",
     ),
     "build": Operation(

@@ -47,6 +47,16 @@ TOOLS = {
         "`error.message` says how to mend the SQL. `incomplete` means that rows were cut off.",
     ),
     "list_snapshots": Tool("snapshots", "List the cutoffs and versions that can be queried."),
+    "compare_snapshots": Tool(
+        "diff",
+        "List the rows that differ between two snapshots, each with the deliveries, corrections and contract "
+        "edits behind it.",
+    ),
+    "explain_change": Tool(
+        "why",
+        "Given the `query_id` of a past answer, list its rows that differ on the newest version of its cutoff, or "
+        "on `snapshot`, each with its causes. If a row is not `traced`, its causes are only possible ones.",
+    ),
 }
 
 # Runs an operation, by its name, as the user whom the transport has identified.

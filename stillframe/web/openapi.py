@@ -21,6 +21,7 @@ ROUTES = {
     "build": ("POST", "/api/snapshots/build"),
     "audit": ("GET", "/api/audit"),
     "replay": ("POST", "/api/replay/{query_id}"),
+    "why": ("POST", "/api/why/{query_id}"),
     "mark_wrong": ("POST", "/api/mark-wrong/{query_id}"),
     "export": ("GET", "/api/exports/{query_id}"),
     "extract": ("POST", "/api/extract"),

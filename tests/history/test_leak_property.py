@@ -119,6 +119,9 @@ class World:
             # What users have typed themselves stays theirs, for as long as their grant does not shrink.
             if not (has_words and author == user):
                 self.check(user, project.replay(query_id, user=user), as_delivered_earlier=has_words)
+        for _, query_id, has_words in self.asked[-4:]:
+            if not has_words:
+                self.check(user, project.why(query_id, user=user))
         before, after = chance.choice(names), chance.choice(names)
         self.check(user, auditing.compare(project, user, auditing.Comparing(before=before, after=after)))
         records = auditing.search(project, user, auditing.AuditSearch(limit=1000)).records

@@ -118,7 +118,7 @@ def test_month_ends_outlast_other_cutoffs(visits):
 def test_late_events_are_rebuilt_in_one_run_that_reports_each_partition(orders, monkeypatch):
     edit(orders, "dataset.yaml", "first_cutoff: 2026-09-08", "first_cutoff: 2026-09-06")
     orders.ingest(EVENTS, complete_through="2026-09-08")
-    orders.backfill(orders.contract().parse_cutoffs("2026-09-05..2026-09-08"))
+    orders.backfill("2026-09-04..2026-09-08")
     orders.ingest(LATE)
     monkeypatch.setattr(time, "now", lambda: datetime(2026, 9, 8, 12, tzinfo=UTC))
     (orders.folder / "inbox" / "events.csv").unlink()
@@ -131,4 +131,4 @@ def test_late_events_are_rebuilt_in_one_run_that_reports_each_partition(orders, 
             dg.AssetCheckKey(key, "shipped_within_ordered"), 10
         )
         assert sorted(each.partition for each in checks) == ["2026-09-06", "2026-09-07", "2026-09-08"]
-    assert [each.version for each in orders.snapshots.published()] == [1, 2] * 4
+    assert [each.version for each in orders.snapshots.published()] == [1, 2] * 5

@@ -59,6 +59,13 @@ def test_an_agent_finds_its_way_and_stays_within_its_grant(server, connect, mode
             assert (await call("run_report", name="pending_shipments", window=WINDOW, snapshot=V1))[
                 "rows"
             ] == FIRST_ANSWER
+            past = await call("run_report", name="pending_shipments", window=WINDOW, snapshot=V1)
+            why = await call("explain_change", query_id=past["query_id"])
+            assert [(row["before"], row["causes"][0]["id"]) for row in why["rows"]] == [
+                (FIRST_ANSWER[0], "d2")
+            ]
+            compared = await call("compare_snapshots", before=V1, after=why["after"], table="orders")
+            assert compared["tables"]["orders"]["rows"][0]["causes"] == why["causes"]
             assert (await call("query", sql="SELECT DISTINCT tenant_id FROM orders"))["rows"] == [["T1"]]
             advice = await call("query", sql=FANNED_OUT)
             assert (advice["error"]["code"], "EXISTS" in advice["error"]["message"]) == ("fan_out", True)

@@ -74,7 +74,13 @@ def carriers(database: Database, contract: Contract, source: str, usable: Column
     for key in filter(None, [declared.entity, *singles]):
         relation = contract.relation_of(source).lower()
         shapes = {relation: _shape({name: name for name in declared.sql_fields}, key)}
+        fed = {relation}
+        # Sources with the same entity can be joined on it.
+        for other, alike in contract.sources.items():
+            if key == declared.entity == alike.entity:
+                shapes[contract.relation_of(other).lower()] = _shape({n: n for n in alike.sql_fields}, key)
         for table, select in selects.items():
+            fed |= {table.lower()} if fed & {name.lower() for name in select.reads} else set()
             output, columns = (
                 dict(local_shape(select.tree, shapes, len(key)) or ()),
                 contract.tables[table].columns,
@@ -88,7 +94,7 @@ def carriers(database: Database, contract: Contract, source: str, usable: Column
             }
             if {*held.values()} == {*key}:
                 shapes[table.lower()] = _shape({name: held.get(name) for name in columns}, key)
-                if holds(usable, {table: tuple(held)}):
+                if table.lower() in fed and table in usable and holds(usable, {table: tuple(held)}):
                     proved.setdefault(table, {}).update(held)
     return (Carriers(table, tuple(held), tuple(held.values())) for table, held in proved.items())
 
