@@ -151,7 +151,7 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
     # A build that failed is tried again when the contract or the data changes, or after a restart.
     state = f"{contract.digest[:12]} {history.last_input} {os.environ.get(STARTED_VARIABLE, '')}"
     tried = {key for key in tried if key.endswith(state)}
-    stale = rebuildable(project)
+    stale = rebuildable(project)[::-1]
     # An edit that closes the default snapshot would lock its users out until the next cutoff.
     default = default_of(project.store, history)
     closed = [default.cutoff] if default and project.snapshots.closures.of(default.snapshot, contract) else []

@@ -135,6 +135,7 @@ def test_a_stopped_pass_goes_on_and_takes_in_what_arrives_meanwhile(week, cli):
     )
 
 
+@pytest.mark.heavy
 def test_each_gate_stops_its_own_cutoffs_and_the_rest_are_published(week, cli, monkeypatch):
     # The order breaks a rule until its line is added.
     week.ingest(

@@ -117,6 +117,7 @@ def row_causes(found, table="t"):
     return {tuple(row.key.values()): files(row.causes) for row in found.tables[table].rows}
 
 
+@pytest.mark.heavy
 def test_a_replacement_is_the_cause_only_of_what_it_changed(shop):
     project = shop()
     deliver(project, "secret-b.csv", (3, "A", 1), (4, "B", 2))
@@ -134,6 +135,7 @@ def test_a_replacement_is_the_cause_only_of_what_it_changed(shop):
     assert not any(word in repr((own, narrow)) for word in ("secret", "777"))
 
 
+@pytest.mark.heavy
 def test_an_edit_and_a_table_that_mixes_entities(shop):
     project = shop()
     set_contract(

@@ -75,6 +75,7 @@ def test_a_monthly_contract_winds_a_dump_back_to_the_last_month_only(make_projec
     assert due_days(shop) == ["2024-06-01"]
 
 
+@pytest.mark.heavy
 def test_changing_the_cadence_outdates_nothing(built):
     digest = built.contract().digest
     edit(built, "dataset.yaml", "week_starts:", "cadence: monthly\nweek_starts:")
