@@ -82,7 +82,8 @@ def test_diff_of_two_versions_names_the_rows_and_what_caused_them(history):
     orders, lines = found.tables["orders"], found.tables["order_lines"]
     assert (orders.added, orders.changed, orders.columns_added) == (1, 0, ["big"])
     assert (lines.added, lines.removed, lines.columns) == (1, 0, {"shipped_qty": 1})
-    assert lines.rows[0].model_dump() == {
+    assert "retraction" in [step.kind for step in lines.rows[0].causes]
+    assert lines.rows[0].model_dump(exclude={"causes"}) == {
         "change": "changed",
         "key": {"tenant_id": "T1", "order_id": "O101", "line_id": 1},
         "before": {"shipped_qty": 4},

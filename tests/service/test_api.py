@@ -189,6 +189,11 @@ def test_replay_on_its_own_and_on_a_newer_version(server):
         first["scope"],
     )
     assert server.calls_as("support-t2")(path, {"snapshot": V2}).status == 403
+    why = path.replace("replay", "why")
+    assert [(row["after"], row["causes"][0]["id"]) for row in auditor(why, {}).json["rows"]] == [
+        (LATE_ANSWER[0], "d2")
+    ]
+    assert server.calls_as("support-t2")(why, {}).status == 403
     cutoff = auditor("/api/query", {"sql": "SELECT :cutoff_utc", "snapshot": V1}).json["query_id"]
     assert auditor(f"/api/replay/{cutoff}", {"snapshot": NEXT}).json["rows"] == [["2026-09-09T01:00:00Z"]]
 
