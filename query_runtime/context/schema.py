@@ -65,6 +65,7 @@ def _column(view: View, at: ColumnName, redactor: Redactor) -> Column:
         values = {value: meaning for value, meaning in values.items() if value in allowed}
     return Column.model_construct(
         type=column.type,
+        scale=column.scale,
         description=redactor.scrubbed(column.description, table),
         unit=redactor.scrubbed(column.unit or "", table) or None,
         measure=column.measure or None,

@@ -47,6 +47,11 @@ def decimal_round(units: int | float | None, places: int) -> int | None:
     return kept if exact >= 0 else -kept
 
 
+def decimal_text(value: int | float | None, scale: int) -> str | None:
+    """Spell it with all its places. SQLite would write 1.0e-08, or digits that only the double has."""
+    return None if value is None else f"{Decimal(repr(value or 0)):.{scale}f}"
+
+
 def _overflow(digits: int) -> Failure:
     return Failure(
         "decimal_overflow",
@@ -55,4 +60,4 @@ def _overflow(digits: int) -> Failure:
     )
 
 
-DECIMAL_FUNCTIONS = (decimal_checked, decimal_value, decimal_units, decimal_round)
+DECIMAL_FUNCTIONS = (decimal_checked, decimal_value, decimal_units, decimal_round, decimal_text)

@@ -8,9 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import stillframe
+from query_runtime.request import Selection
 from stillframe.cli.main import run
 from stillframe.exports import export
 from stillframe.from_database import start_from_database
+from stillframe.service.listings import catalog
 from tests.databases.originals import run_in_sqlite
 from tests.projects import rows_of
 
@@ -42,6 +44,12 @@ def shop(tmp_path_factory):
             [],
         ),
         ("SELECT sum(paid) AS s FROM payments GROUP BY invoice HAVING s = 0.3", [[D("0.30")]]),
+        (
+            "SELECT amount || '', CAST(amount - 0.07 AS TEXT), json_object('a', 0.00000001, 'b', NULL * amount) "
+            "FROM large WHERE id = 1",
+            [["9999999999999.99", "9999999999999.92", '{"a":0.00000001,"b":null}']],
+        ),
+        ("SELECT group_concat(DISTINCT paid ORDER BY paid) FROM payments WHERE id < 3", [["0.10,0.20"]]),
         ("SELECT total(paid), sum(paid) FROM payments WHERE id > 9", [[D("0.00"), None]]),
         (
             "SELECT round(amount * 3.35, 2), round(-amount * 5) FROM invoices WHERE id = 1",
@@ -87,6 +95,11 @@ def test_answers(shop, sql, rows):
 def test_what_cannot_be_exact_is_invalid(shop, sql, code):
     result = shop.query(sql, user="owner")
     assert (result.outcome, result.error.code) == ("invalid", code)
+
+
+def test_the_catalog_lists_the_scale(shop):
+    column = catalog(shop, "owner", Selection()).tables["invoices"].columns["amount"]
+    assert (column.type, column.scale) == ("decimal", 2)
 
 
 def test_parameters_are_decimals_and_replay(shop):

@@ -17,11 +17,17 @@ from query_runtime.guard.analysis.decimal_types import (
     rounding_places,
     size_of,
 )
+from query_runtime.guard.parse.keywords import words
 from query_runtime.guard.rewrite.edits import Edits, Span
 from query_runtime.guard.tree import Node
 from query_runtime.guard.vocabulary import ARITHMETIC
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import INT64_MAX
+
+_TAKE_TEXT = words(
+    "|| concat concat_ws group_concat string_agg instr length replace substr substring trim ltrim rtrim"
+)
+_MAKE_JSON = words("json_array json_object json_group_array json_group_object")
 
 
 class _Wanted(NamedTuple):
@@ -44,7 +50,23 @@ def make_decimals_exact(edits: Edits) -> frozenset[int]:
     rewriter = _Rewriter(edits, {node: _Wanted(node.facts.scale) for node in in_units.values()})
     for node in reversed(statement.nodes):
         rewriter.rewrite(node)
+    _spell_as_text(edits)
     return frozenset(in_units)
+
+
+def _spell_as_text(edits: Edits) -> None:
+    for node in edits.statement.nodes:
+        name = node.name if node.op == "call" else node.op
+        if name in _TAKE_TEXT or (name == "cast" and cast_affinity(node.name) == "text"):
+            before, after = "", ""
+        elif name in _MAKE_JSON:
+            before, after = "json(", ")"
+        else:
+            continue
+        is_named = name in ("json_object", "json_group_object")
+        for each in node.args[:1] if name in ("substr", "substring") else node.args[is_named :: 1 + is_named]:
+            if each.facts.scale is not None:
+                edits.wrap(each, f"{before}decimal_text(", f", {each.facts.scale}){after}")
 
 
 def _is_computed(node: Node) -> bool:

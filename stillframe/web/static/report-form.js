@@ -9,6 +9,7 @@ import { scopeAndLimits, snapshotField, weekBeforeCutoff, windowFields } from ".
 // Numbers are typed and sent as text, which the server converts exactly. A number field would round them.
 const INPUTS = {
   integer: { pattern: "\\s*[+\\-]?[0-9]+\\s*", title: "A whole number, without separators" },
+  decimal: { pattern: "\\s*[+\\-]?([0-9]+\\.?[0-9]*|\\.[0-9]+)\\s*", title: "A number, without separators" },
   real: {
     pattern: "\\s*[+\\-]?([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][+\\-]?[0-9]+)?\\s*",
     title: "A number, without separators",
