@@ -1,11 +1,14 @@
+import gc
 import json
 import os
+import shutil
 from contextlib import ExitStack
 from itertools import count
 
 import pytest
 from hypothesis import settings
 
+import stillframe
 from stillframe.cli.main import run
 from tests.projects import CUTOFF, EVENTS, new_orders, new_project
 
@@ -16,6 +19,11 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "heavy: is slow, or needs programs that .ci/run installs")
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection of garbage walks every test and imported library again.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
@@ -36,12 +44,19 @@ def orders(tmp_path):
         yield project
 
 
+@pytest.fixture(scope="session")
+def _built_once(tmp_path_factory):
+    with new_orders(tmp_path_factory.mktemp("built") / "orders") as project:
+        project.ingest(EVENTS)
+        project.build(CUTOFF)
+    return project.folder
+
+
 @pytest.fixture
-def built(orders):
+def built(_built_once, tmp_path):
     """The example project with its events, and the snapshot of 8 September."""
-    orders.ingest(EVENTS)
-    orders.build(CUTOFF)
-    return orders
+    with stillframe.open(shutil.copytree(_built_once, tmp_path / "orders")) as project:
+        yield project
 
 
 @pytest.fixture

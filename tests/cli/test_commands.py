@@ -114,9 +114,10 @@ def test_options_reach_the_request(built, cli):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_failure_is_one_json_object_or_one_message(words, status, outcome, code, built, cli):
-    found, reply = cli(built, *words)
+    project = None if words[0] == "-p" else built
+    found, reply = cli(project, *words)
     assert (found, reply["outcome"], reply["error"]["code"]) == (status, outcome, code)
-    found, shown = cli(built, *words, text=True)
+    found, shown = cli(project, *words, text=True)
     assert found == status
     assert reply["error"]["message"].splitlines()[0] in shown
 

@@ -72,7 +72,11 @@ def nodes(tree: Any, *, into_subqueries: bool = True) -> Iterator[Node]:
             stack += item
         elif isinstance(item, dict):
             yield item
-            stack += [value for key, value in item.items() if into_subqueries or key != "subquery"]
+            stack += [
+                value
+                for key, value in item.items()
+                if type(value) in (dict, list) and (into_subqueries or key != "subquery")
+            ]
 
 
 def conjuncts(condition: Node | None) -> list[Node]:
