@@ -223,6 +223,8 @@ class Statement:
     widened: set[Node] = field(default_factory=set)
     # By aggregate, its contributions, which several rules need.
     traced: dict[Node, list[Any]] = field(default_factory=dict)
+    # Its analysis.grains.Grains, likewise.
+    grains: Any = None
 
     def add(self, node: Node) -> Node:
         self.budget.spend(15)

@@ -22,6 +22,13 @@ class Grains:
         self.statement = statement
         self._built: dict[tuple[object, ...], Dependencies] = {}
 
+    @classmethod
+    def of(cls, statement: Statement) -> "Grains":
+        """Return the one that all rules share, since they ask about the same joins."""
+        grains: Grains = statement.grains or cls(statement)
+        statement.grains = grains
+        return grains
+
     @cached_property
     def _variables(self) -> Variables:
         return Variables(self.statement)

@@ -19,7 +19,7 @@ from query_runtime.guard.tree import Node, Query, Select, Statement
 
 
 def arbitrary_row(statement: Statement) -> Iterator[Finding]:
-    grains = Grains(statement)
+    grains = Grains.of(statement)
     if any(select.aggregated for select in statement.selects):
         yield from _bare_columns(statement, grains)
     if len(statement.selects) > 1:

@@ -17,7 +17,7 @@ from query_runtime.guard.vocabulary import NUMBERS, SUMS
 
 
 def distinct_measure(statement: Statement) -> Iterator[Finding]:
-    analysis = Grains(statement)
+    analysis = Grains.of(statement)
     for node in statement.calls(SUMS):
         aggregation = node.aggregation
         if not aggregation or not (

@@ -22,7 +22,7 @@ from snapshot_builder.spec.model import quote
 def fan_out(statement: Statement) -> Iterator[Finding]:
     if len(statement.selects) == 1 and not statement.selects[0].joins:
         return
-    grains = Grains(statement)
+    grains = Grains.of(statement)
     for node in statement.calls(SUMS | {"count"}):
         if not node.aggregation or node.aggregation.distinct:
             continue

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from query_runtime.guard.analysis.grains import Grains
+from query_runtime.guard.analysis.keys import table_keys
 from query_runtime.guard.analysis.lineage import compared_pairs
 from query_runtime.guard.analysis.local_ids import IdReading, columns_spelt, id_readings, local_id
 from query_runtime.guard.analysis.related_columns import RelatedColumns, pairs_across_arms
@@ -30,7 +31,12 @@ _BESIDE = "Add `{}` beside it."
 
 def partial_key(statement: Statement) -> Iterator[Finding]:
     catalog = statement.catalog
-    if not any(local_id(catalog, table, name) for table, names in statement.reads.items() for name in names):
+    if not any(
+        (found := local_id(catalog, table, name))
+        and not table_keys(catalog, table).held.keys() >= set(found.within)
+        for table, names in statement.reads.items()
+        for name in names
+    ):
         return
     finder = _Finder(statement)
     for comparison, left, right in compared_pairs(statement):
@@ -61,7 +67,11 @@ def partial_key(statement: Statement) -> Iterator[Finding]:
 
 class _Finder:
     def __init__(self, statement: Statement) -> None:
-        self._statement, self._grains, self._related = statement, Grains(statement), RelatedColumns(statement)
+        self._statement, self._grains, self._related = (
+            statement,
+            Grains.of(statement),
+            RelatedColumns(statement),
+        )
 
     def in_match(
         self, comparison: Node, left: Node, right: Node, build: Build | None = None
