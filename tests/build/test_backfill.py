@@ -1,6 +1,8 @@
 """Many cutoffs in one pass give what single builds give, and keep every gate."""
 
 import random
+import subprocess
+import sys
 from collections import Counter
 from datetime import date
 
@@ -205,3 +207,71 @@ def test_a_dump_is_wound_back_to_each_month_end(make_project):
 def test_a_wrong_range_builds_nothing(orders, cli, words, said):
     status, text = cli(orders, "build", *words, text=True)
     assert (status != 0, said in text, orders.snapshots.published()) == (True, True, [])
+
+
+TWO_SOURCES = """
+name: loans
+time_zone: UTC
+daily_cutoff: "00:00"
+scope: []
+sources:
+  loans: {files: "loans*", id: loan, time: at, entity: loan, calendar: none, fields: {loan: integer, at: timestamp}}
+  payments:
+    files: "payments*"
+    delivery: append
+    time: at
+    entity: loan
+    calendar: none
+    fields: {loan: integer, at: timestamp, amount: integer}
+tables:
+  balances:
+    grain: a loan
+    key: loan
+    sql: SELECT loan, count(amount) AS paid FROM loans LEFT JOIN payments USING (loan) GROUP BY loan
+    columns: {loan: integer, paid: integer}
+  amounts: {grain: a payment, sql: "SELECT loan, amount FROM payments", columns: {loan: integer, amount: integer}}
+  total: {grain: all, sql: "SELECT count(*) AS payments FROM amounts", columns: {payments: integer}}
+"""
+
+
+@pytest.mark.heavy
+def test_a_killed_backfill_of_two_sources_goes_on(make_project):
+    project, draw = make_project(TWO_SOURCES), random.Random(1)
+    payments = [(draw.randint(1, 5), draw.randint(2, 9)) for _ in range(40)]
+    loans = "".join(f"{loan},2026-09-01T01:00:00Z\n" for loan in range(1, 6))
+    lines = "".join(f"{loan},2026-09-0{day}T01:00:00Z,5\n" for loan, day in payments)
+    files = [
+        write(project, "loans.csv", f"loan,at\n{loans}"),
+        write(project, "payments.csv", f"loan,at,amount\n{lines}"),
+    ]
+    project.ingest(*files, complete_through="2026-09-10")
+    words = [
+        sys.executable,
+        "-m",
+        "stillframe",
+        "-p",
+        project.folder,
+        "build",
+        "--cutoffs",
+        "2026-09-02..2026-09-10",
+    ]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as running:
+        assert [running.stdout.readline()[:9] for _ in range(3)] == [b"Published"] * 3
+        running.kill()
+    built = project.backfill("2026-09-02..2026-09-10")
+    assert not any(each.new for each in built[:3])
+    for day, each in enumerate(built, 2):
+        paid = Counter(loan for loan, when in payments if when < day)
+        tables = [
+            rows_of(project, f"SELECT * FROM {name}", snapshot=each.manifest.snapshot)
+            for name in project.contract().tables
+        ]
+        assert list(map(sorted, tables)) == [
+            [[loan, paid[loan]] for loan in range(1, 6)],
+            [[loan, 5] for loan in sorted(paid.elements())],
+            [[paid.total()]],
+        ]
+    changed = project.diff(built[0].manifest.snapshot, built[-1].manifest.snapshot).tables
+    assert [[step.id for step in row.causes] for row in changed["balances"].rows] == [["d2"]] * 5
+    assert [each.untraced for each in changed.values()] == [[], [], ["payments"]]
+    assert project.verify().problems == []

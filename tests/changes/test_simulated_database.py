@@ -1,6 +1,7 @@
 """Whatever a connector sends of a busy database, in any order of files, replays to that database's table."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -42,3 +43,14 @@ def test_builds_in_steps_in_shards_and_from_a_base_agree(seed, make_project, mon
         state(project, second)
     monkeypatch.setattr(touched, "MOST_CHANGED", 100)
     assert {ms: state(project, ms) for ms in (first, second, *others)} == database.tables
+
+
+@pytest.mark.heavy
+def test_a_backfill_gives_each_table_and_every_differing_row_has_a_cause(make_project, monkeypatch):
+    monkeypatch.setattr(touched, "MOST_CHANGED", 100)
+    database = Simulation(random.Random(3)).run(240)
+    project = deliver(make_project(CONTRACT), a=database.sent[::2], b=database.sent[1::2])
+    names = [each.manifest.snapshot for each in project.backfill(map(instant, database.tables))]
+    assert {ms: state(project, ms) for ms in database.tables} == database.tables
+    rows = [row for pair in pairwise(names) for row in project.diff(*pair).tables["items"].rows]
+    assert {bool(row.causes) for row in rows} == {True}
