@@ -35,7 +35,8 @@ WHERE occurred_at < TIMESTAMP '{{ var("cutoff") }}'
   AND rowid NOT IN (SELECT row FROM {{ ref('repeats') }} WHERE repeats)
 {% if is_next_day %} AND (tenant_id, order_id) IN (
     SELECT tenant_id, order_id FROM {{ ref('staged') }}
-    WHERE batch = {{ batch }} OR occurred_at >= TIMESTAMP '{{ var("cutoff") }}' - INTERVAL 1 DAY) {% endif %}
+    WHERE batch = {{ batch }}
+       OR occurred_at >= TIMESTAMP '{{ var("cutoff") }}' - INTERVAL {{ var("files") | length }} DAY) {% endif %}
 """
 _SETTINGS = "{% set batch = var('batch') %}{% set is_next_day = batch > 0 %}\n"
 
