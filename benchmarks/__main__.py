@@ -24,7 +24,7 @@ PARTS = {
 ONLY_BY_NAME = ("tenfold", "sharding")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("work", type=Path, help="a folder with 4 GiB free, or 25 for tenfold")
+parser.add_argument("work", type=Path, help="a folder with 6 GiB free, or 25 for tenfold")
 parser.add_argument(
     "parts",
     nargs="*",
