@@ -18,7 +18,7 @@ from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.table_files import PART, POSITION, TableFiles, scope_columns, stored_columns
 from snapshot_builder.engine.threads import CORES, map_ahead
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.manifest import Part, StoredTable
+from snapshot_builder.spec.manifest import Part, StoredFile, StoredTable
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 from snapshot_builder.store.objects import Objects
 
@@ -148,8 +148,15 @@ class LayerWriter:
             yield batch
 
     def _write_part(self, batch: pa.RecordBatch, layer: int) -> Part:
-        listed = [name for name, column in self._contract.tables[self._name].columns.items() if column.values]
-        table = pa.Table.from_batches([batch])
-        file = parquet.store_table(self._objects, self._scratch, table, self._scope + listed, GROUP_ROWS)
+        file = store_part(
+            self._objects, self._scratch, self._contract, self._name, pa.Table.from_batches([batch])
+        )
         first, last = (tuple(batch[name][row].as_py() for name in self._scope) for row in (0, -1))
         return Part(**dict(file), layer=layer, first_scope=first, last_scope=last)
+
+
+def store_part(objects: Objects, scratch: Path, contract: Contract, name: str, rows: pa.Table) -> StoredFile:
+    listed = [each for each, column in contract.tables[name].columns.items() if column.values]
+    return parquet.store_table(
+        objects, scratch, rows, [*scope_columns(contract, name).values(), *listed], GROUP_ROWS
+    )

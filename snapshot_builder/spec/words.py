@@ -6,7 +6,8 @@ from collections.abc import Iterable
 FILLER = "#"
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Compiled when first used, since that takes long and every command imports this.
+_TOKEN = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
 # Shorter values tell of nobody, and are in nearly every text.
 _FEWEST_BYTES, _FEWEST_DIGITS = 3, 5
 
@@ -24,7 +25,7 @@ class Words:
         self._phrases: set[tuple[str, ...]] = set()
         self._lengths: dict[str, set[int]] = {}
         for value in values:
-            tokens = tuple(each.casefold() for each in _TOKEN.findall(value))
+            tokens = tuple(each.casefold() for each in re.findall(_TOKEN, value))
             joined = "".join(tokens)
             if len(joined.encode(errors="replace")) >= (
                 _FEWEST_DIGITS if joined.isdecimal() else _FEWEST_BYTES
@@ -33,7 +34,7 @@ class Words:
                 self._lengths.setdefault(tokens[0], set()).add(len(tokens))
 
     def spans(self, text: str) -> list[Span]:
-        found = list(_TOKEN.finditer(text))
+        found = list(re.finditer(_TOKEN, text))
         tokens = tuple(each[0].casefold() for each in found)
         return [
             (found[at].start(), found[at + length - 1].end())

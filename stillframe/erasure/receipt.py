@@ -7,7 +7,7 @@ BEYOND_REACH = (
     "Exports, extracts and answers that were saved, and what was sent to a language model.",
     "Backups of the store and the audit log. One that is restored brings the values back.",
     "The project's own files, such as policy.yaml, reports and evals, and the names of users in the audit log.",
-    "Requests that are recorded from now on.",
+    "Requests, reasons and file names that are recorded from now on.",
     "Values in fields that are not declared `personal`, and text that spells a value in part or in another way.",
 )
 BEYOND_A_BUCKET = (

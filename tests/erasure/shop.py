@@ -155,6 +155,7 @@ def fill(project):
         "total": project.query(TOTAL, user="owner"),
         "names": project.query(NAMES, user="owner"),
         "old": project.query(NAMES, user="owner", cutoff=DAY_2),
+        "series": project.query(NAMES, user="owner", cutoffs=[DAY_2, DAY_3]),
         "literal": project.query("SELECT count(*) FROM orders WHERE name = 'Zoë Canary'", user="owner"),
         "bound": project.query(
             "SELECT id FROM people WHERE email = :email", user="owner", params={"email": "canary@example.com"}

@@ -39,6 +39,7 @@ def erased(after, tmp_path):
         yield project
 
 
+@pytest.mark.heavy
 def test_without_apply_nothing_changes(shop, cli):
     before = in_state(shop)
     places = {name.split("/")[0] + ("/journal" if "journal/" in name else "") for name in before}
@@ -72,7 +73,7 @@ def test_totals_replay_and_an_answer_that_held_the_person_says_why_it_differs(er
         for name, each in replays.items()
         if "erased" in {n.code for n in [*each.notices, each.error] if n}
     ]
-    assert told == ["names", "old", "literal", "bound"]
+    assert told == ["names", "old", "series", "literal", "bound"]
     assert rows_of(erased, "SELECT born, address FROM orders WHERE order_id LIKE 'o%' ORDER BY order_id") == [
         [None, replays["names"].rows[0][0]],
         ["1980-01-01", "2 Stays Street"],
@@ -91,8 +92,12 @@ def test_files_that_come_again_count_once_and_bring_nothing_back(erased):
     ]
     erased.ingest(events(erased, "later-1", later[:1]), events(erased, "later-2", later[1:]))
     assert erased.ingest(events(erased, "later-3", [later[0], FIRST[1]]))[0].new_events == 0
+    unreadable = [
+        "e10,placed,2025-03-04T11:00:00Z,C1,Zoë Canary",
+        "e11,placed,2025-03-04T11:00:00Z,o11,C1,,Zoe Canary,,5,",
+    ]
     with refused("file_rejected"):
-        erased.ingest(events(erased, "broken", ["e10,placed,2025-03-04T11:00:00Z,C1,Zoë Canary"]))
+        erased.ingest(events(erased, "broken", unreadable))
     erased.dismiss("events-broken.csv", reason="a test")
     erased.build("2025-03-04")
     assert rows_of(erased, "SELECT sum(amount) FROM orders WHERE customer_id = 'C1'") == [[15]]

@@ -23,7 +23,7 @@ def clear_store(store: Store, scratch: Path) -> None:
         store.storage.clear(f"{work.FOLDER}/{name}")
     _go_on_with_sweep(store, history)
     # A sweep stops when its time is up.
-    while delete_unreferenced(store):
+    while delete_unreferenced(store) and store.storage.is_shared:
         pass
     store.storage.flush("objects")
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from snapshot_builder.history.erase import journal_text
-from snapshot_builder.history.erase.rules import Strays, WholeField
 from snapshot_builder.history.erase.snapshots import Refolding, holders
 from snapshot_builder.history.erase.stored_rows import StoredRows, stored_rows
 from snapshot_builder.history.erase.traces import Traces
+from snapshot_builder.history.erase.whole_field import WholeField
 from snapshot_builder.ingest.faults import offending_rows, pieces_of
 from snapshot_builder.ingest.land.erasing import Input, Rewriter
 from snapshot_builder.ingest.land.masking import load_masker
+from snapshot_builder.ingest.land.strays import Strays
 from snapshot_builder.ingest.land.suppression import People, Suppression
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, NotCompleted, Rejected, listing, suggestion
@@ -46,6 +47,7 @@ class Plan:
     snapshots: list[Publication] = field(default_factory=list)
     # What the store holds that may be personal, and stays.
     left: list[str] = field(default_factory=list)
+    _rewriter: Rewriter = field(init=False)
 
     def __post_init__(self) -> None:
         self.history = self.store.journal.history()
@@ -121,7 +123,9 @@ class Plan:
             number=self.history.position + 1, previous=None, at=now(), operator="", records=(self.record,)
         )
         has_nulls = any(None in each.values() or not each for each in self.traces.values.values())
-        done = Refolding(self.store, self.history.after([draft]), self.traces, self.scratch, has_nulls)
+        done = Refolding(
+            self.store, self.history.after([draft]), self._rewriter, self.traces, self.scratch, has_nulls
+        )
         done.run(self.snapshots, progress)
         self.replace(manifests=done.manifests, row_digests=done.row_digests, emptied=done.emptied)
 
@@ -144,11 +148,15 @@ class Plan:
         self.store.commit(decide)
 
     def _rewrite(self, rewriter: Rewriter, edits: list[journal_text.Edit]) -> None:
+        self._rewriter = rewriter
         for each in {(e.input.name, e.file, e.cells and e.cells.texts): e for e in self.stored}.values():
             rewriter.rewrite(each.input, each.file, each.cells)
         for name, values in rewriter.values.items():
-            self.traces.values[name] = values | self.traces.values.get(name, {}) | values
-        files, strays = rewriter.files, Rewriter(self.store.objects, self.scratch, Strays(self.traces.words))
+            self.traces.values[name] = self.traces.values.get(name, {}) | values
+        files, strays = (
+            rewriter.files,
+            Rewriter(self.store.objects, self.scratch, Strays(self.traces.words.spans)),
+        )
         for each in (each for each in self.stored if isinstance(each.record, Rejection)):
             strays.rewrite(each.input, file := files.get(each.file.sha256, each.file))
             files |= {each.file.sha256: strays.files[file.sha256]} if file.sha256 in strays.files else {}
@@ -189,6 +197,7 @@ class Plan:
         id_fields = {held.id.name for held in people.held.values()}
         for path in sorted((self.state_folder / "rejected").rglob("*.csv")):
             for row in offending_rows(path):
+                self.traces.refused.add(row.value)
                 named = (
                     {row.cells.get(name, "").strip() for name in id_fields}
                     if any(row.cells.values())

@@ -9,7 +9,9 @@ from snapshot_builder.build.plan import libraries
 from snapshot_builder.build.rebuild import row_digests
 from snapshot_builder.engine.database import connect, one_row
 from snapshot_builder.engine.table_files import TableFiles
+from snapshot_builder.history.erase.patching import NotPatchable, Patcher
 from snapshot_builder.history.erase.traces import Traces
+from snapshot_builder.ingest.land.erasing import Rewriter
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, listing
 from snapshot_builder.spec.manifest import FORMAT, Manifest, StoredTable
@@ -40,6 +42,7 @@ class Refolding:
     store: Store
     # As it will be after the erasure, but with the old manifests.
     history: History
+    rewriter: Rewriter
     traces: Traces
     scratch: Path
     # Whether any value has become NULL.
@@ -50,18 +53,43 @@ class Refolding:
     emptied: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def run(self, publications: Sequence[Publication], progress: Callable[[int, int], None] | None) -> None:
-        """Each starts from the one before it, so that they share parts as they did."""
-        then, bases = History(), dict[str, Manifest]()
+        by_contract: dict[str, list[Publication]] = {}
         for each in publications:
-            then = then.with_amended(self.history.entries[then.position : each.journal_position])
-            old = self.store.manifest(self.history.layout_of(each))
-            new = self._refolded(old, then, bases.get(each.contract) if old.format == FORMAT else None)
-            bases |= {each.contract: new} if new.format == FORMAT else {}
-            self.manifests[each.snapshot] = self.store.objects.add_json(new.model_dump_json().encode())
-            if each.snapshot in self.history.pruned:
-                self.row_digests[each.snapshot] = row_digests(self.store, new, self.scratch)
-            if progress:
-                progress(1, len(publications))
+            by_contract.setdefault(each.contract, []).append(each)
+        for alike in by_contract.values():
+            patched, base = self._patched(alike), None
+            for each, then in zip(alike, _histories(self.history, alike), strict=True):
+                if not (new := patched.get(each.snapshot)):
+                    # Each starts from the one before it, so that they share parts as they did.
+                    old = self.store.manifest(self.history.layout_of(each))
+                    new = self._refolded(old, then, base if old.format == FORMAT else None)
+                base = new if new.format == FORMAT else None
+                self.manifests[each.snapshot] = self.store.objects.add_json(new.model_dump_json().encode())
+                if each.snapshot in self.history.pruned:
+                    self.row_digests[each.snapshot] = row_digests(self.store, new, self.scratch)
+                if progress:
+                    progress(1, len(publications))
+
+    def _patched(self, alike: Sequence[Publication]) -> dict[str, Manifest]:
+        """A pruned snapshot has no parts to patch, but others may share some that it wrote."""
+        before = self.store.journal.history()
+        manifests = [self.store.manifest(before.layout_of(each)) for each in alike]
+        built = list(zip(manifests, _histories(before, alike), strict=True))
+        patcher = Patcher(
+            self.store, self.store.contract(alike[0].contract), self.rewriter, self.scratch, built
+        )
+        try:
+            found = patcher.patched([each for each in manifests if each.snapshot not in before.pruned])
+        except (NotPatchable, Invalid, MissingData, Rejected):
+            # A whole fold does without the old parts, and can say what is wrong.
+            return {}
+        for name, columns in patcher.emptied.items():
+            self._note_emptied(name, columns)
+        return {each.snapshot: each for each in found}
+
+    def _note_emptied(self, table: str, columns: Collection[str]) -> None:
+        if columns:
+            self.emptied[table] = tuple(sorted({*self.emptied.get(table, ()), *columns}))
 
     def _refolded(self, old: Manifest, then: History, base: Manifest | None) -> Manifest:
         contract = self.store.contract(old.contract)
@@ -83,8 +111,7 @@ class Refolding:
             ) from None
         for name in anything.keys() - old.unknown.tables.keys():
             unknown = old.unknown.columns.get(name, ())
-            if found := [c for c in self._with_nulls(contract, name, tables[name]) if c not in unknown]:
-                self.emptied[name] = tuple(dict.fromkeys([*self.emptied.get(name, ()), *found]))
+            self._note_emptied(name, set(self._with_nulls(contract, name, tables[name])).difference(unknown))
         in_key = self.traces.in_key
         waived = (
             row.model_copy(update={"key": in_key(row.key), "scopes": tuple(map(in_key, row.scopes))})
@@ -107,3 +134,11 @@ class Refolding:
                 counts = ", ".join(f"count(*) - count({quote(each)})" for each in names)
                 nulls = one_row(database, f"SELECT {counts} FROM ({rows})")
             yield from (each for each, count in zip(names, nulls, strict=True) if count)
+
+
+def _histories(history: History, publications: Sequence[Publication]) -> Iterator[History]:
+    then = History()
+    for each in publications:
+        if each.journal_position > then.position:
+            then = then.with_amended(history.entries[then.position : each.journal_position])
+        yield then

@@ -14,7 +14,7 @@ class Traces:
     values: dict[str, dict[str, str | None]] = field(default_factory=dict)
     # The ids that are personal themselves. Only they are taken out of grants, whatever the dimension.
     ids: dict[str, str] = field(default_factory=dict)
-    # The pieces of refused rows that name an erased person. Nothing says which of them are personal.
+    # The offending values of refused rows, whoever's: with their reports gone, no later erasure could find them.
     refused: set[str] = field(default_factory=set)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -95,6 +95,8 @@ class Rewriter:
     changed: dict[str, set[str]] = field(default_factory=dict)
     # By field, each value that went, as text, with the text that took its place.
     values: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    # By input and the fields of its entity, the keys of the rows that change.
+    entities: dict[tuple[str, tuple[str, ...]], list[pa.Table]] = field(default_factory=dict)
 
     def rewrite(self, input: Input, events: StoredFile, cells: Cells | None = None) -> None:
         """`cells` are those that were landed together with these events."""
@@ -114,6 +116,10 @@ class Rewriter:
             def erased(_: int, rows: Columns) -> Columns:
                 changes = self._changes(input, rows)
                 changed.update(changes)
+                keys = self.entities.setdefault((input.name, input.source.entity), [])
+                if changes and input.source.entity:
+                    any_hit = reduce(pc.or_, (hit for hit, _ in changes.values()))
+                    keys.append(pa.table({name: rows[name].filter(any_hit) for name in input.source.entity}))
                 hits.append({name: hit for name, (hit, _) in changes.items()})
                 for name, (hit, new) in changes.items():
                     texts = self._note(name, rows[name].filter(hit), new.filter(hit))

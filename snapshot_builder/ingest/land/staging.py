@@ -9,9 +9,10 @@ from snapshot_builder.engine import parquet
 from snapshot_builder.engine.threads import in_parallel, read_ahead
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.land.cells import CellWriter
-from snapshot_builder.ingest.land.erasing import Input
+from snapshot_builder.ingest.land.erasing import Input, Rewriter
 from snapshot_builder.ingest.land.masking import Masker
 from snapshot_builder.ingest.land.splitting import absent_marks
+from snapshot_builder.ingest.land.strays import Strays
 from snapshot_builder.ingest.land.suppression import Suppression
 from snapshot_builder.ingest.parse.parser import Observer, Parser
 from snapshot_builder.ingest.parse.tally import Tally
@@ -21,6 +22,7 @@ from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.amendments import with_files
 from snapshot_builder.store.arrivals import Arrival, Parsed
 from snapshot_builder.store.disk import Signature, signature
 from snapshot_builder.store.inbox import end_of_path
@@ -160,6 +162,9 @@ class Stager:
                 arrival != staged.arrival or staged.faults.may_name(self.suppression.is_erased)
             ):
                 staged.faults.forget_values()
+                strays = Rewriter(self.objects, self.scratch, Strays(bool))
+                strays.rewrite(Input(self.contract, arrival.source), arrival.events)
+                arrival = with_files(arrival, strays.files)
             return replace(staged, arrival=arrival)
 
         done = dict(zip(new, in_parallel(erased, new), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,8 +36,9 @@ class People:
     entities: dict[str, dict[str, str]] = field(default_factory=dict)
     _listed: dict[str, tuple[pa.Array, pa.Array]] = field(default_factory=dict)
 
-    def marker(self, id: str) -> str:
-        return marker_of(self.salt, self.subject, id)
+    def __post_init__(self) -> None:
+        # The same ids come in file after file.
+        self.marker = lru_cache(maxsize=2**18)(partial(marker_of, self.salt, self.subject))
 
     def own_markers(self, ids: pa.Array) -> pa.Array:
         encoded = pc.dictionary_encode(as_text(ids))

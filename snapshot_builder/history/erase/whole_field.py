@@ -1,4 +1,4 @@
-"""What an erasure takes out of stored rows, besides the values that `Suppression` knows to be a person's."""
+"""Erasing every value of a field that should have been masked or dropped from the start."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snapshot_builder.engine.event_log import OFFENDS
 from snapshot_builder.history.erase.stored_rows import StoredRows
-from snapshot_builder.ingest.land.erasing import Columns, Input, as_text
+from snapshot_builder.ingest.land.erasing import Columns, Input
 from snapshot_builder.spec.manifest import StoredFile
-from snapshot_builder.spec.subject_checks import identifying_fields, placing_fields
 from snapshot_builder.spec.subjects import NOBODY
-from snapshot_builder.spec.words import Words
 from snapshot_builder.store.erasures import Named, TextEdit
 
 
@@ -52,26 +49,3 @@ class WholeField:
             yield TextEdit(
                 path=(*path, "headers"), value={n: h for n, h in cells.headers.items() if n != name}
             )
-
-
-@dataclass(frozen=True)
-class Strays:
-    """Empties the text of refused rows that has an erased value: their ids may be unread, or their columns shifted."""
-
-    words: Words
-
-    def reads(self, input: Input, file: StoredFile) -> list[str]:
-        return [OFFENDS, *self._names(input)]
-
-    def replacements(self, input: Input, rows: Mapping[str, pa.Array]) -> Columns:
-        new = {}
-        for name in (name for name in self._names(input) if name in rows and OFFENDS in rows):
-            texts = pc.unique(as_text(rows[name]).filter(rows[OFFENDS])).drop_null().to_pylist()
-            if found := list(filter(self.words.spans, texts)):
-                hit = pc.and_(rows[OFFENDS], pc.is_in(rows[name], pa.array(found)))
-                new[name] = pc.if_else(hit, None, rows[name])
-        return new
-
-    def _names(self, input: Input) -> list[str]:
-        roles = identifying_fields(input.source) | placing_fields(input.source)
-        return [name for name, each in input.fields.items() if each.is_free_text and name not in roles]
