@@ -10,6 +10,7 @@ from typing import NamedTuple
 from query_runtime.evals.failures import Category, Failure
 from query_runtime.evals.matching import Row, Tolerance, all_paired, same_row
 from query_runtime.results import Value, json_value
+from snapshot_builder.spec.decimals import scale_of
 from snapshot_builder.spec.errors import counted
 
 _LONGEST_ROW_SHOWN = 200
@@ -34,6 +35,8 @@ def difference(
     if expected and found and len(expected[0]) != len(found[0]):
         message = f"Expected {counted(len(expected[0]), 'column')}, found {len(found[0])}."
         return Failure(category=Category.WRONG_COLUMNS, message=message)
+    if not rules.tolerance:
+        expected = _with_decimals(expected, found)
     # Decimals compare exactly with each other, and with a float as floats do.
     if rules.tolerance or any(isinstance(value, float) for row in (*expected, *found) for value in row):
         expected, found = _with_floats(expected), _with_floats(found)
@@ -52,6 +55,21 @@ def difference(
         return Failure(category=Category.WRONG_ORDER, message=f"The right rows are in another order.{ties}")
     examples = _examples(expected[:wanted], found, rules.tolerance)
     return Failure(category=Category.WRONG_ROWS, message=examples or "The rows do not pair up one to one.")
+
+
+def _with_decimals(expected: list[Row], found: list[Row]) -> list[Row]:
+    """An expected 12.34 is meant exactly if the answer has decimals of that many places in its column."""
+    scales = {
+        at: scale_of(value) for row in found for at, value in enumerate(row) if isinstance(value, Decimal)
+    }
+
+    def exact(at: int, value: Value) -> Value:
+        places = scale_of(Decimal(repr(value))) if at in scales and isinstance(value, float) else None
+        return Decimal(repr(value)) if places is not None and places <= (scales[at] or 1) else value
+
+    return (
+        [tuple(exact(at, value) for at, value in enumerate(row)) for row in expected] if scales else expected
+    )
 
 
 def _with_floats(rows: list[Row]) -> list[Row]:

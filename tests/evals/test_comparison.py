@@ -1,5 +1,6 @@
 import random
 import time
+from decimal import Decimal
 from fractions import Fraction
 from itertools import permutations
 
@@ -160,3 +161,12 @@ def test_many_noisy_rows_are_compared_without_trying_every_pair(distinct):
     assert difference(expected, found, Rules(**HALF)) is None
     assert difference(expected, [[-7.0, -7.0], *found[1:]], Rules(**HALF)).category == "wrong_rows"
     assert time.process_time() - began < 4
+
+
+def test_a_decimal_that_is_a_cent_off_differs():
+    def agrees(expected, found):
+        return difference([[expected]], [[Decimal(found)]], Rules()) is None
+
+    assert agrees(123456789.01, "123456789.01")
+    assert not agrees(123456789.01, "123456789.02")
+    assert agrees(0.1 + 0.2, "0.30")

@@ -136,7 +136,10 @@ def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(name, stages, t
         if next(steps) <= failing:
             assert (outcome, failing > 2) == ("ok", True)
             return
-        assert outcome == "not_completed"
+        # Only the note of the journal's head may fail unsaid, when the change itself has been made.
+        with stillframe.open(tmp_path / str(failing)) as project:
+            is_made = project.store.journal.history().position == max(positions) > min(positions)
+        assert outcome == "not_completed" or (outcome, is_made) == ("ok", True)
         assert not list((tmp_path / str(failing)).glob(".stillframe/*/scratch/*"))
         check_recovery(tmp_path / str(failing), name, positions)
 

@@ -217,3 +217,10 @@ def test_a_hidden_key_part_that_the_grant_holds_still_counts():
 def test_utc_days_are_right_in_a_utc_business():
     catalog = catalog_of(contract_of({"t": {"grain": "one row", "columns": {"at": "timestamp"}}}))
     assert check_query("SELECT date(at), time(at) FROM t", catalog).notices == ()
+
+
+def test_an_id_that_cannot_be_tested_for_lack_of_its_tenant_is_refused():
+    grants = [{"tenant_id": ("T1", "T2"), "customer_id": "*"}]
+    catalog = catalog_of(example_contract(), grants, {"order_lines": ["order_id"]})
+    with pytest.raises(Rejected, match="not granted"):
+        check_query("SELECT count(DISTINCT order_id) FROM order_lines", catalog)

@@ -122,13 +122,13 @@ class _Finder:
         for test in self._test(node, ids, missing, advice):
             yield (
                 QueryTest(partial(build, Missing(ids[0].local.entity, missing)), test.message, [test])
-                if build
+                if build and isinstance(test, TableTest)
                 else test
             )
 
     def _test(
         self, node: Node, ids: Sequence[IdReading], missing: Sequence[int], advice: str
-    ) -> Iterator[TableTest]:
+    ) -> Iterator[Finding]:
         """Look for an id that occurs under two values of what is missing."""
         catalog, first = self._statement.catalog, ids[0]
         granted = [
@@ -161,6 +161,10 @@ class _Finder:
             sql = f"SELECT 1 FROM {catalog.sql_name(own.local.entity)} GROUP BY {same} HAVING count(*) > 1"
             within, advice = "a column that you are not granted", "Narrow the request to one scope."
         else:
+            yield (
+                f"{self._statement.excerpt(node)} may take different rows of {first.local.entity} for one: "
+                f"{first.column} is unique only with a column that is not granted. Narrow the request to one scope."
+            )
             return
         yield TableTest(
             sql,
