@@ -15,7 +15,7 @@ from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.publish import Built, Carried, build, nearest_publication, up_to_date
 from snapshot_builder.build.working_set import Reach, WorkingSet
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, StillframeError, counted, listing
+from snapshot_builder.spec.errors import Invalid, MissingData, Rejected, StillframeError, listing
 from snapshot_builder.spec.reconstruction import sources_with_history
 from snapshot_builder.spec.time import utc_text
 from snapshot_builder.store.history import TICK, Change, History
@@ -172,13 +172,16 @@ def _refusal(contract: Contract, attempts: Sequence[Attempt]) -> StillframeError
     def label(cutoff: datetime) -> str:
         return str(contract.day_of_cutoff(cutoff) or utc_text(cutoff))
 
-    lines = [f"{len(refused):,} of {counted(len(attempts), 'cutoff')} cannot be built."]
+    lines = []
     for alike in by_code.values():
         runs: dict[int, list[str]] = {}
         for number, (cutoff, _) in enumerate(alike):
             runs.setdefault(places[cutoff] - number, []).append(label(cutoff))
         which = listing("..".join(dict.fromkeys([run[0], run[-1]])) for run in runs.values())
-        lines.append(f"{which}{'. The first of these' if alike[1:] else ''}: {alike[0][1].message}")
+        cutoff, error = alike[0]
+        others = f" In all, {error.code} stops {which}." if alike[1:] else ""
+        lines += [error.message, f"That was {label(cutoff)}.{others}"]
+    lines += [f"{len(refused):,} of {len(attempts):,} cutoffs cannot be built."] if attempts[1:] else []
     lines.append(
         f"Not built: {listing((utc_text(cutoff) for cutoff, _ in refused), 3)}. Built: {listing(names, 3) or 'none'}."
     )
