@@ -17,6 +17,7 @@ class Holding(Frozen):
     """What one source, or one table of a database, holds about a kind of person."""
 
     id: Name = Field(description="The field that names the person. It stays unless it is `personal` too.")
+    within: Names = Field((), description="The fields within which the id is unique, such as a tenant's.")
     personal: Names = Field(min_length=1, description="The fields whose values are erased.")
 
 

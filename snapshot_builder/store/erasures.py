@@ -20,6 +20,7 @@ class HeldFields(Frozen):
     id: Named
     personal: tuple[Named, ...]
     entity: tuple[Named, ...] = ()
+    within: tuple[Named, ...] = ()
 
 
 class TextEdit(Frozen):

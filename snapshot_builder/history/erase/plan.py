@@ -193,17 +193,21 @@ class Plan:
 
     def _in_refused_rows(self, people: People, ids: set[str]) -> set[str]:
         found = set()
+        by_end: dict[str, list[str]] = {}
+        has_parts = any(held.within for held in people.held.values())
+        for id in ids:
+            by_end.setdefault(id.rpartition("/")[2] if has_parts else id, []).append(id)
         personal = {each.name for held in people.held.values() for each in held.personal}
-        id_fields = {held.id.name for held in people.held.values()}
+        id_fields = {tuple(each.name for each in (*held.within, held.id)) for held in people.held.values()}
         for path in sorted((self.state_folder / "rejected").rglob("*.csv")):
             for row in offending_rows(path):
                 self.traces.refused.add(row.value)
                 named = (
-                    {row.cells.get(name, "").strip() for name in id_fields}
+                    {"/".join(row.cells.get(name, "").strip() for name in names) for names in id_fields}
                     if any(row.cells.values())
                     else None
                 )
-                if own := ids & (pieces_of(row) if named is None else named):
+                if own := ids & ({id for piece in pieces_of(row) for id in by_end.get(piece, ())} if named is None else named):
                     found |= own
                     self.traces.refused |= pieces_of(row) - own if named is None else set()
                     for name in (name for name in personal if row.cells.get(name)):
@@ -219,10 +223,10 @@ class Plan:
         for input in (each for each in inputs if each.name in people.held):
             held = people.held[input.name]
             personal = set(map(input.find, held.personal)) - {None}
-            if personal and not input.find(held.id):
+            if personal and (lacking := [each for each in (*held.within, held.id) if not input.find(each)]):
                 raise Rejected(
                     "cannot_erase",
-                    f"Nothing was erased: some files of {input.name} were stored without {held.id.name}, so it is "
+                    f"Nothing was erased: some files of {input.name} were stored without {lacking[0].name}, so it is "
                     "not known whose their rows are. If it had another name then, give that as its `header`.",
                 )
             today = Input(self.today, input.name) if input.name in self.today.inputs.values() else None

@@ -40,8 +40,13 @@ class People:
         # The same ids come in file after file.
         self.marker = lru_cache(maxsize=2**18)(partial(marker_of, self.salt, self.subject))
 
-    def own_markers(self, ids: pa.Array) -> pa.Array:
-        encoded = pc.dictionary_encode(as_text(ids))
+    def own_markers(self, input: Input, rows: Mapping[str, pa.Array]) -> pa.Array:
+        """Return the marker of each row that itself names an erased person, as in T1/C2."""
+        held = self.held[input.name]
+        names = [input.find(each) for each in (*held.within, held.id)]
+        if not all(name in rows for name in names):
+            return pa.nulls(len(next(iter(rows.values()))), pa.string())
+        encoded = pc.dictionary_encode(pc.binary_join_element_wise(*(as_text(rows[str(name)]) for name in names), "/"))
         found = [m if m in self.markers else None for m in map(self.marker, encoded.dictionary.to_pylist())]
         return pa.array(found, pa.string()).take(encoded.indices)
 
@@ -55,8 +60,7 @@ class People:
 
     def row_markers(self, input: Input, rows: Mapping[str, pa.Array]) -> tuple[pa.Array, pa.Array]:
         """Return each row's marker by its own id, and by that or its entity."""
-        id, count = input.find(self.held[input.name].id), len(next(iter(rows.values())))
-        own = self.own_markers(rows[id]) if id and id in rows else pa.nulls(count, pa.string())
+        own = self.own_markers(input, rows)
         if not (known := self.entities.get(input.name)) or (keys := self.entity_keys(input, rows)) is None:
             return own, own
         if len(self._listed.get(input.name, [()])[0]) != len(known):
@@ -91,7 +95,11 @@ class Suppression:
         return any(input in each.held for each in self.people.values())
 
     def is_erased(self, id: str) -> bool:
-        return any(each.marker(id) in each.markers for each in self.people.values())
+        """Whether a value may be an erased person's id. A part of an id cannot be told from its marker."""
+        return any(
+            each.marker(id) in each.markers or any(held.within for held in each.held.values())
+            for each in self.people.values()
+        )
 
     def learnt(self) -> list[ErasedEntities]:
         return [
@@ -103,12 +111,12 @@ class Suppression:
         """Note whom a file names, and their entities."""
         for people in self._within(input):
             held = people.held[input.name]
-            names = [name for name in map(input.find, (held.id, *held.entity)) if name]
+            names = [name for name in map(input.find, (held.id, *held.within, *held.entity)) if name]
             with pq.ParquetFile(objects.checked_path(file)) as stored:
-                if (id := input.find(held.id)) not in stored.schema_arrow.names:
+                if input.find(held.id) not in stored.schema_arrow.names:
                     continue
                 for rows in row_groups(stored, names):
-                    own = people.own_markers(rows[str(id)])
+                    own = people.own_markers(input, rows)
                     if own.null_count < len(own):
                         hits = {name: each.filter(pc.is_valid(own)) for name, each in rows.items()}
                         self._note(people, input, hits, own.drop_null().to_pylist())
@@ -117,7 +125,7 @@ class Suppression:
         held = [each.held[input.name] for each in self._within(input)]
         if not any(input.find(name) for each in held for name in each.personal):
             return []
-        return [n for each in held for n in map(input.find, (each.id, *each.entity, *each.personal)) if n]
+        return [n for each in held for n in map(input.find, (each.id, *each.within, *each.entity, *each.personal)) if n]
 
     def replacements(self, input: Input, rows: Mapping[str, pa.Array]) -> Columns:
         new: Columns = {}
@@ -176,10 +184,11 @@ def held_fields(contract: Contract, subject: str) -> dict[str, HeldFields]:
     for name, holding in contract.subjects.get(subject, {}).items():
         input = Input(contract, name)
         # If the id is a part of the entity, every event names the person itself.
-        entity = () if holding.id in input.source.entity else input.source.entity
+        entity = () if {holding.id, *holding.within} <= set(input.source.entity) else input.source.entity
         found[name] = HeldFields(
             id=input.named(holding.id),
             personal=tuple(map(input.named, holding.personal)),
             entity=tuple(map(input.named, entity)),
+            within=tuple(map(input.named, holding.within)),
         )
     return found
