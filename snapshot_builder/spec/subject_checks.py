@@ -19,9 +19,13 @@ def subject_problems(contract: Contract) -> Iterator[Problem]:
             types = {each: fields[each].type for each in fields}
             yield from unknown_names((*keys, "id"), [holding.id], types, "field")
             yield from unknown_names((*keys, "within"), holding.within, types, "field")
-            masked = source.mask.get(table, ()) if table else [n for n, each in source.fields.items() if each.mask]
+            masked = (
+                source.mask.get(table, ()) if table else [n for n, each in source.fields.items() if each.mask]
+            )
             if holding.within and not {holding.id, *holding.within}.isdisjoint((*masked, *holding.personal)):
-                yield Problem((*keys, "within"), "The parts of such an id can be neither masked nor `personal`.")
+                yield Problem(
+                    (*keys, "within"), "The parts of such an id can be neither masked nor `personal`."
+                )
             if any(len(each.within) != len(holding.within) for each in holdings.values()):
                 yield Problem((*keys, "within"), "Give it alike for each of the subject's sources.")
             yield from unknown_names((*keys, "personal"), holding.personal, [*types, *source.drop], "field")

@@ -207,7 +207,11 @@ class Plan:
                     if any(row.cells.values())
                     else None
                 )
-                if own := ids & ({id for piece in pieces_of(row) for id in by_end.get(piece, ())} if named is None else named):
+                if own := ids & (
+                    {id for piece in pieces_of(row) for id in by_end.get(piece, ())}
+                    if named is None
+                    else named
+                ):
                     found |= own
                     self.traces.refused |= pieces_of(row) - own if named is None else set()
                     for name in (name for name in personal if row.cells.get(name)):

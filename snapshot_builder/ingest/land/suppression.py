@@ -46,7 +46,9 @@ class People:
         names = [input.find(each) for each in (*held.within, held.id)]
         if not all(name in rows for name in names):
             return pa.nulls(len(next(iter(rows.values()))), pa.string())
-        encoded = pc.dictionary_encode(pc.binary_join_element_wise(*(as_text(rows[str(name)]) for name in names), "/"))
+        encoded = pc.dictionary_encode(
+            pc.binary_join_element_wise(*(as_text(rows[str(name)]) for name in names), "/")
+        )
         found = [m if m in self.markers else None for m in map(self.marker, encoded.dictionary.to_pylist())]
         return pa.array(found, pa.string()).take(encoded.indices)
 
@@ -125,7 +127,12 @@ class Suppression:
         held = [each.held[input.name] for each in self._within(input)]
         if not any(input.find(name) for each in held for name in each.personal):
             return []
-        return [n for each in held for n in map(input.find, (each.id, *each.within, *each.entity, *each.personal)) if n]
+        return [
+            n
+            for each in held
+            for n in map(input.find, (each.id, *each.within, *each.entity, *each.personal))
+            if n
+        ]
 
     def replacements(self, input: Input, rows: Mapping[str, pa.Array]) -> Columns:
         new: Columns = {}
