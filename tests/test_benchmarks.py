@@ -10,6 +10,7 @@ from snapshot_builder.ingest.parse import parser
 from tests import reference
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("opaque_ids", [False, True])
 def test_generated_days_build_one_after_another_to_the_plain_fold(opaque_ids, orders, tmp_path, monkeypatch):
     monkeypatch.setattr(generate, "DAYS", 6)

@@ -41,6 +41,7 @@ def patched(text, diff):
     return text
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```console" in p.read_text()], ids=lambda page: page.stem
 )

@@ -78,6 +78,7 @@ def mock():
         server.shutdown()
 
 
+@pytest.mark.heavy
 def test_plain_text_is_all_that_is_asked_for_and_only_its_own_key_is_sent(built, mock, cli, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-another-service")
     words = [
@@ -126,6 +127,7 @@ def test_a_failing_model_is_not_completed(built, mock, status, reply, code):
     )
 
 
+@pytest.mark.heavy
 def test_a_slow_or_absent_model_is_not_completed(built, mock):
     assert built.ask("How many orders?", **mock.options).outcome == "ok"
     mock.is_slow = True
@@ -190,6 +192,7 @@ def gemini_content(text, ending):
 
 
 # Anthropic's current API takes no temperature.
+@pytest.mark.heavy
 @pytest.mark.filterwarnings("ignore:Sampling parameters")
 @pytest.mark.parametrize(
     ("name", "reply", "normal", "others", "store"),

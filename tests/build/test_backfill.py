@@ -45,6 +45,7 @@ def counts(built):
     return [each.manifest.row_counts["orders"] for each in built]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(1, 3))])
 def test_each_cutoff_equals_a_plain_fold_and_a_fresh_build(seed, orders, tmp_path, monkeypatch):
     draw = random.Random(seed)

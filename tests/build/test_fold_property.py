@@ -30,6 +30,7 @@ def check(project, events, hours):
     return manifest
 
 
+@pytest.mark.heavy
 @FEW
 @given(st.randoms(use_true_random=True))
 def test_random_streams_in_random_files_equal_a_plain_fold(random):
@@ -46,6 +47,7 @@ def test_random_streams_in_random_files_equal_a_plain_fold(random):
             check(project, events, hours)
 
 
+@pytest.mark.heavy
 @FEW
 @given(st.randoms(use_true_random=True))
 def test_builds_on_earlier_snapshots_equal_a_plain_fold(random):

@@ -83,6 +83,7 @@ def test_a_refused_file_states_no_completeness(built):
         built.build("2026-09-10")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("lines", "rule"),
     [
@@ -115,6 +116,7 @@ def test_data_that_breaks_a_rule_publishes_nothing(lines, rule, built):
     assert [each.snapshot for each in built.snapshots.published()] == [V1]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [

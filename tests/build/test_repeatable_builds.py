@@ -56,6 +56,7 @@ def meters(tmp_path):
         yield project
 
 
+@pytest.mark.heavy
 def test_ten_days_with_ties_are_refused_or_replay_after_a_prune(meters):
     # Each meter reports twice in one second. Only on the fourth day do two reports disagree.
     events = [event(10 * n + i, i % 3, n, f"s{n}", 0.1 * 7**i) for n in range(1, 11) for i in range(6)]
@@ -117,6 +118,7 @@ def test_a_rule_about_the_same_rows_speaks_first(orders):
         orders.build(CUTOFF)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", [1, 2])
 def test_shuffled_events_give_the_same_rows_however_they_are_folded(meters, monkeypatch, seed):
     draw = random.Random(seed)

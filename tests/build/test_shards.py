@@ -27,6 +27,7 @@ def in_shards(monkeypatch):
     return turn_on
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("seed", "rows"), [(1, 70), (2, 25), (3, 9)])
 def test_rows_do_not_depend_on_the_number_of_shards(orders, in_shards, seed, rows):
     counts, draw = in_shards(rows), random.Random(seed)
@@ -87,6 +88,7 @@ def test_sql_that_fails_on_a_value_is_reported_as_in_one_piece(orders, in_shards
     assert counts
 
 
+@pytest.mark.heavy
 def test_waivers_hold_across_shards(orders, in_shards):
     counts = in_shards()
     overship(orders)

@@ -51,6 +51,7 @@ def checked_by_workers(project, files):
     return [carried(each) for group in groups for each in check_step(*arguments, group, project.state)]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("seed", "shards"), [(1, 2), (2, 5)])
 def test_rows_do_not_depend_on_the_number_of_steps(orders, monkeypatch, seed, shards):
     draw = random.Random(seed)
@@ -82,6 +83,7 @@ def test_the_last_step_of_an_ingest_checks_what_is_unsound_changed_or_gone(order
     assert pending(orders) == LATE_ANSWER
 
 
+@pytest.mark.heavy
 def test_publish_itself_checks_that_each_planned_shard_is_there_once(orders):
     orders.ingest(EVENTS)
     (plan, shards), other = folded(orders), folded(orders)
@@ -115,6 +117,7 @@ def test_a_worker_with_other_libraries_takes_no_part(orders, monkeypatch):
         deal_step(orders.store, plan, 0)
 
 
+@pytest.mark.heavy
 def test_events_that_come_during_the_steps_are_in_the_snapshot(orders):
     orders.ingest(EVENTS)
     work = folded(orders)

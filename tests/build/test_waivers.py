@@ -41,6 +41,7 @@ def test_the_refusal_prints_the_waiver_and_only_those_who_see_the_row_are_told(o
     assert told(overshipped, "warehouse-t1") == [f"The rule {RULE} was waived for 1 row of order_lines."]
 
 
+@pytest.mark.heavy
 def test_later_builds_keep_the_notice_for_as_long_as_the_row_offends(overshipped):
     overshipped.waive(RULE, KEY, reason="a gift")
     overshipped.build(CUTOFF)
@@ -72,6 +73,7 @@ FORMS = [
 ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("comes", ["after the waiver", "after the refusal"])
 def test_a_waiver_covers_only_the_values_that_were_seen(overshipped, form, comes):

@@ -14,6 +14,7 @@ from tests.changes.simulation import Simulation
 CONTRACT = contract({"snapshots": "whole"}, note="text", n="integer")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(2))
 def test_messages_in_any_order_replay_to_the_table(seed, make_project):
     chance = random.Random(seed)
@@ -25,6 +26,7 @@ def test_messages_in_any_order_replay_to_the_table(seed, make_project):
     assert {ms: replayed(project, ms) for ms in database.tables} == database.tables
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", [2])
 def test_builds_in_steps_in_shards_and_from_a_base_agree(seed, make_project, monkeypatch, tmp_path):
     database = Simulation(random.Random(seed)).run(120)

@@ -6,6 +6,7 @@ REPORT = ["report", "pending_shipments", "--as", "support-t1", "--window", WINDO
 V1 = "orders-20260908-shanghai-v1"
 
 
+@pytest.mark.heavy
 def test_the_main_job_as_json(tmp_path, cli):
     folder = tmp_path / "shop"
     assert cli(None, "init", folder, "--example", "orders") == (
@@ -136,6 +137,7 @@ def test_check_says_what_is_not_incremental(orders, cli):
     assert cli(orders, "check")[1]["rebuilt_whole"] == ["promises_are_unambiguous"]
 
 
+@pytest.mark.heavy
 def test_the_demo_shows_the_whole_story(tmp_path, cli):
     status, demo = cli(None, "demo", tmp_path / "demo")
     results = [step["result"] for step in demo["steps"] if "result" in step]

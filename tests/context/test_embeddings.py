@@ -25,6 +25,7 @@ def downloads(monkeypatch):
     return tried
 
 
+@pytest.mark.heavy
 def test_meaning_finds_what_words_miss_and_the_catalog_is_embedded_once(own_shop, shop, monkeypatch):
     assert shown(shop, DOCTORS, max_tables=1).tables != ["physicians"]
     first = shown(own_shop(""), DOCTORS, max_tables=1)

@@ -52,6 +52,7 @@ def limited(folder, characters):
     return stillframe.open(folder)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("characters", "columns"), [(1000, None), (2500, None), (9000, None), (24000, 5)])
 def test_wide_tables_keep_their_keys_joins_and_best_columns(wide, characters, columns):
     with limited(wide, characters) as project:

@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from decimal import Decimal
 
+import pytest
+
 from tests.databases.originals import run_in_postgres
 
 SCALES = {"price": 2, "paid": 2, "rate": 4, "big": 2, "tiny": 9}
@@ -107,6 +109,7 @@ def in_postgres(cursor, columns, sql):
     return Counter(tuple(value and Decimal(value) for value in row) for row in cursor.fetchall())
 
 
+@pytest.mark.heavy
 def test_random_queries(start, postgres):
     from adbc_driver_postgresql import dbapi
 

@@ -61,6 +61,7 @@ def differing(project, path, queries):
     return different
 
 
+@pytest.mark.heavy
 def test_spider_and_bird(start):
     gold, different = gold_queries(), []
     assert sum(map(len, gold.values())) == 972 + 129
@@ -88,6 +89,7 @@ def copy_to_postgres(path, url):
     return run_in_postgres(url, ";\n".join(statements))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["concert_singer", "car_1", "dog_kennels", "superhero"])
 def test_the_same_from_postgres(name, start, postgres):
     ((path, queries),) = [pair for pair in gold_queries().items() if pair[0].stem == name]
@@ -96,6 +98,7 @@ def test_the_same_from_postgres(name, start, postgres):
     assert set(differing(project, path, queries)) <= LEFT_OPEN.keys()
 
 
+@pytest.mark.heavy
 def test_northwinds_tables_and_views_keep_every_value(start):
     path = public_data("northwind") / "northwind.sqlite"
     project, _ = start(path)
@@ -106,6 +109,7 @@ def test_northwinds_tables_and_views_keep_every_value(start):
         assert_same_answers(project, path, f"SELECT {', '.join(values)} FROM {quote(name)}")
 
 
+@pytest.mark.heavy
 def test_chinook_scoped_by_customer_as_the_guide_shows(start):
     path = public_data("chinook") / "chinook.sqlite"
     project, _ = start(path)

@@ -23,6 +23,7 @@ start_from_database(sys.argv[1], sys.argv[2])
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("renamed", [".stillframe-building", "dataset.yaml"])
 def test_the_next_init_recovers_and_keeps_what_is_not_its_own(renamed, sqlite, tmp_path):
     path, folder = sqlite("CREATE TABLE t (id INT); INSERT INTO t VALUES (7)"), tmp_path / "new"

@@ -60,6 +60,7 @@ def test_a_later_dump_is_a_new_cutoff_and_the_time_between_is_unknown(shop, sqli
         shop.build("2025-01-20T00:00:01Z")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("declared", "values", "expected"),
     [

@@ -97,6 +97,7 @@ def once_awaited(url, script, then=lambda cursor: None):
         committing.result()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("schema", "change", "expected"),
     [
@@ -116,6 +117,7 @@ def test_a_dump_waits_for_a_reload(shop, database, monkeypatch, schema, change, 
         assert dumped(shop, database) == list(expected)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("schema", "change", "expected"),
     [
@@ -163,6 +165,7 @@ def test_a_table_that_joins_another_meanwhile_does_not_mix_two_states(
     assert dumped(shop, database) == [11, 21]
 
 
+@pytest.mark.heavy
 def test_a_dump_that_is_overtaken_every_time_stores_nothing(shop, database, monkeypatch):
     run_in_postgres(database, BEHIND_A_FUNCTION)
     before_each_survey(monkeypatch, lambda: run_in_postgres(database, RELOAD))
@@ -188,6 +191,7 @@ def test_a_reload_that_takes_its_tables_in_another_order_meets_no_deadlock(datab
         assert [table.name for table in draft_tables(database, []).tables] == ["base", "t"]
 
 
+@pytest.mark.heavy
 def test_a_roles_timeouts_do_not_stop_a_dump_which_is_as_of_the_end_of_its_wait(shop, database, monkeypatch):
     limits = ["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout"]
     with open_transaction(

@@ -57,6 +57,7 @@ def test_reserved_names_are_changed_and_reported(start, sqlite):
     assert "'sqlite_version'" in findings["db__stillframe.db_sqlite_version"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("copies", [1, 1000])
 def test_every_value_keeps_its_type_and_content(start, sqlite, tmp_path, copies):
     values = "1, 1.0, '1', x'31', NULL, '', x'', 9223372036854775807, -9223372036854775808, 1e999, 0.1, -0.0"
@@ -248,6 +249,7 @@ def test_secrets_are_told_from_ordinary_columns():
     assert not looks_secret("secret", "BOOLEAN")
 
 
+@pytest.mark.heavy
 def test_many_tables(start, sqlite):
     path = sqlite(
         ";".join(

@@ -78,6 +78,7 @@ def test_values_get_their_type_and_keep_their_meaning(tmp_path, name, texts, exp
     assert column(tmp_path, name, texts) == expected
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("texts", "key", "answers"),
     [

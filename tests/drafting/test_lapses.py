@@ -84,6 +84,7 @@ FIRST_DAY = (
 )
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("event", "total"), [((5, "sale", "z", "-", 1), 16), ((5, "shop", "y", "A", 0), 15)])
 def test_a_lapse_closes_what_takes_its_scope_that_way(make_project, cli, event, total):
     project = make_project(shops(inferred=True), grants())

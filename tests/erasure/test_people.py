@@ -51,6 +51,7 @@ def test_without_apply_nothing_changes(shop, cli):
     assert in_state(shop) == before
 
 
+@pytest.mark.heavy
 def test_no_byte_has_a_canary_and_both_chains_hold(erased, after):
     _, receipt, (audit_head, digests) = after
     assert in_state(erased) == []

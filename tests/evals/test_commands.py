@@ -27,6 +27,7 @@ def run(cli, shop, files):
     return run_suite
 
 
+@pytest.mark.heavy
 def test_the_report_keeps_the_rates_apart_and_a_low_score_is_no_failure(run):
     status, report = run()
     assert (status, report["outcome"], report["error"]) == (0, "ok", None)

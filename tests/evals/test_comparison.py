@@ -142,6 +142,7 @@ def random_pair(chance):
     return expected, found, Rules(ordered, sorted_by, limit, chance.random() < 0.3, tolerance)
 
 
+@pytest.mark.heavy
 def test_the_comparison_agrees_with_brute_force():
     chance, verdicts = random.Random(6), []
     for _ in range(4000):

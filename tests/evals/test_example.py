@@ -21,6 +21,7 @@ def example_case(id):
     return CASES[id] | {"id": "a", "reference": str(SUITE.parent / CASES[id]["reference"])}
 
 
+@pytest.mark.heavy
 def test_gold_scores_100_percent_on_what_the_demo_leaves(cli, tmp_path):
     assert cli(None, "demo", tmp_path / "demo")[0] == 0
     left = cli(tmp_path / "demo", "snapshots", "list")[1]["snapshots"]
@@ -32,6 +33,7 @@ def test_gold_scores_100_percent_on_what_the_demo_leaves(cli, tmp_path):
     assert all(case["tags"] for case in report["cases"])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_classic_mistake_fails(name, score):
     mistake = MISTAKES[name]

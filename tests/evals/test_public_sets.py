@@ -82,6 +82,7 @@ def test_other_files_are_refused(questions, options, code, text, imported):
         imported(questions, **options)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("name", "database", "count"),
     [

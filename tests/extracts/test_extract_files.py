@@ -119,6 +119,7 @@ def test_a_damaged_snapshot_is_missing_data(built):
     )
 
 
+@pytest.mark.heavy
 def test_the_cache_stays_within_its_size_and_huge_grants_work(built):
     customers = ", ".join(f"X{number}" for number in range(100_000))
     edit(built, "policy.yaml", "[C1, C2]", f"[C1, {customers}, C2]")
@@ -173,6 +174,7 @@ def test_every_type_arrives_intact(fewest_to_batch, make_project, monkeypatch):
     assert rows[61][4:6] == ["2000-03-01", "2026-01-02T00:00:01Z"]
 
 
+@pytest.mark.heavy
 def test_a_warm_query_imports_no_data_library(built):
     pending(built)
     script = (

@@ -180,6 +180,7 @@ def expected_tables(grants):
     return tables
 
 
+@pytest.mark.heavy
 @given(GRANTS)
 def test_an_extract_holds_exactly_the_granted_rows(market, grants):
     grant(market, grants)
@@ -194,6 +195,7 @@ def test_an_extract_holds_exactly_the_granted_rows(market, grants):
     database.close()
 
 
+@pytest.mark.heavy
 @given(GRANTS, SELECTS, TESTS)
 def test_a_query_equals_plain_sqlite_on_filtered_rows(market, grants, select, test):
     grant(market, grants)
@@ -208,6 +210,7 @@ def test_a_query_equals_plain_sqlite_on_filtered_rows(market, grants, select, te
     assert Counter(map(tuple, result.rows)) == Counter(plain.execute(select.format(test=test)))
 
 
+@pytest.mark.heavy
 @given(GRANTS)
 def test_the_authorized_relation_lists_granted_values_and_under_a_star_those_in_the_data(market, grants):
     grant(market, grants)

@@ -100,6 +100,7 @@ def copy_of(stages, name, target):
     return [before, before + (name != "extract")]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_crash_at_any_step_leaves_the_old_state_or_the_new(name, stages, tmp_path):
     positions, states = copy_of(stages, name, tmp_path / "running"), {}
@@ -144,6 +145,7 @@ def test_a_full_disk_at_any_step_leaves_the_old_state_or_the_new(name, stages, t
         check_recovery(tmp_path / str(failing), name, positions)
 
 
+@pytest.mark.heavy
 def test_backfills_ingests_and_prunes_at_once_lose_and_double_nothing(built):
     cutoffs = [f"2026-09-0{day}T01:00:00Z" for day in range(2, 10)]
     jobs = [lambda project, cutoff=cutoff: project.build(cutoff) for cutoff in cutoffs]
@@ -166,5 +168,6 @@ def test_backfills_ingests_and_prunes_at_once_lose_and_double_nothing(built):
         )
 
 
+@pytest.mark.heavy
 def test_a_few_real_kills(tmp_path):
     assert soak(tmp_path / "soak", kills=3, seed=1).rebuilt > 0

@@ -211,6 +211,7 @@ def is_inflated(sql, databases):
     return any(len(set(names)) < len(names) for names in totals)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("tenants", [(1,), (1, 2)], ids=["one tenant", "two tenants"])
 def test_no_inflated_sum_is_accepted(tenants):
     chance = random.Random(len(tenants))
@@ -247,6 +248,7 @@ def random_contract(chance):
     return contract_of(tables, scope=["t"])
 
 
+@pytest.mark.heavy
 def test_the_data_decides_where_nothing_is_declared():
     chance, seen = random.Random(16), Counter()
     for _ in range(QUERIES // 50):

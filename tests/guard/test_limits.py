@@ -42,6 +42,7 @@ HONEST = {
 }
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", HOSTILE)
 def test_hostile_sql_is_refused_quickly(name):
     code, sql = HOSTILE[name]
@@ -62,6 +63,7 @@ def test_the_deadline_stops_a_check():
         check_query(HOSTILE["CTEs that double"][1], catalog_for("support-t1"), deadline=Deadline(0.01))
 
 
+@pytest.mark.heavy
 def test_a_little_fuzzing_finds_no_fault():
     faults, seen = fuzz(seconds=2, seed=1)
     assert faults == []

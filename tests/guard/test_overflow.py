@@ -85,6 +85,7 @@ def outcome(sql, catalog, values):
         raise
 
 
+@pytest.mark.heavy
 def test_arithmetic_is_exact_or_raises():
     chance, seen = random.Random(1), Counter()
     for _ in range(CASES):

@@ -4,6 +4,8 @@ import json
 import re
 from collections import defaultdict
 
+import pytest
+
 from query_runtime.guard.check import check_query
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.model import quote
@@ -89,6 +91,7 @@ def test_bird_with_its_database():
     assert assert_passes_unchanged(folder / "superhero" / "superhero.sqlite", queries) == 129
 
 
+@pytest.mark.heavy
 def test_bird_against_its_schemas():
     folder = public_data("bird")
     gold, refused, passed = gold_queries(folder, "SQL"), defaultdict(list), 0

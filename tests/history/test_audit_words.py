@@ -61,6 +61,7 @@ def test_a_narrowed_auditor_loses_the_words_of_their_own_replays(shop):
     assert (words_in(project, "audit-both"), own["row_count"], own["words_withheld"]) == ([], None, True)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("sql", "options"),
     [
@@ -181,6 +182,7 @@ def causes_for(project, user):
     return [(step.what, step.reason) for step in found]
 
 
+@pytest.mark.heavy
 def test_a_caller_gets_the_causes_that_lie_within_their_grant(shop):
     project = shop()
     project.retract(2, reason="B's till was wrong")

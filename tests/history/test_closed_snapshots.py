@@ -64,6 +64,7 @@ def test_an_edit_of_a_sql_file_alone_holds_from_the_next_request(shop):
     assert refusal(project.query(ALL_ROWS, user="a")) == CLOSED
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "change",
     [

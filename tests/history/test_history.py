@@ -69,6 +69,7 @@ def test_show_says_what_went_in(history, cli):
     assert first["published_at"] <= second["published_at"]
 
 
+@pytest.mark.heavy
 def test_diff_of_two_versions_names_the_rows_and_what_caused_them(history):
     history.retract("E010", reason="keyed in twice")
     edit(history, "dataset.yaml", "      status:\n", "      big: boolean\n      status:\n")
@@ -108,6 +109,7 @@ def test_diff_of_a_table_without_a_key_counts_equal_rows(orders):
     assert (amounts.added, amounts.removed, [row.before for row in amounts.rows]) == (0, 1, [{"fen": 4000}])
 
 
+@pytest.mark.heavy
 @settings(max_examples=settings().max_examples // 16)
 @given(st.randoms(use_true_random=True))
 def test_diff_equals_comparing_two_plain_folds(random):
@@ -134,6 +136,7 @@ def test_diff_equals_comparing_two_plain_folds(random):
     )
 
 
+@pytest.mark.heavy
 def test_a_flipped_byte_in_any_stored_file_is_found(history, cli):
     assert cli(history, "snapshots", "verify", "--rebuild")[1]["rebuilt"] == 3
     paths = files_of(history)
@@ -170,6 +173,7 @@ def test_rebuilding_finds_rows_that_the_events_do_not_give(orders, monkeypatch):
     assert list(orders.prune(apply=True, keep_cutoffs=1).not_rebuildable) == [V1]
 
 
+@pytest.mark.heavy
 def test_a_restore_that_gives_other_rows_is_refused(history, monkeypatch):
     history.prune(apply=True, keep_cutoffs=1)
     with_scope = fold.with_scope
@@ -178,6 +182,7 @@ def test_a_restore_that_gives_other_rows_is_refused(history, monkeypatch):
         history.restore(V1)
 
 
+@pytest.mark.heavy
 def test_prune_follows_the_retention_and_previews_by_default(history, cli):
     before = files_of(history)
     assert cli(history, "snapshots", "prune")[1]["pruned"] == []
@@ -198,6 +203,7 @@ def test_prune_follows_the_retention_and_previews_by_default(history, cli):
     assert history.verify(rebuild=True).problems == []
 
 
+@pytest.mark.heavy
 def test_replay_restores_a_pruned_snapshot_under_its_own_name(history):
     answer = history.report("pending_shipments", user="support-t1", window=WINDOW, snapshot=V1)
     edit(history, "tables/orders.sql", "'open' ELSE", "'shipped' ELSE")
@@ -216,6 +222,7 @@ def test_replay_restores_a_pruned_snapshot_under_its_own_name(history):
         assert project.verify(rebuild=True).problems == []
 
 
+@pytest.mark.heavy
 def test_building_a_pruned_cutoff_restores_it(history):
     history.prune(apply=True, keep_cutoffs=1)
     assert history.build(CUTOFF).manifest.snapshot == V2

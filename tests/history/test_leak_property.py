@@ -130,6 +130,7 @@ class World:
         assert not (self.is_masked and "@example.org" in repr(records))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(settings().max_examples // 16))
 def test_no_user_reads_a_value_that_is_not_theirs(make_project, seed):
     world = World(make_project, chance := random.Random(seed))

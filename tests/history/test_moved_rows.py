@@ -30,6 +30,7 @@ def old_rows(project, user, snapshot=V1, **options):
     return rows_of(project, ALL_ROWS, user, snapshot=snapshot, **options)
 
 
+@pytest.mark.heavy
 @KEYS
 @pytest.mark.parametrize("amt", [777, 778], ids=["same values", "other values"])
 def test_it_is_withheld_from_its_old_scope_but_not_from_those_who_hold_both(shop, key, amt):
@@ -59,6 +60,7 @@ def test_it_is_withheld_from_its_old_scope_but_not_from_those_who_hold_both(shop
     )
 
 
+@pytest.mark.heavy
 @KEYS
 def test_a_row_that_is_only_corrected_or_retracted_still_replays(shop, key):
     project = shop(contract(key=key), ROWS)
@@ -69,6 +71,7 @@ def test_a_row_that_is_only_corrected_or_retracted_still_replays(shop, key):
     assert (replayed.matches, codes(replayed)) == (True, ["stale"])
 
 
+@pytest.mark.heavy
 @KEYS
 def test_it_stays_withheld_when_it_moves_in_steps_and_is_then_removed(shop, key):
     project = shop(contract(key=key), ROWS)
@@ -103,6 +106,7 @@ def test_a_child_moves_with_its_parent(shop):
     assert rows_of(project, "SELECT id, fee FROM fees", "a", snapshot=V1) == [[1, 10]]
 
 
+@pytest.mark.heavy
 def test_a_prune_does_not_bring_it_back(shop):
     project = shop(rows=ROWS)
     asked = project.query(ALL_ROWS, user="a")
@@ -113,6 +117,7 @@ def test_a_prune_does_not_bring_it_back(shop):
     assert project.replay(asked.query_id, user="a").rows == [[1, 100]]
 
 
+@pytest.mark.heavy
 def test_nor_does_a_correction_that_comes_while_its_cutoff_is_pruned(shop):
     project = shop(rows=ROWS)
     asked = project.query(ALL_ROWS, user="a")

@@ -71,6 +71,7 @@ def test_later_events_do_not_make_it_the_default_again(make_project):
     assert (answer.snapshot, answer.rows, codes(answer)) == (built.manifest.snapshot, [[123]], [])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.heavy) for n in range(1, 6))])
 def test_after_a_build_the_default_is_open_and_right_or_the_build_says_why_not(make_project, cli, seed):
     project, chance, amounts = make_project(contract(), policy()), random.Random(seed), {}
@@ -92,6 +93,7 @@ def test_after_a_build_the_default_is_open_and_right_or_the_build_says_why_not(m
             assert answer.rows == [[sum(2**n for n, at in amounts.items() if at < answer.cutoff)]]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("prune_first", [False, True])
 def test_after_a_retracted_dump_and_a_prune_the_newest_sound_snapshot_answers(make_project, prune_first):
     whole = contract(sql="SELECT * FROM events")
@@ -153,6 +155,7 @@ def test_the_advice_works_when_a_withdrawn_version_is_pruned_and_then_corrected(
     assert project.replay(project.query(TOTAL, user="a").query_id, user="a", snapshot=V1).matches
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("is_queried", [False, True])
 @pytest.mark.parametrize("lost", [2, 4], ids=["the end", "all"])
 def test_a_journal_that_lost_its_end_is_found_and_no_name_is_used_twice(shop, cli, is_queried, lost):

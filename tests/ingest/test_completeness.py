@@ -22,6 +22,7 @@ def daily(make_project):
     return project
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("spelling", ["complete_through", "as_of", "dated_by_name"])
 def test_a_statement_goes_with_its_file_and_passes_to_a_replacement(make_project, spelling):
     by_name = spelling == "dated_by_name"

@@ -59,6 +59,7 @@ def add_override(project, caught):
     edit(project, "dataset.yaml", "    calendar: none", f"{pasted}\n    calendar: none")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("old", "new", "example", "expected"),
     [
@@ -87,6 +88,7 @@ def test_an_edit_that_changes_values_waits_and_is_then_read_from_the_store(
     assert [step.reason for step in till.describe("till-20250301-utc-v2").corrections] == ["a new contract"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "edits",
     [
@@ -232,6 +234,7 @@ def test_earlier_contracts_are_rebuilt_on_request(till, cli):
     ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("old", "new", "id", "expected"),
     [
@@ -275,6 +278,7 @@ def test_reading_a_folder_again_does_not_revive_its_retracted_files(contract, ma
     assert ([receipt.status for receipt in receipts], total(till)) == (["accepted", "retracted"], 10_000)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("setting", "receipt", "length"),
     [

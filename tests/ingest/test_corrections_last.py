@@ -28,6 +28,7 @@ def total(project):
     return rows_of(project, "SELECT sum(cents) FROM transfers")[0][0]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("then", ["retract a file", "retract an event", "reread", "replace", "a third form"])
 def test_a_corrected_event_outlives_the_field_that_was_corrected(bank, then):
     bank.retract("b", reason="wrong payee")
@@ -55,6 +56,7 @@ def test_a_corrected_event_outlives_the_field_that_was_corrected(bank, then):
     assert total(bank) == expected
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("change", [OTHER_ZONE, MASK])
 def test_a_retraction_follows_its_event_into_a_replacement(bank, change):
     bank.retract("b", reason="a test")
@@ -83,6 +85,7 @@ def test_a_new_field_can_be_all_that_corrects_an_event(bank):
     assert total(bank) == 21
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("change", [OTHER_ZONE, MASK])
 def test_a_retraction_that_no_counting_file_holds_follows_an_edit(bank, change):
     bank.retract("b", reason="a test")
@@ -115,6 +118,7 @@ def test_any_retracted_form_can_count_again(bank):
     assert total(bank) == 21
 
 
+@pytest.mark.heavy
 def test_a_dismissed_file_stays_out_until_it_is_named(bank):
     with refused("file_rejected"):
         bank.ingest(path := file(bank, 2, C.replace("300", "3000")))
@@ -141,6 +145,7 @@ def test_a_key_is_waived_as_rows_show_it(bank):
     assert total(bank) == 21
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("replaces", [None, "d1"])
 @pytest.mark.parametrize("what", ["zone", "new field"])
 def test_an_event_retracted_after_an_edit_stays_so_in_the_new_reading(make_project, what, replaces):
@@ -170,6 +175,7 @@ def test_a_row_that_may_repeat_a_retracted_event_in_an_unknown_field_is_asked_ab
     assert total(bank) == 321
 
 
+@pytest.mark.heavy
 def test_a_field_that_is_declared_again_has_its_corrected_values(bank):
     bank.retract("b", reason="wrong payee")
     bank.ingest(file(bank, 2, A, B.replace("bob", "rob")), file(bank, 3, C))

@@ -13,6 +13,7 @@ TUESDAY = ["a,3,2025-06-03 09:00,4.00"]
 APPEND, BY_DAY = "delivery: append", "delivery: {replace: [shop, day]}"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "again",
     [
@@ -43,6 +44,7 @@ def test_a_declaration_lets_the_waiting_file_in(make_project):
     assert total(project) == [3, 700]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("declared", [APPEND, BY_DAY, "id: [shop, receipt]"])
 def test_two_shops_may_share_their_times_and_numbers(make_project, declared):
     project = shops(make_project, declared)
@@ -86,6 +88,7 @@ def test_a_rolling_export_adds_only_its_new_rows(make_project):
     assert not project.build("2025-09-02").new
 
 
+@pytest.mark.heavy
 def test_a_file_that_would_change_a_partition_shows_the_rows_and_replaces_no_others(make_project):
     project = shops(make_project, BY_DAY)
     project.ingest(file(project, "both.csv", MONDAY + TUESDAY))
@@ -204,6 +207,7 @@ def test_a_receipt_names_the_optional_columns_that_a_file_lacks(make_project):
     assert "no column for tip" in project.ingest(file(project, "1.csv", MONDAY))[0].message
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("declared", [APPEND, BY_DAY])
 def test_many_small_files_are_not_compared_in_pairs(make_project, monkeypatch, declared):
     project, opened = shops(make_project, declared), []

@@ -34,6 +34,7 @@ def offences(caught):
     return [(each["rule"], each["line"], each["field"], each["value"]) for each in receipt["offences"]]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", RESAVED)
 def test_a_resaved_file_holds_the_same_events(name, orders):
     assert orders.ingest(write(orders, "resaved.csv", RESAVED[name]))[0].new_events == 28

@@ -103,6 +103,7 @@ def parts(project, pattern, *rates):
     ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("pattern", "as_of"),
     [("fx/fx-{}.csv", "2025-01-03"), ("2025-01-03/fx-{}.csv", None), ("fx-2025-01-03-part-{}.csv", None)],

@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -123,6 +124,7 @@ def test_retracting_an_event_after_the_cutoff_changes_nothing_before_it(built):
     assert not built.build(CUTOFF).new
 
 
+@pytest.mark.heavy
 def test_a_retracted_delivery_stays_so_but_other_deliveries_keep_their_events(built):
     built.ingest(LATE)
     built.retract_delivery("late.csv", reason="another company's")

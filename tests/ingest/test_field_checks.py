@@ -60,6 +60,7 @@ def test_integers_are_exact(text, expected):
     assert read([text, None], type="integer") == [expected, None]
 
 
+@pytest.mark.heavy
 @given(
     st.lists(st.from_regex(r"[+-]?[0-9]{0,20}(\.[0-9]{1,5})?", fullmatch=True).filter(bool)),
     st.integers(1, 4),

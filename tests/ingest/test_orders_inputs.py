@@ -8,6 +8,7 @@ from tests.projects import CUTOFF, HEADER, as_csv, example_events, write
 INPUTS = yaml.safe_load((CASES / "inputs.yaml").read_text())
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("case", INPUTS, ids=lambda case: case["name"])
 def test_one_change_to_the_events(case, orders, cli):
     events = [

@@ -198,6 +198,7 @@ def test_a_dump_is_carried_forward_for_its_stated_time_and_results_say_so(market
     assert market.build("latest").manifest.snapshot == "market-20250201-utc-v1"
 
 
+@pytest.mark.heavy
 def test_a_later_dump_moves_scope_only_for_the_cutoffs_that_it_covers(market):
     market.ingest(sellers(market, "2025-02-01", "south", "north"))
     assert (at(market, "2025-01-20", SOLD), at(market, "2025-02-10", SOLD)) == ([[1]], [[2]])

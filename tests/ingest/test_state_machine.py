@@ -278,6 +278,7 @@ class Deliveries(RuleBasedStateMachine):
             return published(project)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("mode", IDENTITIES)
 @pytest.mark.parametrize(
     "examples",

@@ -84,6 +84,7 @@ def test_text_that_only_looks_like_a_time_is_none(database):
     assert set(placed(database, texts, "UTC", datetime(2024, 3, 1, tzinfo=UTC)).values()) == {"no time"}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("rented", "returned", "cutoff", "text"),
     [

@@ -81,6 +81,7 @@ def test_the_workspace_loads_the_definitions(orders, monkeypatch):
     )
 
 
+@pytest.mark.heavy
 def test_a_partition_is_its_days_cutoff_and_its_data_version_follows_the_snapshot(built, instance):
     def materialize():
         run = runner(built, instance).run("build_snapshot", partition="2026-09-08")
@@ -125,6 +126,7 @@ def test_the_extract_asset_is_authorized_and_warms_requests(built, instance):
     assert len(list((built.state / "extracts").glob("*/*.sqlite"))) == 1
 
 
+@pytest.mark.heavy
 def test_the_sensor_ingests_builds_and_rebuilds(orders, instance):
     daemon = Daemon(orders, instance)
     assert daemon.tick() == [("ingest", None, True)]
@@ -192,6 +194,7 @@ def test_the_sensor_goes_on_once_an_edit_is_decided(make_project, instance, monk
     assert daemon.run_keys != failed
 
 
+@pytest.mark.heavy
 def test_the_sensor_repeats_a_failure_only_when_something_changed(orders, instance):
     events_file(orders, "inbox/more.csv", "E300,line_shipped,2026-09-08T06:00:00Z,T1,O104,,,,1,,,1")
     daemon = Daemon(orders, instance)
@@ -200,6 +203,7 @@ def test_the_sensor_repeats_a_failure_only_when_something_changed(orders, instan
     assert daemon.tick() == [("build_snapshot", "2026-09-09", True)]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("zone", "cutoff", "day", "instant"),
     [

@@ -31,6 +31,7 @@ def build(orders):
     return build_day
 
 
+@pytest.mark.heavy
 def test_a_suite_checks_the_snapshot_of_its_own_partition_and_holds_none_back(build):
     success, checks = build("2026-09-09", daily=SUITE, lenient=SUITE + "thresholds: {execution_success: 1}")
     assert (success, {name: each.passed for name, each in checks.items()}) == (

@@ -71,6 +71,7 @@ def work_folders(project):
     return project.store.storage.folders("work")
 
 
+@pytest.mark.heavy
 def test_materializing_the_assets_fans_out_to_the_plain_fold(orders, monkeypatch):
     make_large(orders)
     staged, stage = [], Stager.stage
@@ -90,6 +91,7 @@ def test_materializing_the_assets_fans_out_to_the_plain_fold(orders, monkeypatch
     }
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("in_the_same_run", [["events", "notes"], ["events"]])
 def test_sources_fan_out_side_by_side_before_the_snapshot_and_the_extract(orders, in_the_same_run):
     make_large(orders)
@@ -126,6 +128,7 @@ def test_run_config_cannot_put_another_cutoff_under_a_partitions_key(orders):
         )
 
 
+@pytest.mark.heavy
 def test_any_other_cutoff_fans_out_too(ingested, run):
     cutoff = reference.at(100)
     built = run("build_other_cutoff", cutoff=cutoff)
@@ -154,6 +157,7 @@ def test_a_refused_file_among_many_fails_the_check_once_and_the_others_count(ord
     assert "nowhere.csv" in failure_message(run("ingest", files=["nowhere.csv"]))
 
 
+@pytest.mark.heavy
 def test_a_step_that_is_interrupted_is_tried_again(ingested, run, monkeypatch):
     break_shard(monkeypatch, NotCompleted("store_unavailable", "The store is slow."), times=1)
     built = run("build_snapshot", partition=DAY)
@@ -163,6 +167,7 @@ def test_a_step_that_is_interrupted_is_tried_again(ingested, run, monkeypatch):
     )
 
 
+@pytest.mark.heavy
 def test_a_retry_from_failure_folds_only_the_failed_shard(ingested, build, monkeypatch):
     with monkeypatch.context() as patch:
         break_shard(patch, MemoryError())
@@ -174,6 +179,7 @@ def test_a_retry_from_failure_folds_only_the_failed_shard(ingested, build, monke
     assert (newest_rows(ingested), work_folders(ingested)) == (ROWS, [])
 
 
+@pytest.mark.heavy
 def test_a_retry_that_leaves_out_a_failed_shard_publishes_nothing(ingested, build, monkeypatch):
     with monkeypatch.context() as patch:
         break_shard(patch, MemoryError())
@@ -183,6 +189,7 @@ def test_a_retry_that_leaves_out_a_failed_shard_publishes_nothing(ingested, buil
     assert ingested.snapshots.published() == []
 
 
+@pytest.mark.heavy
 def test_a_broken_rule_fails_its_check_and_after_a_waiver_only_the_last_step_runs_again(orders, build):
     large.set_workers(orders, events_per_shard=15)
     orders.ingest(
@@ -200,6 +207,7 @@ def test_a_broken_rule_fails_its_check_and_after_a_waiver_only_the_last_step_run
     assert len(orders.snapshots.published()) == 1
 
 
+@pytest.mark.heavy
 def test_an_output_that_is_not_the_json_of_its_model_is_never_used(ingested, build, monkeypatch):
     with monkeypatch.context() as patch:
         break_shard(patch, MemoryError())

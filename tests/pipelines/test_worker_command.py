@@ -7,6 +7,7 @@ from tests.pipelines import large
 from tests.projects import write
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("executor", "broker", "code", "text"),
     [

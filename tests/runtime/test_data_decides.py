@@ -146,6 +146,7 @@ def test_the_rewrites_can_be_pasted(shop):
         assert project.query(f"SELECT sum(freight) FROM orders o {rewrite}", user="owner").rows == [[20]]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("name", "wrong", "right"),
     [

@@ -52,14 +52,15 @@ def test_an_ungranted_column_does_not_exist(sql, unguarded):
 
 
 def test_the_deadline_covers_cutting_the_extract(built, monkeypatch):
-    read_part = GrantedRows._read_part
+    read_part = GrantedRows._select
     with monkeypatch.context() as patch:
-        patch.setattr(GrantedRows, "_read_part", lambda *arguments: time.sleep(0.6) or read_part(*arguments))
+        patch.setattr(GrantedRows, "_select", lambda *arguments: time.sleep(0.6) or read_part(*arguments))
         result = built.query("SELECT count(*) FROM orders", user="support-t1", timeout=0.5)
     assert (result.outcome, result.error.code) == ("not_completed", "timeout")
     assert list((built.state / "extracts").glob("*/*.sqlite")) == []
 
 
+@pytest.mark.heavy
 def test_costly_requests_cost_only_themselves_and_log_nothing(built, caplog, capfd):
     caplog.set_level(logging.DEBUG)
     for sql in (

@@ -15,6 +15,7 @@ COUNT = {"sql": "SELECT count(*) FROM orders", "snapshot": V1}
 PENDING = ("/api/reports/pending_shipments", {"window": WINDOW, "snapshot": V1})
 
 
+@pytest.mark.heavy
 def test_http_returns_the_result_that_python_does(server):
     sql = "SELECT order_id, 9007199254740993, x'00ff' FROM orders WHERE status = :s AND created_at >= :start_utc"
     options = {
@@ -198,6 +199,7 @@ def test_replay_on_its_own_and_on_a_newer_version(server):
     assert auditor(f"/api/replay/{cutoff}", {"snapshot": NEXT}).json["rows"] == [["2026-09-09T01:00:00Z"]]
 
 
+@pytest.mark.heavy
 def test_a_diff_holds_only_the_callers_rows_and_columns(server):
     def changes(user, before, after):
         tables = server.calls_as(user)(f"/api/snapshots/diff?before={before}&after={after}").json["tables"]
@@ -216,6 +218,7 @@ def test_a_diff_holds_only_the_callers_rows_and_columns(server):
     assert server.project.audit.find(answer.json["query_id"]).kind == "diff"
 
 
+@pytest.mark.heavy
 def test_an_auditor_has_a_past_cutoff_built_and_it_appears_without_a_restart(server):
     auditor, past = server.calls_as("auditor"), {"cutoff": "2026-09-05"}
     assert server.calls_as("support-t1")("/api/snapshots/build", past).code == (403, "not_an_auditor")

@@ -14,6 +14,7 @@ from tests.servers import serving
 ENDLESS = {"sql": "WITH n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n", "timeout": 2.5}
 
 
+@pytest.mark.heavy
 def test_one_users_slow_queries_do_not_starve_the_others(server):
     greedy, other = server.calls_as("support-t1"), server.calls_as("support-t2")
     with ThreadPoolExecutor(40) as pool:
@@ -25,6 +26,7 @@ def test_one_users_slow_queries_do_not_starve_the_others(server):
         assert not any(each.done() and each.result().status != 429 for each in flood)
 
 
+@pytest.mark.heavy
 def test_a_users_rate_holds_over_all_worker_processes(built):
     write(built, "stillframe.toml", "[server]\nrequests_per_minute = 4")
     with serving(built, workers=2) as server:

@@ -33,6 +33,7 @@ async def over_http(server, mode):
         yield client
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("connect", "mode"), [(over_stdio, "auto"), (over_http, "auto"), (over_http, "legacy")]
 )

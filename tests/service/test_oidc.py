@@ -47,6 +47,7 @@ def signed(issuer, key=KEY, algorithm="RS256", kid="k1", **changes):
     )
 
 
+@pytest.mark.heavy
 def test_a_jwt_is_the_user_who_lists_its_identity(built, issuer):
     write(built, "stillframe.toml", f'[server.oidc]\nissuer = "{issuer.url}"\naudience = "stillframe"')
     edit(built, "policy.yaml", "support-t2: {", "support-t2: {identities: [u-17], ")

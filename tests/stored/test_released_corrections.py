@@ -66,6 +66,7 @@ def tables_of(project, snapshot):
     }
 
 
+@pytest.mark.heavy
 def test_it_verifies_and_holds_the_corrected_rows(stored):
     found = stored.verify(rebuild=True)
     assert (found.problems, found.rebuilt) == ([], 4)
@@ -104,6 +105,7 @@ def test_the_pruned_snapshot_is_restored_as_it_was_before_any_correction(stored)
     }
 
 
+@pytest.mark.heavy
 def test_what_was_taken_back_stays_out_when_its_file_comes_again(stored):
     def status(name, **options):
         return stored.ingest(stored.folder / "delivered" / name, **options)[0].status
@@ -118,6 +120,7 @@ def test_what_was_taken_back_stays_out_when_its_file_comes_again(stored):
     assert tables_of(stored, stored.build("2025-03-05").manifest.snapshot) == LATE_ROWS
 
 
+@pytest.mark.heavy
 def test_its_change_log_is_folded_anew_and_its_file_can_be_read_again(stored):
     log = stored.folder / "delivered" / "stock-first.jsonl"
     assert (stored.snapshots.stale_cutoffs(), stored.ingest(log)[0].status) == ([], "duplicate")
@@ -130,6 +133,7 @@ def test_its_change_log_is_folded_anew_and_its_file_can_be_read_again(stored):
     assert stored.ingest(log, reread=True, reason="to keep send times")[0].status == "accepted"
 
 
+@pytest.mark.heavy
 def test_work_goes_on_from_it(stored):
     cutoff = "2025-03-06"
     with refused("rejected_file", "sales-2025-03-05.csv"):
@@ -166,6 +170,7 @@ def sales_of(project):
     return tables_of(project, project.build("2025-03-05").manifest.snapshot)["sales"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("with_files", [True, False])
 def test_its_readings_are_frozen_until_their_files_come_again(stored, with_files):
     stored.dismiss("sales-2025-03-05.csv", reason="not needed")
@@ -190,6 +195,7 @@ def test_its_readings_are_frozen_until_their_files_come_again(stored, with_files
     assert stored.verify(rebuild=True).problems == []
 
 
+@pytest.mark.heavy
 def test_its_retractions_hold_through_new_corrections_and_can_be_undone(stored):
     stored.dismiss("sales-2025-03-05.csv", reason="not needed")
     stored.retract("S1", source="sale_events", reason="never paid")
