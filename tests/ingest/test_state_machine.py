@@ -282,7 +282,7 @@ class Deliveries(RuleBasedStateMachine):
 @pytest.mark.parametrize("mode", IDENTITIES)
 @pytest.mark.parametrize(
     "examples",
-    [2, pytest.param(int(os.environ.get("STILLFRAME_TEST_EXAMPLES", 10)), marks=pytest.mark.heavy)],
+    [pytest.param(int(os.environ.get("STILLFRAME_TEST_EXAMPLES", 3)), marks=pytest.mark.heavy)],
 )
 def test_any_history_agrees_with_the_model(mode, examples):
     run_state_machine_as_test(

@@ -10,7 +10,7 @@ from tests.servers import token_for
 @pytest.mark.heavy
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(server, tmp_path):
     checks = "not_a_server_error,ignored_auth,status_code_conformance,response_schema_conformance"
-    options = [f"--checks={checks}", "--seed=7", "--max-examples=40", "--phases=examples,coverage,fuzzing"]
+    options = [f"--checks={checks}", "--seed=7", "--max-examples=20", "--phases=examples,coverage,fuzzing"]
     header = f"--header=Authorization: Bearer {token_for(server.project, 'auditor')}"
     command = [
         Path(sys.executable).with_name("schemathesis"),

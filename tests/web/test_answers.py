@@ -70,7 +70,7 @@ def test_each_failure_looks_different_and_says_what_to_do(page, sign_in):
         looks.append(state(page, name).evaluate(look))
         expect_to_fit_a_phone(page)
 
-    expect_state("empty", "SELECT order_id FROM orders WHERE status = 'lost'", "never 'lost'")
+    expect_state("empty", "SELECT order_id FROM orders WHERE order_id = 'lost'", "No rows")
     expect_state("denied", "SELECT total_amount_cents FROM orders", "wider grant")
     expect_state("refused", "DROP TABLE orders", "Change it")
     expect(page.get_by_role("button", name="Override")).to_have_count(0)
