@@ -11,14 +11,21 @@ import { chooseSnapshot, chosenSnapshot, onSnapshots } from "./state.js";
 
 // The guard's wrong-answer rules. Its safety rules cannot be overridden.
 export const ALLOWABLE_RULES = [
+  "self_comparison",
   "distinct_measure",
   "fan_out",
+  "partial_key",
   "timestamp_format",
   "number_as_text",
+  "text_as_number",
   "utc_calendar",
+  "unlisted_value",
+  "null_comparison",
   "unknown_as_zero",
   "scope_gap",
   "window_unused",
+  "arbitrary_row",
+  "integer_division",
 ];
 
 export function sqlScreen() {
