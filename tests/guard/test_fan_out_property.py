@@ -18,7 +18,7 @@ from snapshot_builder.spec.errors import Rejected
 from tests.guard.catalogs import catalog_of, contract_of
 from tests.guard.databases import database_of, failed_probes
 
-QUERIES = int(os.environ.get("GUARD_PROPERTY_CASES", "1000"))
+QUERIES = int(os.environ.get("GUARD_PROPERTY_CASES", "1500"))
 KEYS = {"parents": ("t", "p"), "lines": ("t", "p", "n"), "payments": ("t", "n"), "tenants": ("t",)}
 OTHER_RULES = frozenset(ALLOWABLE_RULES) - {"fan_out"}
 COLUMNS = ("t", "p", "n")

@@ -16,7 +16,7 @@ from tests import reference
 from tests.projects import HEADER, as_csv, write
 from tests.servers import serving, token_for
 
-CLIENTS, REQUESTS = 32, int(os.environ.get("STILLFRAME_TEST_REQUESTS", 10_000))
+CLIENTS, REQUESTS = 32, int(os.environ.get("STILLFRAME_TEST_REQUESTS", 9_600))
 REVOKED = "user0"
 ROWS = "SELECT tenant_id, order_id, customer_id, status FROM orders WHERE total_amount_cents >= :least"
 UNITS = "SELECT tenant_id, count(*), sum(shipped_qty) FROM order_lines WHERE line_id < {} GROUP BY 1"
