@@ -280,10 +280,7 @@ class Deliveries(RuleBasedStateMachine):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("mode", IDENTITIES)
-@pytest.mark.parametrize(
-    "examples",
-    [pytest.param(int(os.environ.get("STILLFRAME_TEST_EXAMPLES", 3)), marks=pytest.mark.heavy)],
-)
+@pytest.mark.parametrize("examples", [int(os.environ.get("STILLFRAME_TEST_EXAMPLES", 3))])
 def test_any_history_agrees_with_the_model(mode, examples):
     run_state_machine_as_test(
         type("Machine", (Deliveries,), {"mode": mode}),

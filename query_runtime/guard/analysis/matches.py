@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from query_runtime.guard.analysis.lineage import everything_in, item_pairs, reach
+from query_runtime.guard.analysis.lineage import everything_in, is_in_subquery, item_pairs, reach
 from query_runtime.guard.analysis.nullability import filters_of, required_sources, tested_for_null
 from query_runtime.guard.tree import Join, Node, Select, Source, Statement, conjuncts, sources_of
 from query_runtime.guard.vocabulary import PREDICATES
@@ -26,7 +26,7 @@ def matches(statement: Statement) -> Iterator[Match]:
         for join in (None, *select.joins):
             yield from finder.in_conditions(select, join)
     for node in statement.nodes:
-        if node.op in ("in", "not in") and len(node.args) == 2 and node.args[1].query:
+        if is_in_subquery(node):
             for value, member in item_pairs(statement, *node.args):
                 yield value, member, finder.loss_by_test(node)
 
