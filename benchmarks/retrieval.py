@@ -15,8 +15,8 @@ from benchmarks.pooled import (
     open_pooled,
     table_questions,
 )
-from query_runtime.context.embedder import EmbedderSource
-from query_runtime.context.result import Context
+from query_runtime.ask.context.embedder import EmbedderSource
+from query_runtime.ask.context.result import Context
 from stillframe.project import Project
 
 

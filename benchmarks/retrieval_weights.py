@@ -15,20 +15,20 @@ from benchmarks.pooled import (
     open_pooled,
     table_questions,
 )
-from query_runtime.context.clues import content_words, word_clues
-from query_runtime.context.embedder import EmbedderSource
-from query_runtime.context.index import Index
-from query_runtime.context.meaning import Meanings
-from query_runtime.context.ranking import likelihood
-from query_runtime.context.schema import visible_schema
-from query_runtime.context.signals import (
+from query_runtime.ask.context.clues import content_words, word_clues
+from query_runtime.ask.context.embedder import EmbedderSource
+from query_runtime.ask.context.index import Index
+from query_runtime.ask.context.meaning import Meanings
+from query_runtime.ask.context.ranking import likelihood
+from query_runtime.ask.context.schema import visible_schema
+from query_runtime.ask.context.signals import (
     ColumnSignals,
     Evidence,
     NeighbourSignals,
     SubjectSignals,
     TableSignals,
 )
-from query_runtime.context.weights import Weights
+from query_runtime.ask.context.weights import Weights
 
 # On standardized signals. It keeps the weights from following the few databases that there are.
 _PENALTY = 5.0

@@ -9,7 +9,7 @@ import typer.main
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from query_runtime.context.examples import Examples
+from query_runtime.ask.context.examples import Examples
 from query_runtime.evals.suite import Suite
 from query_runtime.reports import Report
 from snapshot_builder.spec.contract import Contract

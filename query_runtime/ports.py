@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Protocol
 
-from query_runtime.context.examples import Examples
+from query_runtime.ask.context.examples import Examples
 from query_runtime.reports import Report
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.deadline import Deadline

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from query_runtime.ask.context.examples import EXAMPLES_FILE
+from query_runtime.ask.context.precedents import check_example
 from query_runtime.binding import bind
 from query_runtime.catalog import Catalog, View
-from query_runtime.context.examples import EXAMPLES_FILE
-from query_runtime.context.precedents import check_example
 from query_runtime.execution import Input
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.reconstructed import without_unknown

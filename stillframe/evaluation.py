@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from query_runtime.ask.answer import Answer
-from query_runtime.ask.language_model import LanguageModel
+from query_runtime.ask.model.language_model import LanguageModel
 from query_runtime.evals.answering import Answerer, Asking, Predicted
 from query_runtime.evals.candidates import draft_cases
 from query_runtime.evals.gold import Gold, PinnedSnapshots

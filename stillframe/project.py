@@ -30,10 +30,10 @@ from stillframe.witness import AuditWitness
 
 if TYPE_CHECKING:
     from query_runtime.ask.answer import Answer
-    from query_runtime.ask.language_model import LanguageModel
+    from query_runtime.ask.context.builder import ContextBuilder
+    from query_runtime.ask.context.result import Context
+    from query_runtime.ask.model.language_model import LanguageModel
     from query_runtime.audit.record import AuditRecord
-    from query_runtime.context.builder import ContextBuilder
-    from query_runtime.context.result import Context
     from query_runtime.gateway import Gateway
     from query_runtime.results import ExtractResult, Replay, Result
     from snapshot_builder.build.backfill import Progress
@@ -447,7 +447,7 @@ class Project:
             return self._gateway
 
     def context_builder(self) -> "ContextBuilder":
-        from query_runtime.context.builder import ContextBuilder
+        from query_runtime.ask.context.builder import ContextBuilder
 
         gateway = self.gateway(warm=False)
         with self._starting:

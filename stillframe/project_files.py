@@ -13,7 +13,7 @@ from snapshot_builder.spec.policy import POLICY_FILE, Policy, load_policy
 from snapshot_builder.store.disk import signature
 
 if TYPE_CHECKING:
-    from query_runtime.context.examples import Examples
+    from query_runtime.ask.context.examples import Examples
     from query_runtime.reports import Report
 
 T = TypeVar("T")
@@ -90,7 +90,7 @@ class ProjectFiles:
         return self._reports.setdefault(path, _Watched(path)).get(lambda: load_report(path))
 
     def examples(self) -> "Examples":
-        from query_runtime.context.examples import EXAMPLES_FILE, load_examples
+        from query_runtime.ask.context.examples import EXAMPLES_FILE, load_examples
 
         path = self._folder / EXAMPLES_FILE
         self._examples = self._examples or _Watched(path)

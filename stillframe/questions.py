@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from query_runtime.ask.answer import Answer
 from query_runtime.ask.asker import Asker
-from query_runtime.ask.language_model import LanguageModel
-from query_runtime.ask.providers import ProvidedModel
+from query_runtime.ask.model.language_model import LanguageModel
+from query_runtime.ask.model.providers import ProvidedModel
 from snapshot_builder.spec.settings import ModelSettings
 
 if TYPE_CHECKING:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from query_runtime.ask import summary
 from query_runtime.ask.answer import Answer, Choice, Offer
+from query_runtime.ask.context.builder import ContextBuilder
 from query_runtime.ask.conversation import DETAIL, Conversation
 from query_runtime.ask.inquiry import AskRequest, Inquiry
 from query_runtime.ask.lacks import ask_for, unknown_scope
-from query_runtime.ask.language_model import LanguageModel
+from query_runtime.ask.model import summary
+from query_runtime.ask.model.language_model import LanguageModel
+from query_runtime.ask.model.proposals import without_thoughts
 from query_runtime.ask.offers import is_beyond_doubt, offer, offers_for, window_for
-from query_runtime.ask.proposals import without_thoughts
 from query_runtime.ask.question import (
     NO_WINDOW,
     WINDOW,
@@ -23,7 +24,6 @@ from query_runtime.ask.question import (
     with_window,
 )
 from query_runtime.audit.log import new_query_id
-from query_runtime.context.builder import ContextBuilder
 from query_runtime.gateway import Gateway
 from query_runtime.reports import UsableReport
 from query_runtime.request import Request

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from query_runtime.ask import prompts
+from query_runtime.ask.context.builder import ContextBuilder
+from query_runtime.ask.context.precedents import scope_detector
+from query_runtime.ask.context.redaction import redactor_for
 from query_runtime.ask.inquiry import Inquiry
 from query_runtime.ask.lacks import ask_for, unknown_scope
-from query_runtime.ask.language_model import LanguageModel, estimated_tokens
+from query_runtime.ask.model import prompts
+from query_runtime.ask.model.language_model import LanguageModel, estimated_tokens
+from query_runtime.ask.model.proposals import Proposal, read_proposal
 from query_runtime.ask.offers import answered_scope, answered_value, ranked, window_for
-from query_runtime.ask.proposals import Proposal, read_proposal
 from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back, with_window
 from query_runtime.ask.said import defaults_contradicted, scope_named
-from query_runtime.context.builder import ContextBuilder
-from query_runtime.context.precedents import scope_detector
-from query_runtime.context.redaction import redactor_for
 from query_runtime.guard.checked import is_about_unlisted_value
 from query_runtime.request import UntypedText
 from query_runtime.results import Notice, Result

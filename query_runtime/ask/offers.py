@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.answer import Offer
+from query_runtime.ask.context.words import STOP_STEMS, content_stems, stems
 from query_runtime.ask.question import WINDOW, Question, mentions
 from query_runtime.ask.report_dates import holds_the_period, period_said, time_parameters
 from query_runtime.ask.said import scope_named, value_said
 from query_runtime.catalog import Catalog
-from query_runtime.context.words import STOP_STEMS, content_stems, stems
 from query_runtime.reports import Parameter, UsableReport
 from query_runtime.request import UntypedText
 from snapshot_builder.spec.errors import Invalid

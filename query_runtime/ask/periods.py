@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS, BusinessDays, Days
-from query_runtime.context.words import STOP_STEMS, stems
+from query_runtime.ask.context.words import STOP_STEMS, stems
 from snapshot_builder.spec.time import WEEKDAYS
 
 _WORD = re.compile(

@@ -7,10 +7,10 @@ from typing import Any
 
 from query_runtime.ask.answer import Choice, Clarification
 from query_runtime.ask.calendar_words import BusinessDays, Days
+from query_runtime.ask.context.glossary import visible_glossary
+from query_runtime.ask.context.words import stems
 from query_runtime.ask.periods import Phrase, time_phrases
 from query_runtime.catalog import View
-from query_runtime.context.glossary import visible_glossary
-from query_runtime.context.words import stems
 from query_runtime.results import Notice
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Outcome, StillframeError, listing

@@ -9,8 +9,8 @@ from itertools import islice, product
 from typing import Any
 
 from query_runtime.ask.calendar_words import EARLIEST, LATEST, BusinessDays, Days
+from query_runtime.ask.context.words import split_words
 from query_runtime.ask.question import Question
-from query_runtime.context.words import split_words
 from query_runtime.guard.checked import Bound
 from query_runtime.reports import Parameter, UsableReport
 from snapshot_builder.spec.errors import Invalid

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from query_runtime.ask.context.words import STOP_STEMS, stems
 from query_runtime.ask.question import Question, mentions
 from query_runtime.catalog import Catalog
-from query_runtime.context.words import STOP_STEMS, stems
 from query_runtime.reports import UsableReport
 from snapshot_builder.spec.grants import EVERYTHING
 

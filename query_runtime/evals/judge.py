@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-from query_runtime.ask.language_model import LanguageModel
-from query_runtime.ask.proposals import without_thoughts
+from query_runtime.ask.model.language_model import LanguageModel
+from query_runtime.ask.model.proposals import without_thoughts
 from query_runtime.audit.log import new_query_id
 from query_runtime.catalog import View
 from query_runtime.evals.answering import Response

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
+from query_runtime.ask.context.glossary import visible_glossary
+from query_runtime.ask.context.schema import visible_schema
 from query_runtime.authorization import known_user, resolve_grants
 from query_runtime.catalog import View
-from query_runtime.context.glossary import visible_glossary
-from query_runtime.context.schema import visible_schema
 from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.reports import Report
 from query_runtime.request import Selection

@@ -1,6 +1,6 @@
 import pytest
 
-from query_runtime.ask.language_model import Completion
+from query_runtime.ask.model.language_model import Completion
 
 
 class Scripted:

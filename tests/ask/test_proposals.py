@@ -1,6 +1,6 @@
 import pytest
 
-from query_runtime.ask.proposals import Proposal, read_proposal
+from query_runtime.ask.model.proposals import Proposal, read_proposal
 
 SQL = "SELECT count(*)\nFROM orders\nWHERE status = 'a;b'"
 

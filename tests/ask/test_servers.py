@@ -13,8 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import stillframe
-from query_runtime.ask import retention
-from query_runtime.ask.providers import ProvidedModel
+from query_runtime.ask.model import retention
+from query_runtime.ask.model.providers import ProvidedModel
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.settings import ModelSettings
 from tests.places import need

@@ -1,7 +1,7 @@
 import pytest
 
 import stillframe
-from query_runtime.ask.summary import is_borne_out
+from query_runtime.ask.model.summary import is_borne_out
 from snapshot_builder.spec.errors import NotCompleted
 from tests.projects import FIRST_ANSWER, WINDOW, write
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from query_runtime.ask.context.builder import ContextBuilder
+from query_runtime.ask.context.examples import Example, Examples
+from query_runtime.ask.context.glossary import visible_glossary
 from query_runtime.catalog import Catalog, View
-from query_runtime.context.builder import ContextBuilder
-from query_runtime.context.examples import Example, Examples
-from query_runtime.context.glossary import visible_glossary
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.settings import ContextSettings

@@ -2,10 +2,10 @@
 
 import pytest
 
-from query_runtime.context.joins import JoinGraph
-from query_runtime.context.result import Join
-from query_runtime.context.spelling import Vocabulary
-from query_runtime.context.words import STOP_STEMS, stems
+from query_runtime.ask.context.joins import JoinGraph
+from query_runtime.ask.context.result import Join
+from query_runtime.ask.context.spelling import Vocabulary
+from query_runtime.ask.context.words import STOP_STEMS, stems
 from tests.context.catalogs import codes, shown
 from tests.projects import write
 

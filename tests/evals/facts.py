@@ -1,6 +1,6 @@
 """What the tests of evals share."""
 
-from query_runtime.ask.language_model import Completion
+from query_runtime.ask.model.language_model import Completion
 
 V1, NEXT_DAY, V2 = (
     f"orders-{day}-shanghai-{v}" for day, v in [(20260908, "v1"), (20260909, "v1"), (20260908, "v2")]

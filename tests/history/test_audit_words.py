@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from query_runtime.ask.language_model import Completion
+from query_runtime.ask.model.language_model import Completion
 from query_runtime.audit.log import AuditLog, new_query_id
 from query_runtime.audit.record import AuditRecord
 from snapshot_builder.spec.time import now

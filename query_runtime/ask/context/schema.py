@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from query_runtime.ask.context.redaction import Redactor, redactor_for
+from query_runtime.ask.context.result import Join
 from query_runtime.catalog import View
-from query_runtime.context.redaction import Redactor, redactor_for
-from query_runtime.context.result import Join
 from snapshot_builder.spec.tables import Column, Table
 
 ColumnName = tuple[str, str]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from query_runtime.context.signals import ColumnSignals, NeighbourSignals, SubjectSignals, TableSignals
+from query_runtime.ask.context.signals import ColumnSignals, NeighbourSignals, SubjectSignals, TableSignals
 
 
 class Weights(NamedTuple):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import sqlglot
 from sqlglot import exp
 
+from query_runtime.ask.context.examples import Example, Examples
+from query_runtime.ask.context.redaction import redactor_for
+from query_runtime.ask.context.words import content_stems
 from query_runtime.catalog import Catalog, View
-from query_runtime.context.examples import Example, Examples
-from query_runtime.context.redaction import redactor_for
-from query_runtime.context.words import content_stems
 from query_runtime.guard.check import check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.guard.parse.tokens import scan

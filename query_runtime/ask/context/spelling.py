@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from query_runtime.context.words import LONGEST_WORD, STOP_STEMS, stem
+from query_runtime.ask.context.words import LONGEST_WORD, STOP_STEMS, stem
 
 _SHORT_FORMS = {
     "number": ("no", "num", "nr", "nbr"),

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from query_runtime.ask.context.redaction import Redactor, sentences
 from query_runtime.ask.question import WINDOW, Question
-from query_runtime.context.redaction import Redactor, sentences
 from query_runtime.reports import UsableReport
 from query_runtime.results import Notice
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from query_runtime.ask.context.redaction import Redactor, redactor_for
+from query_runtime.ask.context.words import content_stems, has_phrase, stems
 from query_runtime.catalog import View
-from query_runtime.context.redaction import Redactor, redactor_for
-from query_runtime.context.words import content_stems, has_phrase, stems
 from query_runtime.memo import IdentityMemo
 from snapshot_builder.spec.tables import Meaning, Term
 

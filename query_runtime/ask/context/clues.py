@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from query_runtime.context.index import COLUMN, Index
-from query_runtime.context.words import STOP_STEMS, stem, stems, words
+from query_runtime.ask.context.index import COLUMN, Index
+from query_runtime.ask.context.words import STOP_STEMS, stem, stems, words
 from snapshot_builder.spec.grants import Columns
 
 # These mostly say what to do with the rows, though a name may hold one.

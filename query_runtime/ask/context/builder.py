@@ -4,17 +4,17 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from query_runtime.ask.context.clues import Nearness, content_words
+from query_runtime.ask.context.embedder import EmbedderSource
+from query_runtime.ask.context.fitting import fit, fit_whole
+from query_runtime.ask.context.inquiry import Inquiry, Prepared
+from query_runtime.ask.context.joins import choose_tables
+from query_runtime.ask.context.precedents import Precedent, usable_examples
+from query_runtime.ask.context.recent import Recent
+from query_runtime.ask.context.result import Context
+from query_runtime.ask.context.samples import MOST_COLUMNS, Sampler
+from query_runtime.ask.context.schema import Schema, visible_schema
 from query_runtime.catalog import View
-from query_runtime.context.clues import Nearness, content_words
-from query_runtime.context.embedder import EmbedderSource
-from query_runtime.context.fitting import fit, fit_whole
-from query_runtime.context.inquiry import Inquiry, Prepared
-from query_runtime.context.joins import choose_tables
-from query_runtime.context.precedents import Precedent, usable_examples
-from query_runtime.context.recent import Recent
-from query_runtime.context.result import Context
-from query_runtime.context.samples import MOST_COLUMNS, Sampler
-from query_runtime.context.schema import Schema, visible_schema
 from query_runtime.gateway import Gateway
 from query_runtime.memo import IdentityMemo
 from query_runtime.ports import Governance
@@ -24,7 +24,7 @@ from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
 from snapshot_builder.spec.settings import ContextSettings
 
 if TYPE_CHECKING:
-    from query_runtime.context.meaning import Meanings
+    from query_runtime.ask.context.meaning import Meanings
 
 LONGEST_QUESTION = 4000
 
@@ -150,7 +150,7 @@ class ContextBuilder:
             return None
         if embedder is None:
             return None
-        from query_runtime.context.meaning import Meanings
+        from query_runtime.ask.context.meaning import Meanings
 
         meanings = self._meanings.get(
             prepared.schema.digest, lambda: Meanings(prepared.index, embedder, self._cache)

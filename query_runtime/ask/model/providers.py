@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
-from query_runtime.ask.language_model import Completion, estimated_tokens
-from query_runtime.ask.retention import without_storing
+from query_runtime.ask.model.language_model import Completion, estimated_tokens
+from query_runtime.ask.model.retention import without_storing
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.settings import ModelSettings

@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from query_runtime.context.schema import Schema
-from query_runtime.context.words import stems
+from query_runtime.ask.context.schema import Schema
+from query_runtime.ask.context.words import stems
 
 _NAMESPACE = re.compile(r"(.+)(?:__|\.)(.+)", re.DOTALL)
 _FEWEST_SHARING_A_PREFIX = 3

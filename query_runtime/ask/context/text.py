@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 
-from query_runtime.context.examples import Example
-from query_runtime.context.index import stated_grain
-from query_runtime.context.result import Join
-from query_runtime.context.samples import Samples
-from query_runtime.context.schema import ColumnName
-from query_runtime.context.sql_names import one_line, sql_name, sql_value
-from query_runtime.context.words import content_stems
+from query_runtime.ask.context.examples import Example
+from query_runtime.ask.context.index import stated_grain
+from query_runtime.ask.context.result import Join
+from query_runtime.ask.context.samples import Samples
+from query_runtime.ask.context.schema import ColumnName
+from query_runtime.ask.context.sql_names import one_line, sql_name, sql_value
+from query_runtime.ask.context.words import content_stems
 from snapshot_builder.spec.tables import Column, Table, Term
 
 _LONGEST_PROSE = 600

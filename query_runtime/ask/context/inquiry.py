@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from query_runtime.ask.context.clues import Clue, Nearness, column_clue, word_clues
+from query_runtime.ask.context.fitting import Material
+from query_runtime.ask.context.glossary import definitions, terms_used, visible_glossary
+from query_runtime.ask.context.index import Index
+from query_runtime.ask.context.joins import JoinGraph, connect
+from query_runtime.ask.context.precedents import Precedent, resemblance
+from query_runtime.ask.context.ranking import Ranking
+from query_runtime.ask.context.redaction import redactor_for
+from query_runtime.ask.context.samples import Samples
+from query_runtime.ask.context.schema import ColumnName, Schema
+from query_runtime.ask.context.signals import Evidence
+from query_runtime.ask.context.text import TableWriter
+from query_runtime.ask.context.weights import WITH_EMBEDDINGS, WORDS_ALONE
 from query_runtime.catalog import View
-from query_runtime.context.clues import Clue, Nearness, column_clue, word_clues
-from query_runtime.context.fitting import Material
-from query_runtime.context.glossary import definitions, terms_used, visible_glossary
-from query_runtime.context.index import Index
-from query_runtime.context.joins import JoinGraph, connect
-from query_runtime.context.precedents import Precedent, resemblance
-from query_runtime.context.ranking import Ranking
-from query_runtime.context.redaction import redactor_for
-from query_runtime.context.samples import Samples
-from query_runtime.context.schema import ColumnName, Schema
-from query_runtime.context.signals import Evidence
-from query_runtime.context.text import TableWriter
-from query_runtime.context.weights import WITH_EMBEDDINGS, WORDS_ALONE
 from query_runtime.reports import UsableReport
 
 # From this resemblance on, what an example or a report reads counts as a clue.

@@ -8,7 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import takewhile
 
 from query_runtime.ask.calendar_words import MONTHS, NUMBERS
-from query_runtime.context.words import STOP_STEMS, stems
+from query_runtime.ask.context.words import STOP_STEMS, stems
 from query_runtime.results import Result, Value, json_value
 from snapshot_builder.spec.time import ONE_DAY, WEEKDAYS, to_local
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from query_runtime.context import layout
-from query_runtime.context.schema import Schema
-from query_runtime.context.spelling import Vocabulary
-from query_runtime.context.words import content_stems, stems, words
+from query_runtime.ask.context import layout
+from query_runtime.ask.context.schema import Schema
+from query_runtime.ask.context.spelling import Vocabulary
+from query_runtime.ask.context.words import content_stems, stems, words
 from snapshot_builder.spec.tables import Column, Table
 
 # How strongly a word ties a question to a table, by where the table has it.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import exp
 from operator import mul
 
-from query_runtime.context.index import PROSE
-from query_runtime.context.signals import Evidence
-from query_runtime.context.weights import Weights
+from query_runtime.ask.context.index import PROSE
+from query_runtime.ask.context.signals import Evidence
+from query_runtime.ask.context.weights import Weights
 
 # Tables of subjects that lie further down than this keep their subject's order, without a closer look.
 _CLOSELY_RANKED = 100

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from query_runtime.ask.context.sql_names import sql_name
 from query_runtime.catalog import View
-from query_runtime.context.sql_names import sql_name
 from query_runtime.reconstructed import unknown_names
 from snapshot_builder.spec.contract import authorized_relation
 from snapshot_builder.spec.errors import listing

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from query_runtime.context.result import Join
-from query_runtime.context.sql_names import sql_name
+from query_runtime.ask.context.result import Join
+from query_runtime.ask.context.sql_names import sql_name
 from query_runtime.results import Notice
 
 _MOST_PATHS_TRIED = 200

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import log, log1p
 from typing import NamedTuple
 
-from query_runtime.context.clues import Clue, Nearness
-from query_runtime.context.index import Index
+from query_runtime.ask.context.clues import Clue, Nearness
+from query_runtime.ask.context.index import Index
 
 _LABELS = frozenset({"name", "titl", "label"})
 

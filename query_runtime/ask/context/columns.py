@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from query_runtime.context.joins import Link
-from query_runtime.context.result import Join
-from query_runtime.context.schema import ColumnName, Schema
+from query_runtime.ask.context.joins import Link
+from query_runtime.ask.context.result import Join
+from query_runtime.ask.context.schema import ColumnName, Schema
 
 RankedColumns = Callable[[str], Mapping[str, float]]
 _REFERRING_WORTH = 0.3

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from query_runtime.context.clues import Nearness
-from query_runtime.context.embedder import Embedder
-from query_runtime.context.index import Index, stated_grain
-from query_runtime.context.layout import split_namespace
-from query_runtime.context.vector_cache import cached_vectors
-from query_runtime.context.words import split_words, stem
+from query_runtime.ask.context.clues import Nearness
+from query_runtime.ask.context.embedder import Embedder
+from query_runtime.ask.context.index import Index, stated_grain
+from query_runtime.ask.context.layout import split_namespace
+from query_runtime.ask.context.vector_cache import cached_vectors
+from query_runtime.ask.context.words import split_words, stem
 from snapshot_builder.spec.tables import Table
 
 # Below this cosine two words have nothing to do with each other.

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from query_runtime.ask.context.words import STOP_STEMS, is_unspaced, split_words, stem
 from query_runtime.catalog import View
-from query_runtime.context.words import STOP_STEMS, is_unspaced, split_words, stem
 from query_runtime.memo import IdentityMemo
 
 sentences = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n").split

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from query_runtime.catalog import View
-from query_runtime.context.columns import likeliest_columns, structure
-from query_runtime.context.conventions import conventions, opening
-from query_runtime.context.joins import Link, join_notices
-from query_runtime.context.precedents import Precedent
-from query_runtime.context.ranking import Ranking
-from query_runtime.context.result import Context, Join
-from query_runtime.context.schema import Schema
-from query_runtime.context.text import (
+from query_runtime.ask.context.columns import likeliest_columns, structure
+from query_runtime.ask.context.conventions import conventions, opening
+from query_runtime.ask.context.joins import Link, join_notices
+from query_runtime.ask.context.precedents import Precedent
+from query_runtime.ask.context.ranking import Ranking
+from query_runtime.ask.context.result import Context, Join
+from query_runtime.ask.context.schema import Schema
+from query_runtime.ask.context.text import (
     Detail,
     TableWriter,
     example_lines,
@@ -21,6 +20,7 @@ from query_runtime.context.text import (
     shortened,
     term_lines,
 )
+from query_runtime.catalog import View
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.grants import holds

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from query_runtime.ask.context.recent import Recent
+from query_runtime.ask.context.schema import ColumnName
+from query_runtime.ask.context.words import STOP_STEMS, stems
 from query_runtime.catalog import View
-from query_runtime.context.recent import Recent
-from query_runtime.context.schema import ColumnName
-from query_runtime.context.words import STOP_STEMS, stems
 from query_runtime.gateway import Gateway
 from query_runtime.results import Notice, Value
 from snapshot_builder.spec.errors import NotCompleted, StillframeError, listing
