@@ -90,7 +90,7 @@ def keys_of(annotation):
         (Contract, "contract formats ingest"),
         (Policy, "policy"),
         (Report, "requests"),
-        (Settings, "requests ask context service deployment"),
+        (Settings, "requests ask models context service deployment"),
         (Request, "requests"),
     ],
 )
