@@ -41,6 +41,7 @@ def random_world(chance):
     tables = {name: table(["id", "link", *chance.sample(WORDS, 3)]) for name in names}
     for name in chance.sample(names, 4):
         tables[name]["references"]["up"] = {"table": chance.choice(names), "columns": ["link"]}
+        tables[name]["references"]["up"]["guess"] = chance.random() < 0.3
     small = {"name": "w", "time_zone": "UTC", "daily_cutoff": "00:00", "scope": [], "description": prose()}
     small |= {"sources": {"db": {"kind": "dumps"}}, "tables": tables}
     small["glossary"] = {WORDS[0]: {"meanings": {"plain": prose()}, "synonyms": [WORDS[1]]}}
@@ -56,6 +57,9 @@ def random_world(chance):
         own["references"] |= {
             "hidden_parent": {"table": secret, "columns": ["link"]},
             "hidden_column": {"table": chance.choice(names), "columns": [column]},
+            "guessed_parent": {"table": secret, "columns": ["id"], "guess": True},
+            "guessed_from": {"table": chance.choice(names), "columns": [column], "guess": True},
+            "guessed_to": {"table": name, "columns": ["link"], "to": [column], "guess": True},
         }
         for holder, key in (
             (own, "description"),

@@ -111,7 +111,7 @@ def test_a_key_that_is_only_handed_on_is_no_second_path():
 def test_without_a_granted_path_no_join_is_offered(shop, question, user):
     context = shown(shop, question, user)
     assert codes(context) == ["no_join_path"]
-    assert "Do not invent a join" in context.text
+    assert context.notices[0].message not in context.text
     assert user == "owner" or "t_x9" not in context.model_dump_json()
 
 

@@ -114,14 +114,14 @@ def test_nothing_relies_on_it_once_it_has_lapsed(make_project):
         tables = listings.catalog(project, "owner", listings.Selection()).tables
         return (
             any(table.references for table in tables.values()),
-            bool(project.context("sales by shops", user="owner").joins),
+            [join.kind for join in project.context("sales by shops", user="owner").joins],
             project.query(JOINED, user="owner").outcome == "ok",
         )
 
     publish(project, 1, *FIRST_DAY)
-    assert relied_on() == (True, True, True)
+    assert relied_on() == (True, ["inferred"], True)
     publish(project, 2, (5, "shop", "y", "A", 0))
-    assert relied_on() == (False, False, False)
+    assert relied_on() == (False, ["unconfirmed"], False)
 
 
 def test_a_confirmed_reference_still_stops_the_build(make_project):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from query_runtime.ask.context.clues import Nearness, content_words
 from query_runtime.ask.context.embedder import EmbedderSource
-from query_runtime.ask.context.fitting import fit, fit_whole
+from query_runtime.ask.context.fitting import fit, fit_in_full, fit_whole
 from query_runtime.ask.context.inquiry import Inquiry, Prepared
-from query_runtime.ask.context.joins import choose_tables
+from query_runtime.ask.context.joins import PATH_NOTICES, choose_tables
 from query_runtime.ask.context.precedents import Precedent, usable_examples
 from query_runtime.ask.context.recent import Recent
 from query_runtime.ask.context.result import Context
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from query_runtime.ask.context.meaning import Meanings
 
 LONGEST_QUESTION = 4000
+# Unless somebody set a limit, this many tables are all shown if their text fits: ranking could only lose one.
+_MOST_SHOWN_WHOLE = 45
 
 
 class ContextBuilder:
@@ -59,7 +61,7 @@ class ContextBuilder:
         view = None
         try:
             view = self._gateway.view(user, options)
-            return self.build(question, view, max_tables=max_tables, max_columns=max_columns)
+            return self._build(question, view, max_tables, max_columns, whole=False, download=True)
         except StillframeError as error:
             failure = error
         except OSError as error:
@@ -85,7 +87,24 @@ class ContextBuilder:
 
         `max_columns` counts the columns of all tables together. `whole` sets both limits aside and shows
         every name that fits. Without `download`, the embedding model is used only if it is on this machine.
+        The notices about join paths are only those that the text holds.
         """
+        context = self._build(question, view, max_tables, max_columns, whole=whole, download=download)
+        told = [
+            each for each in context.notices if each.code not in PATH_NOTICES or each.message in context.text
+        ]
+        return context.model_copy(update={"notices": told})
+
+    def _build(
+        self,
+        question: str,
+        view: View,
+        max_tables: int | None,
+        max_columns: int | None,
+        *,
+        whole: bool,
+        download: bool,
+    ) -> Context:
         _check_request(question, max_tables=max_tables, max_columns=max_columns)
         prepared, notices = self._prepare(view), list[Notice]()
         inquiry = self._inquiry(question, view, prepared, notices)
@@ -98,7 +117,10 @@ class ContextBuilder:
             return fit_whole(material, tables) if whole else fit(material, tables, max_columns)
 
         may_fit = whole or (table_count <= most and len(prepared.columns) <= (max_columns or float("inf")))
+        limited = max_tables or max_columns or "max_tables" in self._settings.model_fields_set
         context = attempt(None) if may_fit else None
+        if not (context or limited) and table_count <= _MOST_SHOWN_WHOLE:
+            context = fit_in_full(inquiry.material(None, self._settings.max_characters))
         if not (context and context.complete):
             nearness = self._nearness(question, prepared, download, notices)
             context = attempt(nearness) if nearness or not context else context

@@ -106,6 +106,12 @@ def fit_whole(material: Material, tables: Sequence[str]) -> Context:
     return best or fit(material, tables[:1], None)
 
 
+def fit_in_full(material: Material) -> Context | None:
+    """Say all that there is to say of every table, if that fits."""
+    columns = {name: list(material.schema.tables[name].columns) for name in material.ranking.tables}
+    return _written(material, columns, _WHOLE_FORMS[0])
+
+
 def fit(material: Material, tables: Sequence[str], max_columns: int | None) -> Context:
     candidates = _best_columns(material, tables, max_columns)
     for count, form in _retreats(len(candidates)):
@@ -154,14 +160,16 @@ def _narrowed(material: Material, columns: Mapping[str, list[str]], form: Form) 
 def _written(material: Material, columns: dict[str, list[str]], form: Form) -> Context | None:
     """Write the text in one form, unless it would be too long."""
     schema, room = material.schema, material.max_characters
+    complete = sum(map(len, columns.values())) == sum(len(each.columns) for each in schema.tables.values())
     blocks = []
-    for name, names in columns.items():
+    # A whole catalog keeps the contract's order, so that its text is the same for every question.
+    for name in schema.tables if complete else columns:
+        names = columns[name]
         detail = form.leading if name in material.leading else form.rest
         blocks.append(material.writer.table(name, schema.tables[name], names, detail))
         room -= len(blocks[-1])
         if room < 0:
             return None
-    complete = sum(map(len, columns.values())) == sum(len(each.columns) for each in schema.tables.values())
     joins = material.joins_among(columns)
     # With every name shown there may be no room for every join, and the text must then say so.
     few_joins = form in _WHOLE_FORMS[-2:]
@@ -180,8 +188,9 @@ def _written(material: Material, columns: dict[str, list[str]], form: Form) -> C
             "Joins",
             [
                 *map(join_line, listed),
-                *(["More joins are declared than fit here."] if len(listed) < len(joins) else []),
-                *(notice.message for notice in notices),
+                *(["More joins are known than fit here."] if len(listed) < len(joins) else []),
+                # Paths come from the question's words. A model that sees every join finds better ones.
+                *(notice.message for notice in notices if schema.joins and not complete),
             ],
         ),
         section("Conventions", conventions(material.view, types, brief=form.terse)),

@@ -32,7 +32,7 @@ class Prepared:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.index = Index(schema)
-        self.graph = JoinGraph(schema.joins)
+        self.graph = JoinGraph([join for join in schema.joins if join.kind != "unconfirmed"])
         self.columns = [(name, each) for name, table in schema.tables.items() for each in table.columns]
         self.sampled = [at for at in self.columns if schema.tables[at[0]].columns[at[1]].show_values]
 

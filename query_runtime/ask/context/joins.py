@@ -9,6 +9,7 @@ from query_runtime.ask.context.result import Join
 from query_runtime.ask.context.sql_names import sql_name
 from query_runtime.results import Notice
 
+PATH_NOTICES = frozenset({"no_join_path", "join_path_not_shown", "several_join_paths", "many_to_many"})
 _MOST_PATHS_TRIED = 200
 _MOST_PATHS_SHOWN = 3
 # Two tables that only share a parent, such as their tenant, are less related than a longer chain makes them.
@@ -143,7 +144,7 @@ def choose_tables(ranked: Sequence[str], links: Sequence[Link], most: int) -> li
 
 
 def join_notices(links: Sequence[Link], shown: Collection[str]) -> Iterator[Notice]:
-    """Say where the references leave it open how the question's tables belong together."""
+    """State what the confirmed references say, or leave open, about the tables that a question points at."""
     for link in links:
         if link.table not in shown:
             continue
@@ -151,31 +152,21 @@ def join_notices(links: Sequence[Link], shown: Collection[str]) -> Iterator[Noti
         if not link.paths:
             others = " or ".join(map(sql_name, link.earlier))
             yield Notice(
-                code="no_join_path",
-                message=f"No declared reference leads from {table} to {others}. Do not invent a join: "
-                "if the question needs them together, ask how they relate.",
+                code="no_join_path", message=f"No confirmed reference leads from {table} to {others}."
             )
             continue
         best = link.paths[0]
         if any(step.end not in shown for step in best):
-            yield Notice(
-                code="join_path_not_shown",
-                message=f"The path {_route(best)} needs tables that did not fit. Do not invent a join: "
-                "ask for more tables.",
-            )
+            message = f"The path {_route(best)} needs tables that did not fit."
+            yield Notice(code="join_path_not_shown", message=message)
         if len(link.paths) > 1:
             routes = "; ".join(map(_route, link.paths[:_MOST_PATHS_SHOWN]))
             yield Notice(
-                code="several_join_paths",
-                message=f"{table} can be joined in several ways: {routes}. Do not invent a join or guess: "
-                "if the question does not say which is meant, ask.",
+                code="several_join_paths", message=f"{table} can be joined in several ways: {routes}."
             )
         if len({step.to_parent for step in best if step.join.cardinality == "many_to_one"}) > 1:
-            yield Notice(
-                code="many_to_many",
-                message=f"The path {_route(best)} is many-to-many, so it repeats rows of both ends. Use EXISTS "
-                "or aggregate first. Do not invent a shorter join: if it is unclear what to count, ask.",
-            )
+            message = f"The path {_route(best)} is many-to-many, so it repeats rows of both ends."
+            yield Notice(code="many_to_many", message=message)
 
 
 def _route(path: Steps) -> str:

@@ -1,18 +1,22 @@
 """The context for a question: the same object in Python, in JSON and over HTTP."""
 
+from typing import Literal
+
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 
 
 class Join(Frozen):
-    """A declared reference: `columns` of `table` equal `parent_columns` of `parent`, pair by pair."""
+    """A reference: `columns` of `table` equal `parent_columns` of `parent`, pair by pair."""
 
     table: str
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
     cardinality: str
+    # The first two hold for this snapshot's rows. An unconfirmed one is a guess, or has lapsed.
+    kind: Literal["declared", "inferred", "unconfirmed"] = "declared"
 
 
 class Context(Frozen):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from query_runtime.ask.context.redaction import Redactor, redactor_for
 from query_runtime.ask.context.result import Join
-from query_runtime.catalog import View
+from query_runtime.catalog import Catalog, View
+from snapshot_builder.spec.grants import holds
 from snapshot_builder.spec.tables import Column, Table
 
 ColumnName = tuple[str, str]
@@ -24,26 +25,39 @@ class Schema:
 def visible_schema(view: View) -> Schema:
     catalog, redactor = view.catalog, redactor_for(view)
     tables = {name: _table(view, name, redactor) for name in catalog.access.columns}
-    joins = tuple(
-        dict.fromkeys(
-            Join(
-                table=name,
-                columns=reference.columns,
-                parent=reference.table,
-                parent_columns=catalog.contract.parent_columns(reference),
-                cardinality="one_to_one"
-                if set(reference.columns) == set(tables[name].key)
-                else reference.cardinality,
-            )
-            for name in tables
-            for reference in catalog.tables[name].references.values()
-        )
-    )
+    joins = _joins(catalog)
     description = redactor.scrubbed(catalog.contract.description)
     digest = hashlib.sha256(repr((description, list(tables), joins)).encode())
     for table in tables.values():
         digest.update(table.model_dump_json(exclude_defaults=True).encode())
     return Schema(description, tables, joins, digest.hexdigest())
+
+
+def _joins(catalog: Catalog) -> tuple[Join, ...]:
+    """List the references whose columns are all granted, on both sides. Of two alike, the surer one stays."""
+    granted, found = catalog.access.columns, dict[object, Join]()
+    for name in granted:
+        references = catalog.contract.tables[name].references.values()
+        for reference in sorted(references, key=lambda each: (each.guess, each.inferred)):
+            if reference.table not in granted:
+                continue
+            own, to = reference.columns, catalog.contract.parent_columns(reference)
+            if len(own) == len(to) and holds(granted, {name: own}) and holds(granted, {reference.table: to}):
+                is_key = set(own) == set(catalog.tables[name].key)
+                join = Join(
+                    table=name,
+                    columns=own,
+                    parent=reference.table,
+                    parent_columns=to,
+                    cardinality="one_to_one" if is_key else reference.cardinality,
+                    kind="unconfirmed"
+                    if reference.guess
+                    else "inferred"
+                    if reference.inferred
+                    else "declared",
+                )
+                found.setdefault((name, own, reference.table, to), join)
+    return tuple(found.values())
 
 
 def _table(view: View, name: str, redactor: Redactor) -> Table:

@@ -51,7 +51,9 @@ class TableWriter:
         grain = stated_grain(name, table)
         about = [
             _sentence(table.description) if detail is Detail.FULL else "",
-            f"Grain: {_sentence(grain)}" if grain else "",
+            "A view."
+            if table.grain == f"one row of the view {name}"
+            else grain and f"Grain: {_sentence(grain)}",
             f"Key: ({', '.join(map(sql_name, table.key))})." if table.key else "No key: rows may repeat.",
         ]
         lines = [self._column((name, each), table.columns[each], detail) for each in columns]
@@ -103,8 +105,14 @@ def join_line(join: Join) -> str:
     other = "parent" if join.table == join.parent else parent
     pairs = zip(join.columns, join.parent_columns, strict=True)
     condition = " AND ".join(f"{child}.{sql_name(own)} = {other}.{sql_name(key)}" for own, key in pairs)
+    cardinality = join.cardinality.replace("_", " ")
+    notes = {
+        "declared": cardinality,
+        "inferred": f"{cardinality}, inferred from the data",
+        "unconfirmed": "unconfirmed: it may not hold",
+    }[join.kind]
     alias = f", with {parent} AS parent" if join.table == join.parent else ""
-    return f"{condition} ({join.cardinality.replace('_', ' ')}{alias})"
+    return f"{condition} ({notes}{alias})"
 
 
 def term_lines(name: str, term: Term) -> str:
