@@ -35,13 +35,23 @@ class Question(NamedTuple):
 
 
 def held_out_databases(questions: list[Question]) -> set[str]:
-    """Take every second database, in an order that owes nothing to results. No weight is fitted on these."""
+    """Take every second database, in an order that owes nothing to results. No constant is set on these."""
     return set(sorted({each.database for each in questions}, key=lambda name: zlib.crc32(name.encode()))[::2])
 
 
 def table_questions(data: Path, name: str) -> list[Question]:
     listed = json.loads((data / "pooled" / f"{name}_questions.json").read_bytes())
     return [Question(each["question"], frozenset(map(str.lower, each["tables"]))) for each in listed]
+
+
+def business_questions(part: str) -> list[Question]:
+    """Read the model-labelled questions on Spider's pool: the part `tuning` or `held_out`."""
+    databases = yaml.safe_load(Path(__file__).with_name("retrieval_questions.yaml").read_bytes())[part]
+    return [
+        Question(text, frozenset(f"{database}__{table}".lower() for table in tables.split()))
+        for database, questions in databases.items()
+        for text, tables in questions.items()
+    ]
 
 
 def column_questions(data: Path) -> list[Question]:
