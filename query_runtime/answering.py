@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from query_runtime import replay
 from query_runtime.attached import columns_of, combined
@@ -16,10 +16,14 @@ from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
 from query_runtime.reconstructed import require_known, without_unknown
 from query_runtime.report_access import Reports
+from query_runtime.report_period import period_values
+from query_runtime.reports import Report
 from query_runtime.request import Request
 from query_runtime.trail import Trail
-from query_runtime.windows import window_at
+from query_runtime.windows import Calendar, Days, window_at
 from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import Invalid, Rejected, listing
+from snapshot_builder.spec.time import Window
 
 
 class Recorded(NamedTuple):
@@ -50,6 +54,9 @@ class Answerer:
                 self._reports.require_taking_a_window(str(trail.report), report, catalog)
         refuse_server_parameters(request.params, catalog)
         sql, allow, has_window = str(trail.sql), frozenset(trail.allow), trail.window is not None
+        given = request.params
+        if report and report.period and trail.window:
+            given, has_window = _with_period(report, given, trail.window, views[0]), False
 
         def check(scales: dict[str, int | None]) -> CheckedQuery:
             return self._checked.get(
@@ -68,7 +75,7 @@ class Answerer:
         checked = check({})
         for each, own in zip(trails, catalogs, strict=True):
             require_known(own, columns_of(each.name, checked.reads, checked.attached))
-        given = report.arguments(request.params) if report else request.params
+        given = report.arguments(given) if report else given
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, manifest.cutoff_utc)
         if scales := checked.parameter_scales(trail.parameters):
             checked = check(scales)
@@ -84,7 +91,8 @@ class Answerer:
             str(record.sql),
             _nameable(trails, catalogs),
             allow=frozenset(ALLOWABLE_RULES),
-            has_window=bool(record.window),
+            # A report may have taken its window in parameters of its own.
+            has_window=bool(record.window) and (not record.report or "window_unused" in record.allow),
             replaying=True,
             deadline=deadline,
         )
@@ -110,6 +118,20 @@ class Answerer:
         trail.definition = report.definition if report else None
         inputs = list(map(_as_input, trails, catalogs, recorded))
         self._executor.run(inputs, checked, deadline, report.columns if report else {})
+
+
+def _with_period(report: Report, given: dict[str, Any], window: Window, view: View) -> dict[str, Any]:
+    contract = view.catalog.contract
+    days, names = Days.of(window, contract.time_zone), listing(report.period)
+    if not given.keys().isdisjoint(report.period):
+        raise Invalid("bad_request", f"The window fills in {names}. Give either the window or those.")
+    calendar = Calendar.at(view.snapshot.manifest.cutoff, contract)
+    if (values := period_values(report.period, days, calendar, contract.time_zone)) is None:
+        parts = " and ".join(part for part, _ in report.period.values())
+        raise Rejected(
+            "window_not_taken", f"The report's period is given by {parts}, which cannot express {days}."
+        )
+    return given | values
 
 
 def _nameable(trails: Sequence[Trail], catalogs: Sequence[Catalog]) -> Catalog:

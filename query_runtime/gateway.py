@@ -116,6 +116,28 @@ class Gateway:
             return trail.rows if trail.outcome is Outcome.OK else None
         return None
 
+    def rows_within(self, sql: str, user: str, options: dict[str, Any]) -> list[list[Value]] | None:
+        """Run the server's own SQL as a user, within a request that is audited. Return None unless all rows came."""
+        with suppress(StillframeError):
+            self._answer(trail := Trail("ask", user, sql=sql), QueryRequest.of(options))
+            return trail.rows if trail.outcome is Outcome.OK else None
+        return None
+
+    def own_record(self, query_id: str, user: str) -> AuditRecord:
+        """Find one of a user's own requests, if they may still read its words."""
+        reader, record = self.reader(user), self._audit.find(query_id)
+        if record is None or record.user != user or record.kind not in ("ask", "query", "report"):
+            raise Invalid("unknown_query", f"This user has asked no question or query {query_id[:100]!r}.")
+        if not reader.may_read_words(record):
+            raise Denied(
+                "no_longer_granted",
+                "This user can no longer see all that they could then. Ask the whole question anew.",
+            )
+        return record
+
+    def cutoffs(self) -> list[datetime]:
+        return self._snapshots.cutoffs()
+
     def extract(
         self, user: str, options: dict[str, Any], deliver: Callable[[Extract], None]
     ) -> ExtractResult:

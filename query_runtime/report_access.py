@@ -40,7 +40,7 @@ class Reports:
                 found = check_query(report.sql, catalog.nameable, allow=frozenset(report.allow))
             except StillframeError as error:
                 return error.with_traceback(None)
-            return UsableReport(report, found.reads, found.parameters.keys(), found.bounds)
+            return UsableReport(report, found.reads, found.parameters.keys())
 
         return self._usable.get((catalog, report), None, checked)
 
@@ -64,7 +64,7 @@ class Reports:
             raise Rejected(
                 "window_unused",
                 f"The report {name} takes no window, so its result would not be for that one. Leave the window "
-                f"out. Its parameters: {listing(report.parameters) or 'none'}.",
+                f"out, or mark the parameters that are its `period`. It has: {listing(report.parameters) or 'none'}.",
             )
 
     def unchanged(self, record: AuditRecord) -> Report | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from query_runtime.binding import typed_value
-from query_runtime.guard.checked import Bound
+from query_runtime.report_period import Declared, Part, period_problems
 from query_runtime.results import Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
@@ -24,6 +24,7 @@ class Parameter(Frozen):
     min: str | None = None
     max: str | None = None
     default: str | None = Field(None, description="Without one, the parameter is required.")
+    period: Part | None = Field(None, description="Its part of the report's period, which a window fills in.")
 
     def checked(self, name: str, given: Any) -> Value:
         value: Any = self.typed(name, given)
@@ -65,6 +66,10 @@ class Report(Frozen):
     columns: dict[str, ReportColumn] = Field({}, description="Units of result columns, by name.")
     allow: Texts = Field((), description="Wrong-answer rules that the author overrides.")
 
+    @property
+    def period(self) -> Declared:
+        return {name: (each.period, each.type) for name, each in self.parameters.items() if each.period}
+
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Value]:
         """Check a caller's values against the parameters, and fill in defaults."""
         for name in given:
@@ -92,11 +97,14 @@ class UsableReport(NamedTuple):
     reads: Columns
     # Its own, and those that the server binds.
     parameters: Collection[str]
-    bounds: Mapping[str, Collection[Bound]]
+
+    @property
+    def needs_a_window(self) -> bool:
+        return "start_utc" in self.parameters or "end_utc" in self.parameters
 
     @property
     def takes_a_window(self) -> bool:
-        return "start_utc" in self.parameters or "end_utc" in self.parameters
+        return self.needs_a_window or bool(self.report.period)
 
     def needs_one_of(self, access: Access) -> list[str]:
         """List the scope dimensions that a request must narrow to one value."""
@@ -113,6 +121,7 @@ def load_report(path: Path) -> Report:
 
 
 def _problems(report: Report) -> Iterator[Problem]:
+    yield from period_problems(report.period)
     for name, parameter in report.parameters.items():
         try:
             for stated in (*(parameter.values or ()), parameter.min, parameter.max):

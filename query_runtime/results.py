@@ -3,7 +3,7 @@
 import base64
 import math
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, SkipValidation, field_serializer
 
@@ -27,6 +27,22 @@ class ResultColumn(Frozen):
 class Notice(Frozen):
     code: str
     message: str
+
+
+class Assumption(Frozen):
+    """Something that an answer rests on, and that neither the question nor the contract states."""
+
+    kind: Literal["join", "value", "meaning", "default"]
+    message: str
+    # What the test on the caller's rows found. None if there was none.
+    holds: bool | None = None
+    # What an owner can make of it: a glossary entry, or a reference.
+    term: str | None = None
+    definition: str | None = None
+    table: str | None = None
+    columns: tuple[str, ...] = ()
+    parent: str | None = None
+    parent_columns: tuple[str, ...] = ()
 
 
 class SnapshotRead(dict[str, Any]):

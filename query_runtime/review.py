@@ -32,6 +32,7 @@ class Reader:
             return record
         # With the digest, a guess at the rows could be confirmed.
         hidden = ["sql", "question", "report", "comment", "result_digest", "author_grants", "author_columns"]
+        hidden += ["assumptions", "narrow"]
         hidden += [] if self._covers(record.grants) else ["row_count"]
         # Only an id that names a record is known not to be free text.
         hidden += ["replay_of"] if record.error_code == "unknown_query" else []

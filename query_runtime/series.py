@@ -135,7 +135,10 @@ def _take_over(trail: Trail, part: Trail) -> None:
         setattr(trail, name, getattr(part, name) or getattr(trail, name))
     trail.access = part.access or trail.access
     trail.parameters = {
-        name: value for name, value in part.parameters.items() if name not in SERVER_PARAMETERS
+        name: value
+        for name, value in part.parameters.items()
+        if name not in SERVER_PARAMETERS
+        and (part is trail.parts[0] or trail.parameters.get(name, ...) == value)
     }
     trail.window = part.window if part.window == trail.parts[0].window else None
 

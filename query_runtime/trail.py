@@ -1,6 +1,6 @@
 """What is known about a request so far. However it ends, this becomes its audit record and its result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,8 +9,7 @@ from query_runtime.audit.digest import result_digest
 from query_runtime.audit.log import new_query_id
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.notices import OF_THE_SNAPSHOT
-from query_runtime.results import Notice, Result, ResultColumn, SnapshotRead, Value
-from snapshot_builder.spec.contract import SERVER_PARAMETERS
+from query_runtime.results import Assumption, Notice, Result, ResultColumn, SnapshotRead, Value
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.spec.grants import Access, Columns, as_lists
 from snapshot_builder.spec.manifest import Snapshot
@@ -34,6 +33,10 @@ class Asking(NamedTuple):
     model: str | None = None
     # What has been said so far about how it was read.
     notices: Sequence[Notice] = ()
+    assumptions: Sequence[Assumption] | None = None
+    # The request that it follows up, and the caller's own narrowing, which a follow-up keeps.
+    after: str | None = None
+    narrow: Mapping[str, Any] | None = None
 
 
 @dataclass
@@ -175,7 +178,7 @@ class Trail:
             "extract_columns": self.extract_columns,
             "withheld": self._withholding(),
             "parameters": {
-                name: self.parameters[name] for name in SERVER_PARAMETERS if name in self.parameters
+                name: value for name, value in self.parameters.items() if name not in whole.parameters
             },
         }
         if self.access and not (whole.access and whole.access.columns == self.access.columns):

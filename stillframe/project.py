@@ -82,6 +82,7 @@ class QueryOptions(SeriesOptions, total=False):
 
 class AskOptions(RequestOptions, total=False):
     answers: Mapping[str, str | int] | None
+    after: str | None
     accept: bool
     summary: bool
     candidates: int

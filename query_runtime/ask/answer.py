@@ -1,10 +1,11 @@
 """What a question ends in: a result, with how it was reached or what the caller must settle first."""
 
+from datetime import date
 from typing import Any, Literal
 
 from pydantic import SkipValidation
 
-from query_runtime.results import Notice, Result
+from query_runtime.results import Assumption, Notice, Result
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 
@@ -49,6 +50,16 @@ class Attempt(Frozen):
     error: Notice | None = None
 
 
+class Period(Frozen):
+    """A period of the question as it was bound: local dates, both included."""
+
+    # "window", or else the start of the parameters NAME_first and NAME_last.
+    name: str
+    first: date
+    last: date
+    words: str = ""
+
+
 class Answer(Result):
     question: str = ""
     # Who wrote the SQL.
@@ -56,6 +67,10 @@ class Answer(Result):
     clarification: Clarification | None = None
     offers: list[Offer] = []
     attempts: list[Attempt] = []
+    periods: list[Period] = []
+    assumptions: list[Assumption] = []
+    # The request that it follows up.
+    after: str | None = None
     summary: str | None = None
     model: str | None = None
     tokens: int = 0

@@ -1,62 +1,71 @@
-"""Getting an answer out of a model: it proposes, the gateway decides, and a refusal is fed back."""
+"""Getting an answer out of a model: it proposes, the server tests and decides, and a failure is fed back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from query_runtime.ask.answer import Choice
+from query_runtime.ask.assumptions import Verdict
+from query_runtime.ask.attempts import Attempts, Plan, Ran
 from query_runtime.ask.context.builder import ContextBuilder
 from query_runtime.ask.context.precedents import scope_detector
 from query_runtime.ask.context.redaction import redactor_for
-from query_runtime.ask.inquiry import Inquiry
-from query_runtime.ask.lacks import ask_for, unknown_scope
 from query_runtime.ask.model import prompts
 from query_runtime.ask.model.language_model import LanguageModel, estimated_tokens
-from query_runtime.ask.model.proposals import Proposal, read_proposal
-from query_runtime.ask.offers import answered_scope, answered_value, ranked, window_for
-from query_runtime.ask.question import WINDOW, Question, Unsettled, ask_back, with_window
-from query_runtime.ask.said import defaults_contradicted, scope_named
+from query_runtime.ask.model.proposals import Proposal, read_proposal, without_thoughts
+from query_runtime.ask.planning import Planner
+from query_runtime.ask.question import DETAIL, Question, Unsettled, ask_back, ask_for_days
+from query_runtime.ask.reports import ranked
+from query_runtime.audit.record import AuditRecord
 from query_runtime.guard.checked import is_about_unlisted_value
-from query_runtime.request import UntypedText
-from query_runtime.results import Notice, Result
-from snapshot_builder.spec.contract import SERVER_PARAMETERS
-from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome, Rejected, listing
+from query_runtime.results import Assumption, Notice, Result
+from query_runtime.windows import Days
+from snapshot_builder.spec.errors import Invalid, NotCompleted, Outcome
+from snapshot_builder.spec.model import quote
 from snapshot_builder.spec.settings import ModelSettings
 
-DETAIL = "detail"
 _MOST_REPORTS_SHOWN = 10
+_MOST_CHOICES = 20
+_ASSUMPTIONS, _ACCEPT = "assumptions", "accept"
 
 
 @dataclass
 class Conversation:
-    inquiry: Inquiry
+    attempts: Attempts
     question: Question
+    planner: Planner
+    earlier: Sequence[AuditRecord]
     model: LanguageModel
     contexts: ContextBuilder
     settings: ModelSettings
     tokens: int = 0
     notices: list[Notice] = field(default_factory=list)
 
-    def answer(self, *, varied: bool = False) -> Result:
-        """Return the first result that needs no mending, or else the last. Raises if there is none to run."""
+    def answer(self, *, varied: bool = False) -> Ran:
+        """Return the first result that needs no correction, or the last refusal. Raises if there is neither."""
         prompt, is_whole = self._first_turn(whole=False)
-        turns, widened, attempts = [prompt], False, 0
+        turns, widened, told = [prompt], False, set[str]()
         while True:
             reply = self.complete(prompts.INSTRUCTIONS, turns, varied=varied)
             proposal = read_proposal(reply)
             if proposal.kind == "cannot" and not (is_whole or widened):
                 # What retrieval missed is not missing data.
                 (prompt, is_whole), widened = self._first_turn(whole=True), True
-                turns = [prompt]
+                turns[0] = prompt
                 continue
-            result = self._run(proposal, is_whole)
-            attempts += 1
-            problem = _problem(result)
-            if problem is None or attempts == self.settings.attempts:
-                if problem and problem.code == "reads_no_table":
-                    self.notices.append(problem)
-                return result
-            turns += [_as_history(proposal, reply), prompts.feedback(problem)]
+            ran, others, tested = self._run(proposal, is_whole)
+            problem = _problem(ran.result)
+            if ran.result.rows is None and not problem:
+                return ran
+            doubts = self._doubts([*tested, *_unlisted(ran.result)], told, proposal.confirmed)
+            if not (problem or doubts):
+                return self._only_reading(ran, others)
+            if len(turns) // 2 + 1 == self.settings.attempts:
+                if problem:
+                    return self._given_up(ran, problem, proposal)
+                raise self._unverified(doubts)
+            told.update(each.assumption.message for each in doubts)
+            turns += [_as_history(reply), prompts.feedback(problem, [each.assumption for each in doubts])]
 
     def complete(self, instructions: str, turns: Sequence[str], *, varied: bool = False) -> str:
         if self.tokens + estimated_tokens(instructions, *turns) > self.settings.max_tokens:
@@ -65,119 +74,150 @@ class Conversation:
                 f"The question's budget of {self.settings.max_tokens:,} tokens would be overrun. Ask a simpler one, "
                 "or raise `max_tokens` under [model].",
             )
-        self.inquiry.deadline.check("asking the model")
-        completion = self.model.complete(instructions, turns, self.inquiry.deadline, varied=varied)
+        self.attempts.deadline.check("asking the model")
+        completion = self.model.complete(instructions, turns, self.attempts.deadline, varied=varied)
         self.tokens += completion.tokens
         return completion.text
 
     def _first_turn(self, *, whole: bool) -> tuple[str, bool]:
-        question, usable = self.question, self.inquiry.reports
-        meant = " ".join(meaning.definition for _, meaning in question.meanings.values())
-        context = self.contexts.build(
-            f"{question.text} {meant}"[: len(question.text) + 500], self.inquiry.view, whole=whole
-        )
+        question, attempts, view = self.question, self.attempts, self.attempts.view
+        related = [meaning.definition for _, meaning in question.meanings.values()]
+        related += [
+            text for each in reversed(self.earlier) for text in (each.question, *each.extract_columns) if text
+        ]
+        about = " ".join([question.text, *related])[: len(question.text) + 900]
+        context = self.contexts.build(about, view, whole=whole)
         self.notices += [notice for notice in context.notices if notice not in self.notices]
-        view = self.inquiry.view
-        redactor, is_foreign = redactor_for(view), scope_detector(self.inquiry.gateway.policy(), view.catalog)
-        shown = {
-            name: prompts.report_line(name, usable[name], redactor, is_foreign)
-            for _, name in ranked(question, usable)[:_MOST_REPORTS_SHOWN]
+        redactor, is_foreign = redactor_for(view), scope_detector(attempts.gateway.policy(), view.catalog)
+        reports = {
+            name: prompts.report_line(name, attempts.reports[name], redactor, is_foreign)
+            for _, name in ranked(about, question, attempts.reports)[:_MOST_REPORTS_SHOWN]
         }
-        return prompts.first_turn(
-            question, context.text, shown, self.inquiry.request.params
-        ), context.complete
+        zone = view.catalog.contract.time_zone
+        facts = [
+            prompts.cutoffs_line(question, self.planner.published, zone),
+            *(
+                f"Convention: {each}"
+                for each in view.today.conventions
+                if not (redactor.reveals(each) or is_foreign(each))
+            ),
+            *prompts.earlier_lines(self.earlier, zone),
+            *prompts.given_lines(self.planner.window, attempts.request.params),
+        ]
+        return prompts.first_turn(question, context.text, reports, facts), context.complete
 
-    def _run(self, proposal: Proposal, is_whole: bool) -> Result:
-        inquiry = self.inquiry
+    def _run(self, proposal: Proposal, is_whole: bool) -> tuple[Ran, list[Plan], list[Verdict]]:
+        """Run the first reading of a proposal. Return the others too, and what its tests found."""
         if proposal.kind == "clarify":
             raise ask_back(
                 "model_asks", DETAIL, f"The model asks: {proposal.text or 'What exactly is meant?'}"
             )
         if proposal.kind == "cannot":
             raise _cannot(proposal.text, is_whole)
-        if proposal.kind == "nothing":
-            return inquiry.refuse(Invalid("no_proposal", proposal.text or prompts.NO_PROPOSAL))
-        access, scope = inquiry.view.catalog.access, inquiry.view.catalog.contract.scope
-        # The server's own values stay the server's.
-        params = {
-            name: value for name, value in proposal.params.items() if name not in (*SERVER_PARAMETERS, *scope)
-        }
-        scoped = {
-            name: value
-            for name, value in proposal.params.items()
-            if name in scope and value is not None and str(value) != str(access.only_value(name))
-        }
-        if proposal.kind == "report":
-            return self._run_report(proposal.text, params, scoped)
-        for name in scoped:
-            # Narrowing in its place would take rows from under SQL that compares with the value in other ways.
-            problem = (
-                f"The server sets :{name}. For a value from the question use another name, such as :wanted."
-            )
-            return inquiry.refuse(Invalid("server_parameter", problem))
-        used = set(re.findall(r":(\w+)", proposal.text))
-        params = {
-            name: value for name, value in params.items() if name in used and value != "..."
-        } | inquiry.request.params
-        return inquiry.query(proposal.text, self.question.window, params, {})
+        try:
+            if proposal.kind == "nothing":
+                raise Invalid("no_proposal", proposal.text)
+            (plan, *others), tested = self.planner.plans(proposal)
+        except Invalid as error:
+            return self.attempts.refuse(error), [], []
+        return self.attempts.run(plan), others, tested
 
-    def _run_report(self, name: str, params: Mapping[str, Any], narrow: Mapping[str, Any]) -> Result:
-        inquiry, question, catalog = self.inquiry, with_window(self.question), self.inquiry.view.catalog
-        if not (usable := inquiry.reports.get(name)):
-            names = listing(inquiry.reports, _MOST_REPORTS_SHOWN) or "none"
-            return inquiry.refuse(
-                Invalid("unknown_report", f"There is no such report. The reports: {names}.")
-            )
-        answers = {key: answered_value(question, key, each) for key, each in usable.report.parameters.items()}
-        params = {
-            **params,
-            **{key: UntypedText(text) for key, text in answers.items() if text},
-            **inquiry.request.params,
+    def _doubts(self, tested: Sequence[Verdict], told: set[str], confirmed: bool) -> list[Verdict]:
+        """A failed assumption stands only if the model has seen its verdict and keeps it, or the caller accepts it."""
+        if (self.question.answer_to(_ASSUMPTIONS) or "").lower() == _ACCEPT:
+            told, confirmed = {each.assumption.message for each in tested}, True
+        # An id that the caller has typed is not the model's guess.
+        typed = {
+            word for word in re.findall(r"\w+(?:[-/]\w+)*", self.question.text) if re.search(r"\d", word)
         }
-        narrow = {**narrow, **answered_scope(question, catalog)}
-        lacking = [WINDOW] if usable.takes_a_window and not question.window else []
-        lacking += [each for each in usable.needs_one_of(catalog.access) if each not in narrow]
-        for key in lacking or unknown_scope(inquiry, narrow):
-            raise ask_for(key, name, usable, inquiry)
-        for key, value in defaults_contradicted(question, usable, params, catalog):
-            problem = (
-                f"The question says {value!r}, but {key} was left at its default. Give it, or write SQL."
+        typed.update(self.question.answers.values())
+        return [
+            each
+            for each in tested
+            if not (each.assumption.holds or each.value in typed - {""})
+            and not (each.assumption.message in told and (confirmed or each.may_be_so))
+        ]
+
+    def _only_reading(self, ran: Ran, others: Sequence[Plan]) -> Ran:
+        """Readings that give the same rows need no question."""
+        if not others:
+            return ran
+        for plan in others:
+            other = self.attempts.run(plan).result
+            if other.outcome is not Outcome.OK or (other.outcome, other.rows) != (
+                ran.result.outcome,
+                ran.result.rows,
+            ):
+                at = next(at for at, each in enumerate(plan.periods) if each != ran.plan.periods[at])
+                periods = [each.periods[at] for each in (ran.plan, *others)]
+                readings = list(dict.fromkeys(Days(each.first, each.last) for each in periods))
+                problem = f"{periods[0].words or 'The period'!r} can be read in several ways, with different answers."
+                raise ask_for_days("ambiguous_dates", problem, readings, periods[0].name)
+        notice = Notice(code="readings_agree", message="The other readings of the period give the same rows.")
+        return ran._replace(plan=ran.plan._replace(notices=[*ran.plan.notices, notice]))
+
+    def _given_up(self, ran: Ran, problem: Notice, proposal: Proposal) -> Ran:
+        if ran.result.outcome is Outcome.REJECTED:
+            error = Notice(
+                code=problem.code, message=f"The model's last proposal was refused. {problem.message}"
             )
-            return inquiry.refuse(Invalid("missing_parameter", problem))
-        for key, values in scope_named(question, catalog)[0].items():
-            if key not in narrow and values != [str(catalog.access.only_value(key))]:
-                problem = (
-                    f"The question names the {key} {listing(values)}. Add that to the JSON, or write SQL."
-                )
-                return inquiry.refuse(Invalid("missing_parameter", problem))
-        window = window_for(question, usable, params, catalog)
-        if window and not usable.takes_a_window and "window_unused" not in usable.report.allow:
-            problem = (
-                f"The report {name} takes no window, and these parameters are not known to express {window}. "
-                "Write SQL for that period."
+            return ran._replace(result=ran.result.model_copy(update={"error": error}))
+        named = set(re.findall(r"\w+", problem.message))
+        if (
+            problem.code in ("bad_parameter", "unused_parameter")
+            and named & self.attempts.request.params.keys()
+        ):
+            return ran
+        cause = (
+            "Its last reply held no query."
+            if proposal.kind == "nothing"
+            else f"Its last one failed: {problem.message}"
+        )
+        raise NotCompleted(
+            "no_usable_answer",
+            f"The model {self.model.name[:100]} gave no usable answer. {cause} Try again, or with another model.",
+        )
+
+    def _unverified(self, doubts: Sequence[Verdict]) -> Unsettled:
+        found = " ".join(each.assumption.message for each in doubts[:5])
+        problem = f"The data does not bear out what the model assumed. {found}"
+        if (at := doubts[0].column) and at[0] in self.attempts.view.catalog.tables:
+            table, column = map(quote, at)
+            sql = f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL ORDER BY 1 LIMIT {_MOST_CHOICES + 1}"
+            rows = (
+                self.attempts.gateway.query(sql, self.attempts.view.user, self.attempts.options({})).rows
+                or []
             )
-            return inquiry.refuse(Rejected("window_unused", problem))
-        self.notices += [notice for notice in question.notices if notice not in self.notices]
-        return inquiry.report(name, window, params, narrow)
+            choices = [Choice(value=str(value)[:200]) for (value,) in rows if len(rows) <= _MOST_CHOICES]
+            return ask_back(
+                "unverified_assumption", ".".join(at), f"{problem} Which value is meant?", choices
+            )
+        asked = f"{problem} Say what is meant, or answer {_ACCEPT} to run it all the same."
+        return ask_back("unverified_assumption", _ASSUMPTIONS, asked)
 
 
 def _problem(result: Result) -> Notice | None:
-    """Say what the model might mend. What is denied is final, so that no one can feel for hidden names."""
+    """Say what the model might correct. What is denied is final, so that no one can feel for hidden names."""
     if result.outcome in (Outcome.INVALID, Outcome.REJECTED):
         return result.error
     if result.rows is not None and not result.tables and not result.report:
         return Notice(
             code="reads_no_table", message="The query reads no table, so its answer is not from the data."
         )
-    return next(filter(is_about_unlisted_value, result.notices), None)
+    return None
 
 
-def _as_history(proposal: Proposal, reply: str) -> str:
-    return (
-        f"```sql\n{proposal.text}\n```"
-        if proposal.kind == "sql" and not proposal.params
-        else reply[-4000:] or "..."
-    )
+def _unlisted(result: Result) -> list[Verdict]:
+    """The guard has judged the parameters of columns whose values are listed."""
+    return [
+        Verdict(Assumption(kind="value", message=each.message, holds=False), may_be_so=True)
+        for each in result.notices
+        if is_about_unlisted_value(each)
+    ]
+
+
+def _as_history(reply: str) -> str:
+    return without_thoughts(reply)[-20_000:] or "..."
 
 
 def _cannot(reason: str, is_whole: bool) -> Unsettled:

@@ -22,8 +22,8 @@ _Pairs = tuple[tuple[str, Any], ...]
 def encode_record(record: AuditRecord, attachments: Attachments) -> bytes:
     """Return one line of JSON, once the attachments that it names are durable."""
     fields = {name: value for name, value in vars(record).items() if value is not None}
-    for name in ("notices", "withheld"):
-        if listed := fields.pop(name):
+    for name in ("notices", "withheld", "assumptions"):
+        if listed := fields.pop(name, None):
             fields[name] = list(map(dict, listed))
     if any(isinstance(value, dict) for value in record.parameters.values()):
         raise TypeError("a parameter is a mapping, which would be read back as a tagged value")

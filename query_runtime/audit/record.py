@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, SkipValidation, field_serializer
 
 from query_runtime.audit.clearance import Clearance
-from query_runtime.results import Notice, json_value
+from query_runtime.results import Assumption, Notice, json_value
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Instant, Window
@@ -45,6 +45,10 @@ class AuditRecord(Frozen):
     comment: str | None = None
     # What was said about how the question was read.
     notices: tuple[Notice, ...] = ()
+    assumptions: tuple[Assumption, ...] | None = None
+    # The request that a question follows up, and the narrowing that came with the question.
+    after: str | None = None
+    narrow: SkipValidation[Mapping[str, Any] | None] = None
 
     # As resolved and narrowed. Each grant gives every dimension a list of values, or "*".
     grants: SkipValidation[list[dict[str, Any]]] = Field(default_factory=list)
@@ -113,5 +117,6 @@ class AuditRecord(Frozen):
             "at": self.at.isoformat().replace("+00:00", "Z"),
             "parameters": self.parameters_as_json(self.parameters),
             "notices": [dict(notice) for notice in self.notices],
+            "assumptions": self.assumptions and list(map(dict, self.assumptions)),
             "window": self.window and dict(self.window),
         }

@@ -31,10 +31,10 @@ _SQL_TEXT = re.compile(
     r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|$)|(?i:\bAS)\s+\w+(?=\s*(?:,|$|(?i:FROM)\b))""",
     re.DOTALL,
 )
-_FREE_TEXT = {"question", "comment", "message"}
+_FREE_TEXT = {"question", "comment", "message", "term", "definition"}
 # Until a request has rows, these may be any text.
 _UNCHECKED = {"report", "allow", "replay_of"}
-_GRANTS = {"grants", "author_grants"}
+_GRANTS = {"grants", "author_grants", "narrow"}
 
 
 def patches_for(

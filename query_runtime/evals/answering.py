@@ -81,6 +81,10 @@ class Asking:
                 answer = self._ask(case.question, user=setting.user, answers=answers, **options)
             # Days or a scope that only the question names are read from it again each time.
             is_as_asked = answer.scope == right.scope and (setting.window or not answer.window)
+            # So are a cutoff, further periods, and a window that went into a report's parameters.
+            is_as_asked = is_as_asked and not any(each.code == "cutoffs_chosen" for each in answer.notices)
+            is_as_asked = is_as_asked and all(each.name == "window" for each in answer.periods)
+            is_as_asked = is_as_asked and bool(answer.window) == ("start_utc" in answer.parameters)
             if answer.outcome is Outcome.OK and is_as_asked:
                 proposals.append((setting, _proposal(case, answer)))
             yield Response(answer.outcome, answer, answer.tokens)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
-from query_runtime.guard.analysis.bounds import parameter_bounds
 from query_runtime.guard.analysis.echoes import echoed
 from query_runtime.guard.analysis.listed_values import listed_filters
 from query_runtime.guard.analysis.parameters import parameter_types
@@ -85,16 +84,8 @@ def check_query(
     given, so nothing is tested on the data.
     """
     _check_allowed(allow)
-    tokens = single_select(sql)
-    parameters = list(dict.fromkeys(token.text for token in tokens if token.kind == "parameter"))
-    budget = Budget(deadline)
-    budget.spend(5 * len(tokens))
-    statement = Statement(classify(sql, tokens), catalog, budget, has_window, parameter_scales or {})
-    try:
-        resolve(statement, parse(statement.text))
-    except RecursionError:
-        raise too_deep("its operators, brackets and subqueries together") from None
-    annotate_types(statement)
+    statement = read_statement(sql, catalog, deadline, has_window, parameter_scales)
+    parameters = list(dict.fromkeys(each.text for each in statement.text.tokens if each.kind == "parameter"))
     widen_timestamps(statement)
     edits, in_units = _edits(statement, replaying=replaying)
     verdicts = Verdicts(edits, allow, tuple(parameters), with_probes=not replaying)
@@ -111,7 +102,6 @@ def check_query(
         },
         columns=_result_columns(statement.query),
         parameters=parameter_types(statement, parameters),
-        bounds=parameter_bounds(statement, parameters),
         notices=tuple(verdicts.notices),
         ordered=statement.query.ordered,
         allow=allow,
@@ -122,6 +112,26 @@ def check_query(
         limit=_limit(statement.query),
         echoed=echoed(statement),
     )
+
+
+def read_statement(
+    sql: str,
+    catalog: Catalog,
+    deadline: Deadline | None,
+    has_window: bool = False,
+    parameter_scales: Mapping[str, int | None] | None = None,
+) -> Statement:
+    """Parse SQL, and resolve its names and types. No rule is applied."""
+    tokens = single_select(sql)
+    budget = Budget(deadline)
+    budget.spend(5 * len(tokens))
+    statement = Statement(classify(sql, tokens), catalog, budget, has_window, parameter_scales or {})
+    try:
+        resolve(statement, parse(statement.text))
+    except RecursionError:
+        raise too_deep("its operators, brackets and subqueries together") from None
+    annotate_types(statement)
+    return statement
 
 
 def _edits(statement: Statement, *, replaying: bool) -> tuple[Edits, frozenset[int]]:

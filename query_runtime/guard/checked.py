@@ -34,18 +34,6 @@ class ListedFilter(NamedTuple):
     literal: Value
 
 
-class Bound(NamedTuple):
-    """How some columns are tested against a parameter."""
-
-    # One of <, <=, =, >= and >, with the parameter on the right.
-    order: str
-    columns: frozenset[str]
-    # The modifiers of the date functions around the parameter. None if it is changed in some other way.
-    modifiers: tuple[str, ...] | None = ()
-    # What the columns' side is cut to: day, week, month or year; or time for text with a time of day.
-    grain: str = "day"
-
-
 def verdict(rule: str, message: str, allow: frozenset[str]) -> Notice:
     """Refuse a query that breaks a rule, unless the rule is overridden."""
     if rule not in allow:
@@ -78,7 +66,6 @@ class CheckedQuery:
     parameters: Mapping[str, str | None]
     notices: tuple[Notice, ...]
     ordered: bool
-    bounds: Mapping[str, Collection[Bound]] = field(default_factory=dict)
     # The wrong-answer rules that the caller has overridden.
     allow: frozenset[str] = frozenset()
     # Each with its rule's name.

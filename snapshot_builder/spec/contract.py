@@ -57,6 +57,11 @@ class Contract(Frozen):
     tables: dict[Name, Table] = Field(min_length=1)
     rules: dict[Identifier, Rule] = {}
     glossary: dict[Name, Term] = {}
+    conventions: Texts = Field(
+        (),
+        exclude=True,
+        description="Sentences that tell a model how the business reads its periods and words.",
+    )
     units: dict[Name, ShownUnit] = {}
     # They change no row, so they are neither stored nor part of the digest.
     subjects: dict[Identifier, dict[Name, Holding]] = Field(

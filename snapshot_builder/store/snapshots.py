@@ -48,6 +48,12 @@ class Snapshots:
             return self.restored(found)
         return self._load(history, found)
 
+    def cutoffs(self) -> list[datetime]:
+        """List the cutoffs that a request can get, oldest first."""
+        history = self.store.journal.history()
+        in_use = filter(None, map(history.in_use, sorted(history.newest)))
+        return [each.cutoff for each in in_use if each.snapshot not in history.pruned]
+
     def recorded(self, name: str) -> Snapshot:
         """Find a snapshot by name, even if it was withdrawn."""
         return self._load(self.store.journal.history(), name)

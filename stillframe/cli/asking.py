@@ -28,6 +28,9 @@ def ask(
     answer: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Answer a clarification.")
     ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="QUERY_ID", help="Follow up this earlier answer.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With no model, run the best report.")] = False,
     summary: Annotated[
         bool, typer.Option("--summary", help="Show the model the rows, to sum them up.")
@@ -54,6 +57,7 @@ def ask(
     options: dict[str, Any] = {
         "model": model,
         "model_url": model_url,
+        "after": after,
         "summary": summary,
         "candidates": candidates,
     }
@@ -102,6 +106,7 @@ def _reply(result: "Answer", answers: dict[str, str], *, as_json: bool) -> Reply
             if result.parameters
             else []
         )
+    told += [("Assumed", f"{at}. {each.message}") for at, each in enumerate(result.assumptions, 1)]
     told += [("Tables", ", ".join(result.tables))] if result.tables else []
     if asked := result.clarification:
         example = next((choice.value for choice in asked.choices if choice.answerable), "ANSWER")

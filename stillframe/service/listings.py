@@ -139,7 +139,7 @@ def reports(project: Project, user: str, selection: Selection) -> ReportListing:
         ListedReport(
             **dict(usable.report),
             name=name,
-            needs_window=usable.takes_a_window,
+            needs_window=usable.needs_a_window,
             needs_one_of=usable.needs_one_of(view.catalog.access),
         )
         for name, usable in project.gateway().usable_reports(view.catalog).items()

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field, StrictStr
 
 from query_runtime.ask.answer import Answer
+from query_runtime.ask.attempts import AskRequest
 from query_runtime.ask.context.result import Context
-from query_runtime.ask.inquiry import AskRequest
 from query_runtime.request import QueryRequest, Selection, SeriesRequest
 from query_runtime.results import Replay, Result
 from snapshot_builder.spec.errors import StillframeError

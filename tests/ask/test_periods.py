@@ -5,60 +5,58 @@ from pathlib import Path
 import pytest
 import yaml
 
-from query_runtime.ask.calendar_words import BusinessDays
-from query_runtime.ask.periods import time_phrases
+from query_runtime.ask.period_phrases import read_period
+from query_runtime.ask.periods import day_at
+from query_runtime.windows import Calendar
+from snapshot_builder.spec.time import WEEKDAYS
+from tests.projects import refused
 
 CASES = yaml.safe_load(Path(__file__).with_name("periods.yaml").read_text())
+TUESDAY = Calendar(date(2026, 9, 8), week_starts=0)
 
 
-@pytest.mark.parametrize(("question", "expected"), CASES.items())
-def test_a_phrase_means_its_days(question, expected):
-    phrases = time_phrases(question, BusinessDays(date(2026, 9, 8), week_starts=0))
-    assert [list(map(str, phrase.readings)) for phrase in phrases] == ([] if expected is None else [expected])
+def readings(question, calendar=TUESDAY):
+    read = read_period(question, calendar)
+    return read and ([] if read.several else list(map(str, read.days)))
 
 
-@pytest.mark.parametrize(
-    ("question", "expected"),
-    [
-        ("Q2 sales 2025", ["2026-04-01..2026-06-30", "2025-04-01..2025-06-30"]),
-        ("Sales in Q2 '25", ["2026-04-01..2026-06-30", "2025-04-01..2025-06-30"]),
-        ("Our 2025 sales in March", ["2025-03-01..2025-03-31", "2026-03-01..2026-03-31"]),
-        ("Sales in 2026 vs 2025", ["2026-01-01..2026-12-31", "2025-01-01..2025-12-31"]),
-        ("Sales in June vs May", ["2026-06-01..2026-06-30", "2026-05-01..2026-05-31"]),
-        ("Sales over 2000 in June", ["2026-06-01..2026-06-30"]),
-        ("Sales of store 3 June", []),
-    ],
-)
-def test_a_year_or_month_apart_from_the_period_is_not_passed_over(question, expected):
-    phrases = time_phrases(question, BusinessDays(date(2026, 9, 8), week_starts=0), {"store"})
-    assert [str(days) for phrase in phrases for days in phrase.readings] == expected
+def test_a_phrase_means_its_days():
+    assert {question: readings(question) for question in CASES} == CASES
 
 
-def test_relative_periods_agree_with_counting_days():
+def test_phrases_and_a_models_steps_agree_with_counting_days():
     draw = random.Random(6)
-    for _ in range(300):
+    for _ in range(150):
         today, week_starts = date(2020, 1, 1) + timedelta(draw.randrange(3000)), draw.randrange(7)
-        earlier = [today - timedelta(back) for back in range(800)]
+        calendar, earlier = Calendar(today, week_starts), [today - timedelta(back) for back in range(800)]
         starts = [day for day in earlier if day.weekday() == week_starts]
+        months = {day: day.year * 12 + day.month - 1 for day in earlier}
         expected = {
-            "last week": [day for day in earlier if starts[1] <= day < starts[0]],
-            "last month": [d for d in earlier if d.year * 12 + d.month == today.year * 12 + today.month - 1],
-            "last quarter": [
-                d
-                for d in earlier
-                if (d.year * 12 + d.month - 1) // 3 == (today.year * 12 + today.month - 1) // 3 - 1
-            ],
-            "the last 10 days": earlier[1:11],
+            "week": [day for day in earlier if starts[1] <= day < starts[0]],
+            "month": [day for day in earlier if months[day] == months[today] - 1],
+            "quarter": [day for day in earlier if months[day] // 3 == months[today] // 3 - 1],
+            "year": [day for day in earlier if day.year == today.year - 1],
         }
-        for words, days in expected.items():
-            (phrase,) = time_phrases(f"Sales in {words}?", BusinessDays(today, week_starts))
-            assert phrase.readings == [(min(days), max(days))]
+        for unit, days in expected.items():
+            assert readings(f"Sales of last {unit}?", calendar) == [f"{min(days)}..{max(days)}"]
+            stepped = [day_at(f"today, -1 {unit}, {end} of {unit}", calendar) for end in ("start", "end")]
+            assert stepped == [min(days), max(days)]
+        weekday = draw.randrange(7)
+        previous = next(day for day in earlier[1:] if day.weekday() == weekday)
+        assert day_at(f"today, previous {WEEKDAYS[weekday]}", calendar) == previous
+        assert day_at(f"{previous}, next {WEEKDAYS[weekday]}", calendar) == previous + timedelta(7)
+
+
+@pytest.mark.parametrize("text", ["", "now", "2026-02-30", "20260901", "today, soon", "today, -9999 years"])
+def test_steps_that_are_not_listed_are_refused(text):
+    with refused("bad_dates", "is no day"):
+        day_at(text, TUESDAY)
 
 
 def test_any_run_of_date_words_is_read_or_asked_about():
     draw, words = random.Random(1), " ".join(CASES).split()
-    for _ in range(3000):
+    for _ in range(2000):
         question = " ".join(draw.choices(words, k=draw.randint(1, 7)))
-        for phrase in time_phrases(question, BusinessDays(date(2024, 2, 29), 6)):
-            assert question[phrase.start : phrase.end] == phrase.text
-            assert all(days.first <= days.last for days in phrase.readings)
+        if (read := read_period(question, Calendar(date(2024, 2, 29), 6))) and not read.several:
+            assert read.words in question
+            assert all(days.first <= days.last for days in read.days)

@@ -2,6 +2,11 @@ import pytest
 
 from query_runtime.ask.model.proposals import Proposal, read_proposal
 
+
+def proposal(kind, text, params=None):
+    return Proposal(kind=kind, text=text, params=params or {})
+
+
 SQL = "SELECT count(*)\nFROM orders\nWHERE status = 'a;b'"
 
 
@@ -29,7 +34,7 @@ SQL = "SELECT count(*)\nFROM orders\nWHERE status = 'a;b'"
     ],
 )
 def test_sql_is_found_however_a_model_wraps_it(reply):
-    assert read_proposal(reply.format(SQL)) == Proposal("sql", SQL)
+    assert read_proposal(reply.format(SQL)) == proposal("sql", SQL)
 
 
 @pytest.mark.parametrize(
@@ -37,34 +42,34 @@ def test_sql_is_found_however_a_model_wraps_it(reply):
     [
         (
             "with a as (select 1)\n\nselect * from a",
-            Proposal("sql", "with a as (select 1)\n\nselect * from a"),
+            proposal("sql", "with a as (select 1)\n\nselect * from a"),
         ),
-        ('REPORT r {"a": 1}\nPARAMS {"b": 2}\nThat lists them.', Proposal("report", "r", {"a": 1, "b": 2})),
-        ("SELECT 1 FROM a;\nWHERE b", Proposal("sql", "SELECT 1 FROM a;\nWHERE b")),
-        ("query: select 1", Proposal("sql", "select 1")),
-        ("SELECT 1; DROP TABLE orders", Proposal("sql", "SELECT 1; DROP TABLE orders")),
-        ("SELECT 1; Select it and run it.", Proposal("sql", "SELECT 1")),
-        ("DELETE FROM t WHERE a IN (SELECT 1)", Proposal("sql", "DELETE FROM t WHERE a IN (SELECT 1)")),
-        ('```sql\nSELECT :a\n```\nPARAMS {":a": 5}', Proposal("sql", "SELECT :a", {"a": 5})),
-        ('SELECT :a\nPARAMS: {"a": 5}', Proposal("sql", "SELECT :a", {"a": 5})),
+        ('REPORT r {"a": 1}\nPARAMS {"b": 2}\nThat lists them.', proposal("report", "r", {"a": 1, "b": 2})),
+        ("SELECT 1 FROM a;\nWHERE b", proposal("sql", "SELECT 1 FROM a;\nWHERE b")),
+        ("query: select 1", proposal("sql", "select 1")),
+        ("SELECT 1; DROP TABLE orders", proposal("sql", "SELECT 1; DROP TABLE orders")),
+        ("SELECT 1; Select it and run it.", proposal("sql", "SELECT 1")),
+        ("DELETE FROM t WHERE a IN (SELECT 1)", proposal("sql", "DELETE FROM t WHERE a IN (SELECT 1)")),
+        ('```sql\nSELECT :a\n```\nPARAMS {":a": 5}', proposal("sql", "SELECT :a", {"a": 5})),
+        ('SELECT :a\nPARAMS: {"a": 5}', proposal("sql", "SELECT :a", {"a": 5})),
         (
             '```json\n{"sql": "SELECT :a", "params": {"a": "x"}}\n```',
-            Proposal("sql", "SELECT :a", {"a": "x"}),
+            proposal("sql", "SELECT :a", {"a": "x"}),
         ),
-        ('REPORT by_status {"status": "open"}', Proposal("report", "by_status", {"status": "open"})),
-        ("**REPORT:** `pending`.", Proposal("report", "pending")),
-        ('{"report": "by_status", "status": "open"}', Proposal("report", "by_status", {"status": "open"})),
-        ('REPORT by_status\nPARAMS {"status": "open"}', Proposal("report", "by_status", {"status": "open"})),
-        ("CLARIFY: As in `SELECT 1 FROM a`?", Proposal("clarify", "As in `SELECT 1 FROM a`?")),
+        ('REPORT by_status {"status": "open"}', proposal("report", "by_status", {"status": "open"})),
+        ("**REPORT:** `pending`.", proposal("report", "pending")),
+        ('{"report": "by_status", "status": "open"}', proposal("report", "by_status", {"status": "open"})),
+        ('REPORT by_status\nPARAMS {"status": "open"}', proposal("report", "by_status", {"status": "open"})),
+        ("CLARIFY: As in `SELECT 1 FROM a`?", proposal("clarify", "As in `SELECT 1 FROM a`?")),
         *(
-            (sql, Proposal("sql", sql))
+            (sql, proposal("sql", sql))
             for sql in ("SELECT 1 FROM a\n\nRIGHT JOIN b", "SELECT 1 FROM a\n\n# so\nWHERE b")
         ),
-        ("CLARIFY: Gross or net?", Proposal("clarify", "Gross or net?")),
-        ("CANNOT: no SELECT finds payments", Proposal("cannot", "no SELECT finds payments")),
-        ("You could select the orders with care.", Proposal("nothing")),
-        ("<think>SELECT 1", Proposal("nothing")),
-        ("", Proposal("nothing")),
+        ("CLARIFY: Gross or net?", proposal("clarify", "Gross or net?")),
+        ("CANNOT: no SELECT finds payments", proposal("cannot", "no SELECT finds payments")),
+        ('```sql\nSELECT :a\nPARAMS {"a": 5}\n```', proposal("sql", "SELECT :a", {"a": 5})),
+        ('SELECT :a\n**Params:**\n```json\n{"a": 5}\n```', proposal("sql", "SELECT :a", {"a": 5})),
+        ("SELECT x,\nperiod\nFROM t", proposal("sql", "SELECT x,\nperiod\nFROM t")),
     ],
 )
 def test_other_replies(reply, expected):
@@ -77,6 +82,13 @@ def test_other_replies(reply, expected):
         "REPORT by_status {'status': 'open'}",
         'REPORT by_status {"status": "open",}',
         "REPORT by_status status=open",
+        "You could select the orders with care.",
+        "<think>SELECT 1",
+        "",
+        "```sql\nSELECT 1\n```\nCUTOFFS at 2026-09-01",
+        '```sql\nSELECT 1\n```\nCUTOFFS {"when": "2026-09-01"}',
+        '```sql\nSELECT 1\n```\nPERIODS {"window": {"first": "today"}}',
+        '```sql\nSELECT 1\n```\nPERIODS {"window": {"first": "today", "last": null}',
         "```sql\nSELECT count(*) FROM orders",
         "<sql>SELECT count(*) FROM orders",
         "```sql\nSELECT count(*) FROM orders\n```\nNo, rather:\n~~~\nSEL",
@@ -90,5 +102,5 @@ def test_other_replies(reply, expected):
     ],
 )
 def test_a_reply_that_could_be_misread_is_sent_back(reply):
-    proposal = read_proposal(reply)
-    assert (proposal.kind, bool(proposal.text)) == ("nothing", True)
+    read = read_proposal(reply)
+    assert (read.kind, bool(read.text)) == ("nothing", True)

@@ -1,9 +1,10 @@
-"""Whatever a report does with its dates, an answer that runs unseen covers the days that were asked for."""
+"""A report that declares its period covers exactly the window, or does not run."""
 
-import random
 from datetime import date, timedelta
 
-from tests.projects import write
+import pytest
+
+from tests.projects import refused, write
 
 CONTRACT = """
 name: visits
@@ -15,51 +16,78 @@ sources:
 tables:
   visits: {grain: a visit, sql: SELECT "at" AS came FROM door, columns: {came: timestamp}}
 """
-DAY = "local_date(came)"
-STARTS = [f"{DAY} >= :a", f"{DAY} > :a", "came >= utc_start(:a)", f"{DAY} >= date(:a, 'start of month')"]
-STARTS += ["local_month(came) >= substr(:a, 1, 7)", "local_week(came) >= :a", f"{DAY} > date(:a, '-7 days')"]
-ENDS = [
-    f"{DAY} <= :b",
-    f"{DAY} < :b",
-    f"{DAY} < date(:a, '+1 month')",
-    f"{DAY} < date(:a, '+7 days')",
-    "true",
-]
-ENDS += [
-    "local_month(came) <= strftime('%Y-%m', :b)",
-    "local_year(came) <= CAST(substr(:b, 1, 4) AS INTEGER)",
-]
-ENDS += ["came < utc_start(date(:b, '+1 day'))", "local_week(came) <= :b", "local_week(came) = :a"]
+DAY, MONTH = "local_date(came)", "CAST(substr(local_month(came), 6) AS INTEGER)"
 DAYS = [date(2024, 11, 1) + timedelta(number) for number in range(226)]
 PERIODS = {
     "in March": ("2025-03-01", "2025-03-31"),
     "last week": ("2025-06-02", "2025-06-08"),
     "in 2024": ("2024-01-01", "2024-12-31"),
+    "in Q1": ("2025-01-01", "2025-03-31"),
     "on 2025-03-03": ("2025-03-03", "2025-03-03"),
-    "from 2025-03-05 to 2025-04-09": ("2025-03-05", "2025-04-09"),
-    "since March": ("2025-03-01", "2999-12-31"),
-    "since 2025-03-05": ("2025-03-05", "2999-12-31"),
+    "since 2025-03-05": ("2025-03-05", "2025-06-15"),
+    "before March": ("1000-01-01", "2025-02-28"),
 }
+# Each parameter's part and type, the condition, and the periods that they can express.
+REPORTS = [
+    ("first_day date, last_day date", f"{DAY} BETWEEN :a AND :b", list(PERIODS)),
+    ("first_day timestamp, day_after timestamp", "came >= :a AND came < :b", list(PERIODS)),
+    ("first_day date", f"{DAY} >= :a", ["since 2025-03-05"]),
+    ("day_after date", f"{DAY} < :a", ["before March"]),
+    ("day date", f"{DAY} = :a", ["on 2025-03-03"]),
+    ("week date", "local_week(came) = :a", ["last week"]),
+    ("month text", "local_month(came) = :a", ["in March"]),
+    ("year integer", "local_year(came) = :a", ["in 2024"]),
+    ("year integer, month integer", f"local_year(came) = :a AND {MONTH} = :b", ["in March"]),
+    ("year integer, quarter integer", f"local_year(came) = :a AND ({MONTH} + 2) / 3 = :b", ["in Q1"]),
+]
+
+
+def declare(project, parts, condition):
+    parameters = ", ".join(
+        "{}: {{period: {}, type: {}}}".format(name, *part.split())
+        for name, part in zip("ab", parts.split(", "), strict=False)
+    )
+    sql = f"SELECT count(*) FROM visits WHERE {condition}"
+    write(
+        project,
+        "reports/r.yaml",
+        f"title: Visits\ndefinition: {parts}\nparameters: {{{parameters}}}\nsql: {sql}",
+    )
 
 
 def test_a_report_that_runs_counts_the_days_asked_for(make_project):
-    project, draw, ran = make_project(CONTRACT), random.Random(3), 0
+    project = make_project(CONTRACT)
     # At 01:00 in Tokyo, which is the day before in UTC.
     times = [f"{day - timedelta(1)}T16:00:00Z" for day in DAYS]
     project.ingest(write(project, "door.csv", "\n".join(["at", *times])), complete_through="2025-06-15")
     project.build("2025-06-15")
-    for number in range(30):
-        condition = f"{draw.choice(STARTS)} AND {draw.choice(ENDS)}"
-        parameters = ", ".join(f"{key}: {{type: date}}" for key in "ab" if f":{key}" in condition)
-        sql = f"SELECT count(*) FROM visits WHERE {condition}"
-        write(
-            project,
-            "reports/r.yaml",
-            f"title: Visits\ndefinition: Form {number}.\nparameters: {{{parameters}}}\nsql: {sql}",
-        )
+    for parts, condition, expressed in REPORTS:
+        declare(project, parts, condition)
         for words, (first, last) in PERIODS.items():
-            answer = project.ask(f"Visits {words}", user="owner", accept=True)
-            if answer.outcome == "ok":
-                ran += 1
-                assert answer.rows == [[sum(first <= str(day) <= last for day in DAYS)]], (sql, words)
-    assert ran > 30
+            rows = [[sum(first <= str(day) <= last for day in DAYS)]] if words in expressed else None
+            assert project.ask(f"Visits {words}", user="owner", accept=True).rows == rows, (parts, words)
+            assert project.report("r", user="owner", window=f"{first}..{last}").rows == rows, (parts, words)
+
+    declare(project, "month text", "local_month(came) = :a")
+    assert (
+        project.report("r", user="owner", window="last-month", params={"a": "2025-01"}).outcome == "invalid"
+    )
+    project.backfill("2025-02-01..2025-03-01", every="month")
+    series = project.report("r", user="owner", window="last-month", cutoffs=["2025-02-01", "2025-03-01"])
+    assert [count for _, count in series.rows] == [31, 28]
+    replay = project.replay(series.query_id, user="owner")
+    assert (replay.matches, replay.notices) == (True, series.notices)
+
+
+@pytest.mark.parametrize(
+    ("parts", "problem"),
+    [
+        ("last_day timestamp", "cannot be of type"),
+        ("month integer", "needs its year"),
+        ("day date, year integer", "make no period"),
+    ],
+)
+def test_parts_that_make_no_period_are_refused(make_project, parts, problem):
+    declare(project := make_project(CONTRACT), parts, "true")
+    with refused("bad_report", problem):
+        project.files.report("r")

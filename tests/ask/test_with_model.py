@@ -2,6 +2,7 @@ import pytest
 
 import stillframe
 from snapshot_builder.spec.errors import NotCompleted
+from tests.ask.replies import LAST_7_DAYS, part, period
 from tests.projects import FIRST_ANSWER, WINDOW, write
 
 COUNT = "SELECT count(*) FROM orders"
@@ -18,10 +19,12 @@ def test_a_term_is_settled_before_any_model_is_asked(ask):
 
 
 def test_the_model_picks_a_report(ask):
-    answer, (prompt,) = ask("What is left to ship of the last 7 days' orders?", "REPORT pending_shipments {}")
+    answer, (prompt,) = ask(
+        "What is left to ship of the last 7 days' orders?", "REPORT pending_shipments {}" + LAST_7_DAYS
+    )
     assert (answer.rows, answer.source, answer.report) == (FIRST_ANSWER, "report", "pending_shipments")
     assert answer.definition in prompt
-    assert WINDOW in prompt
+    assert WINDOW in answer.notices[0].message
 
 
 def test_a_reports_parameters_are_validated_and_fed_back(ask):
@@ -42,7 +45,7 @@ def test_sql_runs_with_its_placeholders_and_the_servers_window(ask, built):
     reply = (
         f'```sql\n{IN_WINDOW} AND status = :s\n```\nPARAMS {{"s": "open", "start_utc": "2000", "unused": 1}}'
     )
-    answer, _ = ask("How many orders from September 1 through 7 are open?", reply)
+    answer, _ = ask("How many orders from September 1 through 7 are open?", reply + LAST_7_DAYS)
     assert (answer.rows, answer.source, answer.tables, answer.tokens) == ([[3]], "model", ["orders"], 100)
     assert answer.parameters["start_utc"] == "2026-08-31T16:00:00Z"
     replay = built.replay(answer.query_id, user="auditor")
@@ -83,9 +86,96 @@ def test_three_attempts_are_all_and_no_one_can_allow_a_rule(ask):
     assert "allow_ignored" in codes(answer)
 
 
-def test_sql_that_ignores_the_questions_dates_is_refused(ask):
-    answer, prompts = ask("How many orders yesterday?", COUNT, IN_WINDOW, user="warehouse-t1")
+def test_sql_that_ignores_the_period_that_it_states_is_refused(ask):
+    yesterday = period("today, -1 day", "today, -1 day")
+    answer, prompts = ask(
+        "How many yesterday?", COUNT + yesterday, IN_WINDOW + yesterday, user="warehouse-t1"
+    )
     assert (answer.rows, "window_unused" in prompts[1]) == ([[1]], True)
+    named = part("PERIODS", recent={"first": "today, -1 day", "last": None})
+    assert "period_unused" in ask("How many lately?", COUNT + named, COUNT)[1][1]
+
+
+def test_no_parser_stands_before_the_model(ask):
+    question = "Growth on the previous year, for visits on day 14 of early September or the past 45 days?"
+    answer, _ = ask(question, COUNT)
+    assert (answer.rows, answer.window, answer.periods) == ([[6]], None, [])
+
+
+def test_several_periods_are_bound_and_shown(ask, built):
+    sql = "SELECT " + ", ".join(
+        f"count(*) FILTER (WHERE local_date(created_at) BETWEEN :{name}_first AND :{name}_last)"
+        for name in "ab"
+    )
+    this_week = {"first": "today, start of week", "last": "today"}
+    last_week = {"first": "today, start of week, -1 week", "last": "today, previous sunday"}
+    answer, _ = ask(
+        "This week against last?", f"{sql} FROM orders" + part("PERIODS", a=this_week, b=last_week)
+    )
+    windows = ["2026-09-07..2026-09-08", "2026-08-31..2026-09-06"]
+    assert [f"{each.first}..{each.last}" for each in answer.periods] == windows
+    assert answer.rows == [
+        [built.query(IN_WINDOW, user="support-t1", window=each).rows[0][0] for each in windows]
+    ]
+    assert built.replay(answer.query_id, user="auditor").matches
+
+
+def test_readings_are_asked_about_only_if_their_rows_differ(ask):
+    def readings(*firsts):
+        return IN_WINDOW + part("PERIODS", window=[{"first": each, "last": "today"} for each in firsts])
+
+    agreed, _ = ask("Since 9/8/2025?", readings("2025-09-08", "2025-08-09"))
+    assert (agreed.rows, "readings_agree" in codes(agreed)) == ([[6]], True)
+    asked, _ = ask("Since 9/4/2026?", readings("2026-09-04", "2026-04-09"))
+    assert (asked.error.code, asked.rows, asked.clarification.key) == ("ambiguous_dates", None, "window")
+    answers = {"window": asked.clarification.choices[0].value}
+    assert ask("Since 9/4/2026?", readings("2026-09-04", "2026-04-09"), answers=answers)[0].rows == [[4]]
+
+
+def test_a_given_window_wins(ask):
+    answer, _ = ask("The last 7 days?", IN_WINDOW + LAST_7_DAYS, window="2026-09-01..2026-09-03")
+    assert (answer.rows, codes(answer)) == ([[2]], ["window_overrides_question"])
+
+
+def test_the_model_may_choose_a_cutoff_a_series_or_a_comparison(ask, built):
+    for day in (3, 4, 5):
+        built.build(f"2026-09-0{day}")
+    then = {
+        day: built.query(COUNT, user="support-t1", cutoff=f"2026-09-0{day}").rows[0][0] for day in (3, 4, 5)
+    }
+    assert len({*then.values(), 6}) > 2
+    answer, (prompt,) = ask("As of 3 September?", COUNT + part("CUTOFFS", at="2026-09-03"))
+    assert (answer.rows, answer.cutoff, "2026-09-04 09:00" in prompt) == (
+        [[then[3]]],
+        "2026-09-03T01:00:00Z",
+        True,
+    )
+    series = part("CUTOFFS", series={"first": "today, -5 days", "last": "today, -3 days", "every": "day"})
+    assert [count for _, count in ask("By day?", COUNT + series)[0].rows] == list(then.values())
+    new = f"{COUNT} WHERE order_id NOT IN (SELECT order_id FROM previous.orders)"
+    answer, _ = ask("New since the 4th?", new + part("CUTOFFS", attach={"previous": "2026-09-04"}))
+    assert (answer.rows, answer.assumptions, codes(answer)) == ([[6 - then[4]]], [], ["cutoffs_chosen"])
+    assert ask("As of 7 September?", COUNT + part("CUTOFFS", at="2026-09-07"))[0].outcome == "missing_data"
+    _, prompts = ask("Later?", COUNT + part("CUTOFFS", at="2026-09-05"), COUNT, cutoff="2026-09-04")
+    assert ("later than today" in prompts[1], "2026-09-05" in prompts[0]) == (True, False)
+
+
+def test_conventions_are_shown_unless_they_name_what_is_hidden(ask, built):
+    before = built.contract().digest
+    with (built.folder / "dataset.yaml").open("a") as contract:
+        contract.write(
+            "conventions: [Our year starts in April., Sales are total_amount_cents., T2 counts twice.]\n"
+        )
+    _, (prompt,) = ask("How many?", COUNT, user="warehouse-t1")
+    assert [each in prompt for each in ("starts in April", "Sales are", "twice")] == [True, False, False]
+    assert built.contract().digest == before
+
+
+@pytest.mark.parametrize("reply", ["", "I like turtles.", "SELECT 42", "SELECT nothing FROM orders"])
+def test_a_models_failure_is_not_the_callers_mistake(ask, reply):
+    answer, _ = ask("How many?", reply, reply, reply)
+    assert (answer.outcome, answer.error.code, answer.rows) == ("not_completed", "no_usable_answer", None)
+    assert "```" not in answer.error.message
 
 
 @pytest.mark.parametrize(
@@ -113,8 +203,11 @@ def test_a_placeholder_named_after_a_dimension_never_narrows_the_rows_under_its_
 
 def test_only_the_model_narrows_its_report(ask):
     question = "Pending shipments September 1-7 for everyone but C1"
-    assert ask(question, 'REPORT pending_shipments {"customer_id": ["C2"]}')[0].rows == FIRST_ANSWER[1:]
-    assert ask(question, "REPORT pending_shipments")[0].rows == FIRST_ANSWER
+    assert (
+        ask(question, 'REPORT pending_shipments {"customer_id": ["C2"]}' + LAST_7_DAYS)[0].rows
+        == FIRST_ANSWER[1:]
+    )
+    assert ask(question, "REPORT pending_shipments" + LAST_7_DAYS)[0].rows == FIRST_ANSWER
 
 
 def test_a_parameter_of_the_callers_must_be_used(ask):

@@ -23,7 +23,7 @@ def opening(view: View) -> str:
 
 def conventions(view: View, types: Collection[str], *, brief: bool) -> Iterator[str]:
     """State the conventions that matter for columns of these types."""
-    yield "Join only as listed, on every listed column. Never invent a join: ask."
+    yield "Where a join is listed, use every one of its columns."
     yield "There is no clock: use :cutoff_utc for now."
     if "timestamp" in types or "timestamp_us" in types:
         yield (

@@ -3,8 +3,15 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from pydantic import Field
+
+from query_runtime.ask.periods import Readings, StatedCutoffs
+from query_runtime.request import validated
+from query_runtime.trail import printable
+from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.model import Frozen, Identifier
 
 _THOUGHT = re.compile(
     r"^.*</(?:think|thinking|reasoning)>|<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE
@@ -31,21 +38,32 @@ _SQL_WORDS = (
 )
 # Only a sentence ends SQL that has no fence. In doubt the rest stays, and the guard refuses the whole.
 _PIECE = re.compile(
-    r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?P<end>;|\n[ \t*]*PARAMS\b"""
+    r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?P<end>;"""
     rf"|\n[ \t*]*(?!(?i:{_SQL_WORDS})\b)"
     rf"(?:Note|Explanation|(?:I|[A-Z][a-z]+)(?: (?!(?:{_SQL_WORDS})\b)[a-z]+){{2}})\b)",
     re.DOTALL,
 )
+_PART = r"(PARAM(?:ETER)?S|PERIODS?|CUTOFFS?|ASSUME[SD]?|CONFIRMED)"
+_PARTS = {"PAR": "params", "PER": "periods", "CUT": "cutoffs", "ASS": "assumes", "CON": "confirmed"}
 _NOT_JSON = 'The parameters could not be read. Write them as one JSON object, such as {"name": "value"}.'
 _LONGEST_NOTE = 500
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Frozen):
     kind: Literal["sql", "report", "clarify", "cannot", "nothing"]
     # The SQL, the report's name, the question back, or the reason why there is nothing to run.
     text: str = ""
-    params: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, Any] = {}
+    periods: dict[Identifier, Readings] = Field({}, max_length=20)
+    cutoffs: StatedCutoffs = StatedCutoffs()
+    # Words of the question, each with what the model takes it to mean.
+    assumes: dict[str, str] = Field({}, max_length=20)
+    # Whether the model stands by the joins and values that it was told have failed their tests.
+    confirmed: bool = False
+
+
+class _Unreadable(Exception):
+    pass
 
 
 def without_thoughts(reply: str) -> str:
@@ -53,16 +71,51 @@ def without_thoughts(reply: str) -> str:
 
 
 def read_proposal(reply: str) -> Proposal:
-    reply = without_thoughts(reply)
+    """A part that cannot be read spoils the whole, since what ran without it would answer another question."""
+    try:
+        reply, parts = _labelled_parts(without_thoughts(reply))
+        kind, text, own = _main_part(reply)
+        if kind not in ("sql", "report"):
+            return Proposal(kind=kind, text=text)
+        params = {
+            name.removeprefix(":"): each
+            for name, each in (own.pop("params", {}) | parts.pop("params", {})).items()
+        }
+        return validated(Proposal, {**own, **parts, "kind": kind, "text": printable(text), "params": params})
+    except (_Unreadable, Invalid) as error:
+        return Proposal(kind="nothing", text=str(error))
+
+
+def _labelled_parts(reply: str) -> tuple[str, dict[str, Any]]:
+    """Take out each line such as PARAMS {...}, and return the rest."""
+    parts: dict[str, Any] = {}
+    label = re.compile(
+        _LABEL.format(_PART) + r":?[ \t*]*(?:\s*(```(?:json)?|`)\s*|\s*)(?=\{|true\b|false\b)", re.M | re.I
+    )
+    while found := label.search(reply):
+        name = _PARTS[found[1][:3].upper()]
+        try:
+            value, end = json.JSONDecoder().raw_decode(reply, found.end())
+        except (ValueError, RecursionError):
+            raise _Unreadable(f"{found[1]} could not be read. Write it as one JSON object.") from None
+        if name != "confirmed" and not isinstance(value, dict):
+            raise _Unreadable(f"Write {found[1]} as one JSON object.")
+        parts[name] = parts.get(name, {}) | value if name != "confirmed" else value
+        rest = re.sub(r"\A\s*`+", "", reply[end:]) if found[2] else reply[end:]
+        reply = reply[: found.start()] + rest
+    if found := re.search(rf"^[ \t*#`]*{_PART}\b", reply, re.MULTILINE):
+        raise _Unreadable(f"{found[1]} could not be read. Follow it with JSON, or leave it out.")
+    return reply.strip(), parts
+
+
+def _main_part(reply: str) -> tuple[Any, str, dict[str, Any]]:
     fences = _FENCE.findall(reply)
     if any(body.strip() and not end for body, end in fences) or _OPEN_TAG.search(reply):
-        return Proposal("nothing", "The reply ends inside a block, so it may be cut short. Write all of it.")
+        raise _Unreadable("The reply ends inside a block, so it may be cut short. Write all of it.")
     fenced = [body.strip() for body, _ in fences]
     for text in (reply, *fenced):
         if proposal := _from_json(text):
             return proposal
-    label = re.search(_LABEL.format("PARAM(?:ETER)?S") + r"(?::|(?=\{))", reply, re.MULTILINE | re.IGNORECASE)
-    params = _object_after(label, reply) if label else {}
     blocks = [*("".join(groups).strip() for groups in _TAG.findall(reply)), *fenced]
     statements = [
         each for each in blocks if re.match(rf"(?:\s|--[^\n]*\n|/\*.*?\*/)*+{_STATEMENT}", each, re.I | re.S)
@@ -70,59 +123,69 @@ def read_proposal(reply: str) -> Proposal:
     for kind in ("clarify", "cannot"):
         # A model that asks back may well quote SQL, which is then no proposal.
         if found := re.search(_LABEL.format(kind.upper()) + ":?[ \t*]*(.*)", reply, re.MULTILINE):
-            return Proposal(kind, found[1].strip()[:_LONGEST_NOTE])
+            return kind, printable(found[1].strip()[:_LONGEST_NOTE]), {}
     if found := re.search(
         _LABEL.format("REPORT") + r":?[ \t*`\"']*([\w.-]*\w)[ \t*`\"'.]*", reply, re.MULTILINE
     ):
         if not statements:
-            return _report(found[1], reply[found.end() :])
+            return "report", found[1], {"params": _report_params(reply[found.end() :])}
         if reply[found.end() :][:1] in ("\n", "{"):
-            return Proposal("nothing", "The reply has both a report and SQL. Give one of them.")
+            raise _Unreadable("The reply has both a report and SQL. Give one of them.")
     if len({" ".join(each.rstrip("; ").split()) for each in statements}) > 1:
-        return Proposal("nothing", "The reply holds several queries. Write only the one that answers.")
+        raise _Unreadable("The reply holds several queries. Write only the one that answers.")
     if statements:
-        sql = re.split(r"\n\s*PARAMS\b", statements[0])[0].strip()
+        sql = statements[0]
     elif found := next(filter(None, (start.search(reply) for start in _STARTS)), None):
         sql = _up_to_prose(reply[found.start() :].lstrip(" \t*"))
     else:
-        return Proposal("nothing")
-    # SQL that needs the parameters fails without them, whereas a report would run on its defaults.
-    return Proposal("sql", sql, params or {})
+        raise _Unreadable("The reply holds no query. Write one SELECT in a ```sql block.")
+    return "sql", sql, _further(fenced)
 
 
-def _report(name: str, rest: str) -> Proposal:
+def _further(fenced: list[str]) -> dict[str, Any]:
+    """Read the parts from a JSON block beside the SQL, where a model has put them there."""
+    objects = [fields for each in fenced if (fields := _object(each))]
+    parts = {
+        name.lower(): value
+        for each in objects
+        for name, value in each.items()
+        if name.lower() in _PARTS.values()
+    }
+    if not isinstance(parts.get("params", {}), dict):
+        raise _Unreadable(_NOT_JSON)
+    return parts
+
+
+def _report_params(rest: str) -> dict[str, Any]:
     """Take in every object after a report's name. A condition left unread would let its default run instead."""
     params: dict[str, Any] = {}
     while start := re.match(r"(?:[\s*`]|json|PARAM(?:ETER)?S:?)*(?=\{)", rest, re.IGNORECASE):
         try:
             fields, end = json.JSONDecoder().raw_decode(rest, start.end())
         except (ValueError, RecursionError):
-            return Proposal("nothing", _NOT_JSON)
-        params, rest = params | {key.removeprefix(":"): value for key, value in fields.items()}, rest[end:]
+            raise _Unreadable(_NOT_JSON) from None
+        params, rest = params | fields, rest[end:]
     if re.search(r"\A[^\n]*\w|[{=<>]|\b(?:REPORT|PARAM|WHERE|SELECT)|(?<!Note)(?<!Explanation):", rest):
-        return Proposal("nothing", _NOT_JSON)
-    return Proposal("report", name, params)
+        raise _Unreadable(_NOT_JSON)
+    return params
 
 
-def _from_json(text: str) -> Proposal | None:
-    fields = _object_after(re.match(r"(?=\{)", text), text) or {}
+def _from_json(text: str) -> tuple[str, str, dict[str, Any]] | None:
+    fields = {name: value for name, value in (_object(text) or {}).items() if value is not None}
     params = fields.pop("params", None) or fields.pop("parameters", None) or {}
+    parts = {name: fields.pop(name) for name in _PARTS.values() if name in fields}
     for kind in ("report", "sql", "clarify", "cannot"):
         if isinstance(value := fields.pop(kind, None), str) and value.strip():
             if not isinstance(params, dict):
-                return Proposal("nothing", _NOT_JSON)
+                raise _Unreadable(_NOT_JSON)
             value = value.strip() if kind == "sql" else value.strip()[:_LONGEST_NOTE]
-            return Proposal(
-                kind, value, {name: each for name, each in fields.items() if each is not None} | params
-            )
+            return kind, printable(value), parts | {"params": fields | params}
     return None
 
 
-def _object_after(label: re.Match[str] | None, text: str) -> dict[str, Any] | None:
-    if label and (start := text.find("{", label.end())) >= 0:
-        with suppress(ValueError, RecursionError):
-            fields = json.JSONDecoder().raw_decode(text, start)[0]
-            return {name.removeprefix(":"): value for name, value in fields.items()}
+def _object(text: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        return dict(json.JSONDecoder().raw_decode(text)[0]) if text.startswith("{") else None
     return None
 
 

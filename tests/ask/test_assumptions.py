@@ -1,0 +1,147 @@
+"""What a model assumes is tested on the caller's rows, and only counts go back to it."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import stillframe
+from stillframe.from_database import start_from_database
+from tests.ask.conftest import Scripted
+from tests.ask.replies import part
+
+# No name tells a draft what refers to what.
+DATABASE = """
+    CREATE TABLE shops (id INTEGER PRIMARY KEY, land TEXT, town TEXT);
+    INSERT INTO shops VALUES (1, 'Deutschland', 'Ulm'), (2, 'France', 'Pau'), (3, 'france ', 'Pau'), (4, 'Peru', 'Ica');
+    CREATE TABLE sales (n INTEGER PRIMARY KEY, x INTEGER, y INTEGER, z INTEGER, place TEXT, amount INTEGER);
+    INSERT INTO sales VALUES (11, 1, 1, 70, 'Pau', 5), (12, 1, 2, 80, 'Pau', 7), (13, 2, 9, 80, 'Ulm', 11),
+        (14, NULL, 9, 90, 'Ulm', 13);
+"""
+BY_LAND = "SELECT land, sum(amount) FROM sales JOIN shops ON {} GROUP BY 1 ORDER BY 1"
+RIGHT = BY_LAND.format("sales.x = shops.id")
+SHOPS = "SELECT count(*) FROM shops WHERE {}"
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("assumptions")
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        database.executescript(DATABASE)
+    start_from_database(folder / "shop", folder / "shop.db")
+    with stillframe.open(folder / "shop") as opened:
+        yield opened
+
+
+def asked(project, *replies, question="How much?", **options):
+    model = Scripted(*replies)
+    answer = project.ask(question, user="owner", model=model, **options)
+    assert model.replies == []
+    return answer, model.prompts
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        RIGHT,
+        "SELECT count(*) FROM shops, sales WHERE id = x",
+        "SELECT count(*) FROM shops WHERE id IN (SELECT x FROM sales)",
+        "SELECT count(*) FROM shops WHERE NOT EXISTS (SELECT 1 FROM sales WHERE x = id)",
+        "WITH t AS (SELECT x AS id, sum(amount) AS s FROM sales GROUP BY 1) SELECT s FROM t JOIN shops USING (id)",
+    ],
+)
+def test_a_join_that_holds_is_listed_and_recorded(project, sql):
+    answer, _ = asked(project, sql)
+    (join,) = answer.assumptions
+    assert (join.holds, join.table, join.columns, join.parent, join.parent_columns) == (
+        True,
+        "sales",
+        ("x",),
+        "shops",
+        ("id",),
+    )
+    assert project.audit.find(answer.query_id).assumptions == (join,)
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("y = id", "2 of the 3 different values in sales are in shops"),
+        ("z = id", "0 of the 3"),
+        ("place = town", "both sides repeat"),
+        ("lower(place) = lower(land)", "0 of the 2"),
+    ],
+)
+def test_a_join_that_fails_is_fed_back_and_never_answers_unconfirmed(project, condition, verdict):
+    sql = f"SELECT count(*) FROM sales JOIN shops ON {condition}"
+    answer, prompts = asked(project, sql, RIGHT)
+    assert (answer.rows, verdict in prompts[1]) == ([["Deutschland", 12], ["France", 11]], True)
+    assert [
+        value
+        for value in ("Pau", "Ulm", "Deutschland", "80")
+        if value in prompts[1].partition("Question:")[2]
+    ] == []
+    answer, _ = asked(project, *[sql] * 3)
+    assert (answer.outcome, answer.error.code, answer.rows) == (
+        "needs_clarification",
+        "unverified_assumption",
+        None,
+    )
+    key = answer.clarification.key
+    for answer, _ in (
+        asked(project, *[sql + "\nCONFIRMED true"] * 2),
+        asked(project, sql, answers={key: "accept"}),
+    ):
+        assert (answer.outcome, answer.assumptions[0].holds) == ("ok", False)
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("land = 'peru'", "in no row. Apart from letter case and outer spaces, it holds in 1 row"),
+        ("land <> 'France'", "in 1 row. Apart from letter case and outer spaces, it holds in 2 rows"),
+        ("land IN ('Peru', 'Germany')", "'Germany': It holds in no row."),
+        ("land = :v", "'Deutsch': It holds in no row. The text is part of the value in 1 row"),
+        ("land LIKE 'Ger%'", "It holds in no row"),
+        ("lower(land) = 'Peru'", "lower(shops.land) = 'Peru': It holds in no row"),
+    ],
+)
+def test_a_value_that_the_data_does_not_bear_out_is_fed_back(project, condition, verdict):
+    first = SHOPS.format(condition) + part("PARAMS", v="Deutsch")
+    answer, prompts = asked(project, first, SHOPS.format("trim(land) = 'france' COLLATE NOCASE"))
+    assert (answer.rows, [each.holds for each in answer.assumptions]) == ([[2]], [True])
+    assert (verdict in prompts[1], "Deutschland" in prompts[1]) == (True, False)
+
+
+def test_a_value_that_no_row_has_is_an_answer_only_if_it_is_meant(project):
+    chile = SHOPS.format("land = 'Chile'")
+    answer, _ = asked(project, chile, chile)
+    assert (answer.rows, answer.assumptions[0].holds) == ([[0]], False)
+    assert asked(project, SHOPS.format("id = 77"), question="Is there a shop 77?")[0].rows == [[0]]
+    answer, _ = asked(project, *(SHOPS.format(f"land = '{each}'") for each in ("Germany", "DE", "DEU")))
+    assert (answer.rows, answer.clarification.key) == (None, "shops.land")
+    assert "Deutschland" in [each.value for each in answer.clarification.choices]
+
+
+def test_a_meaning_is_shown(project):
+    (meaning,) = asked(project, "SELECT sum(amount) FROM sales" + part("ASSUMES", takings="amount"))[
+        0
+    ].assumptions
+    assert (meaning.kind, meaning.term, meaning.definition, meaning.holds) == (
+        "meaning",
+        "takings",
+        "amount",
+        None,
+    )
+
+
+def test_tests_count_only_the_callers_rows_and_skip_declared_joins(ask, built):
+    sql = "SELECT count(*) FROM orders JOIN order_lines USING (tenant_id, order_id) WHERE order_id = '{}'"
+    theirs = built.query("SELECT order_id FROM orders WHERE customer_id = 'C3'", user="auditor").rows[0][0]
+    verdicts = [ask("Lines?", *[sql.format(each)] * 2)[0].assumptions for each in (theirs, "O000")]
+    assert [[each.message.partition(": ")[2] for each in own] for own in verdicts] == [
+        ["It holds in no row."]
+    ] * 2
+    answer, _ = ask("Lines?", sql.format("O101"), user="auditor")
+    shown = built.gateway().reader("support-t1").shown
+    assert (len(answer.assumptions), shown(built.audit.find(answer.query_id))) == (1, None)
