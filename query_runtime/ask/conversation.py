@@ -183,7 +183,7 @@ class Conversation:
         problem = f"The data does not bear out what the model assumed. {found}"
         if (at := doubts[0].column) and at[0] in self.attempts.view.catalog.tables:
             table, column = map(quote, at)
-            sql = f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL ORDER BY 1 LIMIT {_MOST_CHOICES + 1}"
+            sql = f"SELECT DISTINCT {column} FROM {table} WHERE {column} NOTNULL ORDER BY 1 LIMIT {_MOST_CHOICES + 1}"
             rows = (
                 self.attempts.gateway.query(sql, self.attempts.view.user, self.attempts.options({})).rows
                 or []
