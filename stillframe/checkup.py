@@ -10,6 +10,7 @@ from query_runtime.execution import Input
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.reconstructed import without_unknown
 from query_runtime.reports import Report
+from query_runtime.results import Value
 from query_runtime.sandbox.confinement import available_landlock
 from query_runtime.trail import Trail
 from snapshot_builder.build.fold import Fold
@@ -49,12 +50,12 @@ def check_project(project: Project) -> Checkup:
     with project.store.disk.scratch() as scratch:
         refuse_misdated_since(project.store, contract, scratch)
     users, reports = list(project.files.policy().users), project.files.report_names()
-    catalog, examples = _widest_catalog(contract), project.files.examples().examples
+    catalog, examples = widest_catalog(contract), project.files.examples().examples
     faults = []
     for name in reports:
         report = project.files.report(name)
         try:
-            _check_report(report, catalog)
+            check_report(report, catalog)
         except StillframeError as error:
             faults.append(f"The report {name}: {error.message}{_override(error)}")
     if faults:
@@ -90,26 +91,34 @@ def _stopped_by_data(project: Project, contract: Contract) -> Iterator[tuple[str
         allow = frozenset(report.allow)
         if all(
             probe.rule in allow
-            for probe in check_query(report.sql, _widest_catalog(contract), allow=allow).probes
+            for probe in check_query(report.sql, widest_catalog(contract), allow=allow).probes
         ):
             continue
         try:
-            snapshot = project.snapshots.find()
-            catalog = without_unknown(_widest_catalog(snapshot.contract), snapshot.manifest)
-            checked = check_query(report.sql, catalog, allow=allow)
-            cutoff, trail = snapshot.manifest.cutoff_utc, Trail("report", "")
-            window = Window(start_utc=_LONG_AGO, end_utc=cutoff)
-            trail.parameters = bind(checked.parameters, report.arguments({}), catalog, window, cutoff)
-            deadline = Deadline(project.settings.limits.timeout_seconds)
-            view = View("", snapshot, catalog, contract)
-            project.gateway().executor.run([Input(trail, view, catalog.access)], checked, deadline, {})
+            rows_as_owner(project, report.sql, allow, report.arguments({}))
         except StillframeError as error:
             # Without a snapshot or a parameter's value, the first request will tell.
             if error.code in ALLOWABLE_RULES:
                 yield name, error.message + _override(error)
 
 
-def _widest_catalog(contract: Contract) -> Catalog:
+def rows_as_owner(
+    project: Project, sql: str, allow: frozenset[str], params: dict[str, Value]
+) -> list[list[Value]]:
+    """Run SQL on all rows of the default snapshot, with a window of all time."""
+    snapshot = project.snapshots.find()
+    catalog = without_unknown(widest_catalog(snapshot.contract), snapshot.manifest)
+    checked = check_query(sql, catalog, allow=allow)
+    cutoff, trail = snapshot.manifest.cutoff_utc, Trail("report", "")
+    window = Window(start_utc=_LONG_AGO, end_utc=cutoff)
+    trail.parameters = bind(checked.parameters, params, catalog, window, cutoff)
+    deadline = Deadline(project.settings.limits.timeout_seconds)
+    view = View("", snapshot, catalog, project.contract())
+    project.gateway().executor.run([Input(trail, view, catalog.access)], checked, deadline, {})
+    return trail.rows or []
+
+
+def widest_catalog(contract: Contract) -> Catalog:
     """Grant every column, and "*" in every dimension."""
     access = Access(
         (dict.fromkeys(contract.scope, "*"),), {n: tuple(t.columns) for n, t in contract.tables.items()}
@@ -117,7 +126,7 @@ def _widest_catalog(contract: Contract) -> Catalog:
     return Catalog(contract, access)
 
 
-def _check_report(report: Report, catalog: Catalog) -> None:
+def check_report(report: Report, catalog: Catalog) -> None:
     checked = check_query(report.sql, catalog, allow=frozenset(report.allow))
     used = checked.parameters.keys() - {*SERVER_PARAMETERS, *catalog.contract.scope}
     if used != report.parameters.keys():

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from stillframe.comparisons import Comparison
     from stillframe.erasure.receipt import ErasureReceipt
     from stillframe.explanations import Explanation
+    from stillframe.keeping import Kept
 
 PathLike = str | os.PathLike[str]
 Time = str | date | datetime
@@ -408,6 +409,20 @@ class Project:
         from stillframe import questions
 
         return questions.ask(self, question, user, model, model_url, dict(options))
+
+    def keep(
+        self,
+        query_id: str,
+        *,
+        example: bool = False,
+        report: str | None = None,
+        assumption: int | None = None,
+        words: str | None = None,
+    ) -> "Kept":
+        """Make an answer a verified example or a report, or an assumption a reference or a glossary entry."""
+        from stillframe.keeping import keep
+
+        return keep(self, query_id, example=example, report=report, assumption=assumption, words=words)
 
     def mark_wrong(self, query_id: str, *, user: str, comment: str = "") -> "Result":
         return self.gateway(warm=False).mark_wrong(query_id, user, comment)

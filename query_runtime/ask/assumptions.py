@@ -44,11 +44,11 @@ def verdicts(statement: Statement, params: Mapping[str, Any], count: Count) -> l
 
 
 def _may_be_a_code(tested: Filter, value: object) -> bool:
-    """To look for an amount that no row has, or to leave out such a number or empty text, is no mistake."""
+    """To test for empty text or an amount that no row has, or to leave out such a number, is no mistake."""
     if type(value) is int:
         table = tested.side.source.table
         return not (tested.is_negated or (table and table.columns[tested.side.column].measure))
-    return isinstance(value, str) and bool(value or not tested.is_negated)
+    return isinstance(value, str) and bool(value.strip())
 
 
 def _values(table: str, tests: Sequence[tuple[Filter, Any]], count: Count) -> Iterator[Verdict]:
@@ -56,7 +56,7 @@ def _values(table: str, tests: Sequence[tuple[Filter, Any]], count: Count) -> It
     for each, value in tests:
         own, literal = each.side.sql, as_literal(value)
         test = f"{own} {each.test.format(literal)}"
-        is_word = isinstance(value, str) and value.strip() and each.test.startswith("=")
+        is_word = isinstance(value, str) and each.test.startswith("=")
         conditions += [
             test,
             f"lower(trim({own})) = lower(trim({literal})) OR {test}" if is_word else test,

@@ -1,4 +1,4 @@
-"""Asking a question in words, and saying that an answer is wrong."""
+"""Asking a question in words, and keeping its answer or saying that it is wrong."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
@@ -117,6 +117,35 @@ def _reply(result: "Answer", answers: dict[str, str], *, as_json: bool) -> Reply
         reply.lines[:0] = [*facts([("Summary", result.summary)]), ""] if result.summary else []
         reply.lines += ["", *result.sql.strip().splitlines()] if result.sql else []
     return reply
+
+
+@app.command(rich_help_panel=PANEL)
+def keep(
+    context: typer.Context,
+    query_id: Annotated[str, typer.Argument(help="From an answer or the audit log.")],
+    example: Annotated[bool, typer.Option("--example", help="Add it to the verified examples.")] = False,
+    report: Annotated[str | None, typer.Option(metavar="NAME", help="Make it an approved report.")] = None,
+    assumption: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="Make this one a reference or a glossary entry.")
+    ] = None,
+    words: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The question or the term, in place of the answer's own."),
+    ] = None,
+) -> Reply:
+    """Make a good answer, or one of its assumptions, part of the project.
+
+    Example: stillframe keep 3f2a... --report monthly_sales
+    """
+    kept = project_of(context).keep(
+        query_id, example=example, report=report, assumption=assumption, words=words
+    )
+    then = (
+        "To put it into effect, run: stillframe build"
+        if kept.needs_build
+        else "Other users can now be shown this."
+    )
+    return Reply(kept.model_dump(), [f"Added to {kept.path}:", "", *kept.added.splitlines(), "", then])
 
 
 @app.command("mark-wrong", rich_help_panel=PANEL)

@@ -1,14 +1,18 @@
 """What a model assumes is tested on the caller's rows, and only counts go back to it."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 import stillframe
+from query_runtime.audit.log import new_query_id
+from query_runtime.results import Assumption
 from stillframe.from_database import start_from_database
 from tests.ask.conftest import Scripted
 from tests.ask.replies import part
+from tests.projects import refused
 
 # No name tells a draft what refers to what.
 DATABASE = """
@@ -145,3 +149,62 @@ def test_tests_count_only_the_callers_rows_and_skip_declared_joins(ask, built):
     answer, _ = ask("Lines?", sql.format("O101"), user="auditor")
     shown = built.gateway().reader("support-t1").shown
     assert (len(answer.assumptions), shown(built.audit.find(answer.query_id))) == (1, None)
+
+
+def test_an_owner_keeps_what_was_good(project, tmp_path, cli):
+    shutil.copytree(project.folder, tmp_path / "shop")
+    sql = "SELECT sum(amount) FROM sales JOIN shops ON x = id WHERE land = :land"
+    reply = sql + part("PARAMS", land="Deutschland") + part("ASSUMES", takings="The sum of amount: no tax.")
+    with stillframe.open(tmp_path / "shop") as own:
+        before = (own.folder / "dataset.yaml").read_text().splitlines()
+        query_id = asked(own, reply, question="German takings?")[0].query_id
+        with refused("bad_request", "--words"):
+            own.keep(query_id, assumption=3)
+        for options in (
+            ["--assumption", "1"],
+            ["--assumption", "2"],
+            ["--assumption", "3", "--words", "German"],
+        ):
+            assert cli(own, "keep", query_id, *options)[0] == 0
+        own.keep(query_id, example=True)
+        own.keep(query_id, report="takings")
+        for again in ({"example": True}, {"report": "Takings"}, {"assumption": 1}, {"assumption": 2}):
+            with refused("exists", "already"):
+                own.keep(query_id, **again)
+        after = iter((own.folder / "dataset.yaml").read_text().splitlines())
+        assert all(line in after for line in before)
+
+        assert own.report("takings", user="owner").rows == [[12]]
+        assert own.report("takings", user="owner", params={"land": "France"}).rows == [[11]]
+        own.build_stale(outdated=True)
+        answer, (prompt,) = asked(own, reply, question="German takings?")
+        assert [each.kind for each in answer.assumptions] == ["meaning", "value"]
+        shown = ["sales.x = shops.id", "no tax", "German: shops.land = 'Deutschland'", f"```sql\n{sql}"]
+        assert [each for each in shown if each not in prompt] == []
+
+
+def test_a_join_that_holds_only_in_one_scope_is_not_kept(ask, built):
+    sql = "SELECT count(*) FROM orders AS a JOIN order_lines AS b ON a.order_id = b.order_id"
+    answer, _ = ask("Lines?", sql)
+    assumed = Assumption(
+        kind="join",
+        message="",
+        table="order_lines",
+        columns=("order_id",),
+        parent="orders",
+        parent_columns=("order_id",),
+    )
+    record = built.audit.find(answer.query_id)
+    built.audit.append(
+        record.model_copy(update={"query_id": (other := new_query_id()), "assumptions": (assumed,)})
+    )
+    with refused("reference_fails", "repeat in orders: 1"):
+        built.keep(other, assumption=1)
+
+
+def test_a_kept_report_takes_its_period_from_the_window(ask, built):
+    sql = "SELECT count(*) FROM orders WHERE local_date(created_at) BETWEEN :p_first AND :p_last"
+    answer, _ = ask("Orders lately?", sql + part("PERIODS", p={"first": "today, -30 days", "last": "today"}))
+    built.keep(answer.query_id, report="lately")
+    assert built.report("lately", user="support-t1", window="2026-09-01..2026-09-03").rows == [[2]]
+    assert built.report("lately", user="support-t1").error.code == "missing_parameter"

@@ -4,6 +4,7 @@ import pytest
 
 from snapshot_builder.spec.errors import NotCompleted
 from stillframe.evaluation import evaluate
+from tests.ask.replies import period
 from tests.evals.facts import COUNT, COUNT_IN_WINDOW, V2, Scripted, categories
 from tests.projects import FIRST_ANSWER, WINDOW, write
 
@@ -25,7 +26,7 @@ def asked(shop, files):
 def test_a_models_sql_is_run_again_on_other_snapshots(asked):
     case = HOW_MANY | {"also_on": [{"snapshot": V2}]}
     right = asked(
-        case, f'```sql\n{COUNT} WHERE tenant_id = :tenant_id AND order_id <> :s\n```\nPARAMS {{"s": "x"}}'
+        case, f'```sql\n{COUNT} WHERE tenant_id = :tenant_id AND order_id > :s\n```\nPARAMS {{"s": "A"}}'
     )
     assert (right.business_correct, right.tokens) == (True, 100)
     assert "coincidence" in categories(asked(case, f"{COUNT} WHERE order_id < 'O108'"))
@@ -40,16 +41,18 @@ def test_another_user_is_asked_for_anew(asked):
 
 def test_a_window_can_be_left_for_ask_to_find(asked):
     case = {"question": "How many orders came in last week?", "rows": [[5]], "window_in_question": True}
-    assert asked(case | {"window": "2026-08-31..2026-09-06"}, COUNT_IN_WINDOW).business_correct
-    assert categories(asked(case | {"window": WINDOW}, COUNT_IN_WINDOW)) == ["wrong_window"]
-    assert asked(case | {"window_in_question": False}, COUNT_IN_WINDOW).business_correct
+    reply = COUNT_IN_WINDOW + period("today, -1 week, start of week", "today, -1 week, end of week")
+    assert asked(case | {"window": "2026-08-31..2026-09-06"}, reply).business_correct
+    assert categories(asked(case | {"window": WINDOW}, reply)) == ["wrong_window"]
+    assert asked(case | {"window_in_question": False}, reply).business_correct
 
 
 def test_a_report_may_take_the_window_in_its_parameters(shop, asked):
     report = write(
         shop,
         "reports/days.yaml",
-        "title: Days\ndefinition: A count.\nparameters: {a: {type: date}, b: {type: date}}\n"
+        "title: Days\ndefinition: A count.\n"
+        "parameters: {a: {type: date, period: first_day}, b: {type: date, period: last_day}}\n"
         f"sql: {COUNT} WHERE local_date(created_at) BETWEEN :a AND :b",
     )
     case = {"question": "How many orders came in?", "rows": [[5]], "window": "2026-08-31..2026-09-06"}

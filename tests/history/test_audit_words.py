@@ -171,10 +171,10 @@ def test_what_is_noticed_after_the_rows_is_on_record_too(built):
         name = "fixed"
 
         def complete(self, *_, **__):
-            return Completion("```sql\nSELECT 1\n```", 1)
+            return Completion("SELECT count(*) FROM orders", 1)
 
-    answer = built.ask("How many orders?", user="support-t1", model=Model())
-    assert "reads_no_table" in codes(built.replay(answer.query_id, user="support-t1"))
+    answer = built.ask("How many orders?", user="support-t1", model=Model(), candidates=2)
+    assert "candidates_agree" in codes(built.replay(answer.query_id, user="support-t1"))
 
 
 def causes_for(project, user):
