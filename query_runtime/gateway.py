@@ -26,6 +26,7 @@ from query_runtime.results import ExtractResult, Notice, Replay, Result, Value
 from query_runtime.review import Reader
 from query_runtime.sandbox.pool import SandboxPool
 from query_runtime.series import cutoffs_of, find_all, require_one_contract, run_series
+from query_runtime.shortening import Room, shorten
 from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -68,16 +69,36 @@ class Gateway:
         self._reports = Reports(governance)
         self._answerer = Answerer(self._reports, self.executor)
 
-    def query(self, sql: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
+    def query(
+        self,
+        sql: str,
+        user: str,
+        options: dict[str, Any],
+        asking: Asking | None = None,
+        *,
+        room: Room | None = None,
+    ) -> Result:
         with self.audited(Trail("ask" if asking else "query", user, sql=sql, asking=asking)) as trail:
             self._answer(trail, QueryRequest.of(options))
+            if room:
+                shorten(trail, room)
         return trail.result(Result)
 
-    def report(self, name: str, user: str, options: dict[str, Any], asking: Asking | None = None) -> Result:
+    def report(
+        self,
+        name: str,
+        user: str,
+        options: dict[str, Any],
+        asking: Asking | None = None,
+        *,
+        room: Room | None = None,
+    ) -> Result:
         with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
             if options.get("attach"):
                 raise Invalid("bad_request", "Only a query can attach snapshots, and a report cannot.")
             self._answer(trail, QueryRequest.of(options))
+            if room:
+                shorten(trail, room)
         return trail.result(Result)
 
     def replay(self, query_id: str, user: str, against: str | None = None) -> Replay:

@@ -21,7 +21,7 @@ from snapshot_builder.spec.errors import (
 from snapshot_builder.spec.manifest import Snapshot
 
 MOST_CUTOFFS = 1000
-_CUT_SHORT = {"row_limit": "rows", "byte_limit": "bytes"}
+CUT_SHORT = {"row_limit": "rows", "byte_limit": "bytes"}
 
 
 def cutoffs_of(request: SeriesRequest, today: Contract) -> list[datetime]:
@@ -97,7 +97,7 @@ def run_series(trail: Trail, answer: Callable[[int, Trail], None]) -> None:
         answered.append(part)
         rows += ([_cutoff(part), *row] for row in part.rows or ())
         size += sum(len(value) for row in part.rows or () for value in row if isinstance(value, str | bytes))
-        if limit := next((_CUT_SHORT[each.code] for each in part.notices if each.code in _CUT_SHORT), None):
+        if limit := next((CUT_SHORT[each.code] for each in part.notices if each.code in CUT_SHORT), None):
             break
     trail.columns = [
         ResultColumn(name="cutoff", type="timestamp"),
@@ -153,7 +153,7 @@ def _notices(parts: Sequence[Trail]) -> list[Notice]:
     cutoffs: dict[tuple[str, str], list[str]] = {}
     for part in parts:
         for notice in part.notices:
-            if notice.code not in _CUT_SHORT:
+            if notice.code not in CUT_SHORT:
                 cutoffs.setdefault((notice.code, notice.message), []).append(_cutoff(part))
     return [
         Notice(code=code, message=message if len(own) == len(parts) else f"At {listing(own, 12)}: {message}")

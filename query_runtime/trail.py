@@ -97,6 +97,10 @@ class Trail:
         self.rows, self.digest, self.columns = None, None, []
 
     @property
+    def is_series(self) -> bool:
+        return bool(self.parts) and self.parts[0].name is None
+
+    @property
     def scope(self) -> list[dict[str, Any]]:
         return as_lists(self.access.grants if self.access else ())
 
@@ -152,10 +156,9 @@ class Trail:
         return [each._asdict() for each in self.access.withholding] if self.access and self.withheld else []
 
     def _snapshots(self) -> list[dict[str, Any]]:
-        is_series = bool(self.parts) and self.parts[0].name is None
         return [
             each._as_read(self)
-            for each in (self.parts if is_series else [self, *self.parts])
+            for each in (self.parts if self.is_series else [self, *self.parts])
             if each.snapshot
         ]
 

@@ -1,6 +1,6 @@
 """What changed and why, within one caller's grant: between two snapshots, or in a recorded answer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,8 +42,15 @@ class Comparison(Frozen):
     notices: list[Notice] = []
 
 
-def compare(gateway: Gateway, snapshots: Snapshots, user: str, wanted: Comparing) -> Comparison:
-    found = None
+def compare(
+    gateway: Gateway,
+    snapshots: Snapshots,
+    user: str,
+    wanted: Comparing,
+    shorten: Callable[[Comparison], Comparison] = lambda whole: whole,
+) -> Comparison:
+    """`shorten` cuts the reply to size before its outcome goes on record."""
+    sides_named: dict[str, Any] = {"before": wanted.before, "after": wanted.after}
     with gateway.audited(Trail("diff", user, comment=f"Compared with {wanted.before[:200]}.")) as trail:
         views = [gateway.view(user, {"snapshot": name}, trail) for name in (wanted.before, wanted.after)]
         for view in views:
@@ -59,17 +66,18 @@ def compare(gateway: Gateway, snapshots: Snapshots, user: str, wanted: Comparing
             name: None for side in sides for name, positions in side.withheld.items() if positions
         }:
             trail.notices.append(withheld_notice(withheld))
-    return Comparison(
-        **ending(trail),
-        before=wanted.before,
-        after=wanted.after,
-        scope=trail.scope,
-        **(
-            {"tables": found.tables, "causes": found.causes, "notices": trail.notices}
-            if found and not trail.error
-            else {}
-        ),
-    )
+        reply = shorten(
+            Comparison(
+                **ending(trail),
+                **sides_named,
+                scope=trail.scope,
+                tables=found.tables,
+                causes=found.causes,
+                notices=trail.notices,
+            )
+        )
+        trail.outcome = reply.outcome
+    return Comparison(**ending(trail), **sides_named, scope=trail.scope) if trail.error else reply
 
 
 def sides_of(gateway: Gateway, snapshots: Snapshots, views: Sequence[View]) -> list[Side]:

@@ -1,7 +1,7 @@
 """Why a recorded answer differs on another snapshot: its rows that differ, and the causes of each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -70,10 +70,24 @@ class _Feed:
         return [step for row in rows for step in self.by_row.get(_name(row, self.tracing.aggregated), ())]
 
 
-def explain(gateway: Gateway, snapshots: Snapshots, user: str, wanted: Explaining) -> Explanation:
-    """The answer is replayed on both snapshots, so a caller learns no more of it than two replays would show."""
-    found: dict[str, Any] = {}
+def explain(
+    gateway: Gateway,
+    snapshots: Snapshots,
+    user: str,
+    wanted: Explaining,
+    shorten: Callable[[Explanation], Explanation] = lambda whole: whole,
+) -> Explanation:
+    """The answer is replayed on both snapshots, so a caller learns no more of it than two replays would show.
+
+    `shorten` cuts the reply to size before its outcome goes on record.
+    """
     names: list[str | None] = [None, None]
+
+    def explanation(**found: Any) -> Explanation:
+        return Explanation(
+            **ending(trail), replay_of=wanted.query_id[:100], before=names[0], after=names[1], **found
+        )
+
     with gateway.audited(Trail("diff", user, replay_of=wanted.query_id[:100])) as trail:
         record = gateway.replayable(wanted.query_id, user)
         if record.is_series or record.explain:
@@ -93,22 +107,18 @@ def explain(gateway: Gateway, snapshots: Snapshots, user: str, wanted: Explainin
         feeds = [_feed(gateway, record, user, names, *each) for each in tables.items()]
         changes = _changes(old.rows or [], new.rows or [], feeds)
         rows = [_with_causes(each, feeds) for each in changes]
-        found = {
-            "columns": new.columns,
-            "scope": new.scope,
-            "differing": len(rows),
-            "rows": rows[: wanted.limit],
-            "tables": {n: t.model_copy(update={"rows": t.rows[: wanted.limit]}) for n, t in tables.items()},
-            "causes": in_order(step for row in rows for step in row.causes),
-            "notices": trail.notices,
-        }
-    return Explanation(
-        **ending(trail),
-        replay_of=wanted.query_id[:100],
-        before=names[0],
-        after=names[1],
-        **({} if trail.error else found),
-    )
+        whole = explanation(
+            columns=new.columns,
+            scope=new.scope,
+            differing=len(rows),
+            rows=rows[: wanted.limit],
+            tables={n: t.model_copy(update={"rows": t.rows[: wanted.limit]}) for n, t in tables.items()},
+            causes=in_order(step for row in rows for step in row.causes),
+            notices=trail.notices,
+        )
+        reply = shorten(whole)
+        trail.outcome = reply.outcome
+    return explanation() if trail.error else reply
 
 
 def _replayed(gateway: Gateway, record: AuditRecord, user: str, snapshot: str | None) -> Replay:

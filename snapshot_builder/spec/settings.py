@@ -52,9 +52,12 @@ class ModelSettings(Frozen):
         None, description="An OpenAI-compatible address, such as http://localhost:11434/v1."
     )
     api_key_variable: str = Field("STILLFRAME_MODEL_API_KEY", description="Where the key for `url` is.")
-    timeout_seconds: float = Field(60, gt=0, le=86_400, description="For all attempts at one question.")
-    max_tokens: int = Field(60_000, ge=1, description="For all prompts and replies of one question.")
-    max_reply_tokens: int = Field(2_000, ge=1, description="For one reply.")
+    # Below the five minutes after which some browsers give up on a request.
+    timeout_seconds: float = Field(240, gt=0, le=86_400, description="For all attempts at one question.")
+    # Five calls, each with a long prompt and a reply at its limit.
+    max_tokens: int = Field(150_000, ge=1, description="For all prompts and replies of one question.")
+    # Just below 16,384, which is the cap of many models.
+    max_reply_tokens: int = Field(16_000, ge=1, description="For one reply, with its thinking.")
     attempts: int = Field(3, ge=1, le=3, description="How often a model may propose SQL for one question.")
 
 
@@ -91,6 +94,13 @@ class ServerSettings(Frozen):
     max_body_kib: int = Field(1024, ge=1, description="The largest request.")
     requests_per_minute: int = Field(12_000, ge=1, description="For each user, over all worker processes.")
     oidc: Oidc | None = None
+
+
+class McpSettings(Frozen):
+    # One common client takes no more than 25,000.
+    max_result_tokens: int = Field(
+        24_000, ge=2000, description="For a tool call that gives no limit of its own."
+    )
 
 
 class S3Settings(Frozen):
@@ -133,6 +143,7 @@ class Settings(Frozen):
     model: ModelSettings = Field(default_factory=ModelSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    mcp: McpSettings = Field(default_factory=McpSettings)
 
 
 def load_settings(folder: Path) -> Settings:

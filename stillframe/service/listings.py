@@ -68,6 +68,7 @@ class ReportListing(Reply):
     snapshot: str
     cutoff: str
     reports: list[ListedReport]
+    notices: list[Notice] = []
 
 
 class ListedSnapshot(Frozen):
@@ -85,6 +86,7 @@ class ListedSnapshot(Frozen):
 
 class SnapshotListing(Reply):
     snapshots: list[ListedSnapshot]
+    notices: list[Notice] = []
 
 
 def me(project: Project, user: str, _: Nothing) -> Me:

@@ -61,24 +61,24 @@ class Operation(NamedTuple):
             return for_a_stranger(Reply.of_error(error))
 
 
-def _options(arguments: Frozen, *others: str) -> dict[str, Any]:
+def options_of(arguments: Frozen, *others: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in arguments.model_fields_set if name not in others}
 
 
 def _query(project: Project, user: str, wanted: Query) -> Result:
-    return project.gateway().query(wanted.sql, user, _options(wanted, "sql"))
+    return project.gateway().query(wanted.sql, user, options_of(wanted, "sql"))
 
 
 def _report(project: Project, user: str, wanted: RunReport) -> Result:
-    return project.gateway().report(wanted.name, user, _options(wanted, "name"))
+    return project.gateway().report(wanted.name, user, options_of(wanted, "name"))
 
 
 def _ask(project: Project, user: str, wanted: Ask) -> Answer:
-    return project.ask(wanted.question, user=user, **_options(wanted, "question"))
+    return project.ask(wanted.question, user=user, **options_of(wanted, "question"))
 
 
 def _context(project: Project, user: str, wanted: AskForContext) -> Context:
-    return project.context(wanted.question, user=user, **_options(wanted, "question"))
+    return project.context(wanted.question, user=user, **options_of(wanted, "question"))
 
 
 def _replay(project: Project, user: str, wanted: Replaying) -> Replay:

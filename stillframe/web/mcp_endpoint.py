@@ -2,6 +2,7 @@
 
 import time
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any
 
 from mcp.server.context import ServerRequestContext
@@ -11,9 +12,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from query_runtime.identity.callers import Caller
-from snapshot_builder.spec.model import Frozen
+from stillframe.service.operations import OPERATIONS
 from stillframe.service.replies import AnyReply
-from stillframe.service.tools import tool_server
+from stillframe.service.tools import Work, tool_server
 from stillframe.web.front import Front
 
 _USER = "stillframe.user"
@@ -23,7 +24,7 @@ class McpEndpoint:
     def __init__(self, front: Front) -> None:
         self._front = front
         self._transport = StreamableHTTPSessionManager(
-            tool_server(self._run),
+            tool_server(self._run, front.project.settings.mcp),
             json_response=True,
             stateless=True,
             max_request_body_size=front.max_body_bytes,
@@ -36,11 +37,12 @@ class McpEndpoint:
         request.scope[_USER] = caller.user
         return _HandedOver(self._transport)
 
-    async def _run(self, context: ServerRequestContext[Any], name: str, arguments: Frozen) -> AnyReply:
+    async def _run(self, context: ServerRequestContext[Any], name: str, work: Work) -> AnyReply:
         assert context.request is not None
         started = time.perf_counter()
-        reply = await self._front.run(name, context.request.scope[_USER], arguments)
-        self._front.metrics.seconds(f"mcp_{name}", reply.outcome.value).observe(time.perf_counter() - started)
+        front, user = self._front, context.request.scope[_USER]
+        reply = await front.turns.run(user, OPERATIONS[name].lane, partial(work, front.project, user))
+        front.metrics.seconds(f"mcp_{name}", reply.outcome.value).observe(time.perf_counter() - started)
         return reply
 
 

@@ -27,6 +27,9 @@ _STATUS_OF_CODE = {
     "timeout": 422,
     "memory": 422,
     "token_budget": 422,
+    "model_reply_limit": 422,
+    "model_context": 422,
+    "model_refused": 422,
     "rate_limited": 429,
     "too_many_at_once": 429,
 }

@@ -16,6 +16,7 @@ import stillframe
 from query_runtime.ask.model import retention
 from query_runtime.ask.model.providers import ProvidedModel
 from snapshot_builder.spec.deadline import Deadline
+from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.settings import ModelSettings
 from tests.places import need
 
@@ -23,9 +24,9 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FENCED = "```sql\nSELECT count(*) FROM orders\n```"
 
 
-def completion(text, finish="stop"):
+def completion(text, finish="stop", read=7):
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
-    usage = {"prompt_tokens": 7, "completion_tokens": 4, "total_tokens": 11}
+    usage = {"prompt_tokens": read, "completion_tokens": 4, "total_tokens": read + 4}
     return {
         "id": "1",
         "object": "chat.completion",
@@ -50,12 +51,18 @@ def mock():
             if server.is_slow:
                 server.closing.wait(30)
                 return
-            content = json.dumps(server.reply).encode()
-            self.send_response(server.status)
+            self.answer(*(server.first.pop(0) if server.first else (server.status, server.reply)))
+
+        def do_GET(self):
+            self.answer(*((200, server.loaded) if self.path == "/api/ps" and server.loaded else (404, {})))
+
+        def answer(self, status, reply, wait="0"):
+            content = json.dumps(reply).encode()
+            self.send_response(status)
             for header in {
                 "Content-Type": "application/json",
                 "Content-Length": len(content),
-                "retry-after-ms": 1,
+                **({"Retry-After": wait} if wait else {}),
             }.items():
                 self.send_header(*header)
             self.end_headers()
@@ -66,6 +73,7 @@ def mock():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.is_slow, server.closing = [], 200, False, threading.Event()
+        server.first, server.loaded = [], None
         server.reply = completion("<think>Count.</think>Here:\n```sql\nSELECT count(*) FROM orders\n```")
         server.options = {
             "user": "support-t1",
@@ -112,6 +120,12 @@ def test_plain_text_is_all_that_is_asked_for_and_only_its_own_key_is_sent(built,
     ("status", "reply", "code"),
     [
         (429, {"error": {"message": "slow down"}}, "model_rate_limited"),
+        (429, {"error": {"message": "pay", "code": "insufficient_quota"}}, "model_quota"),
+        (529, {"error": {"message": "busy"}}, "model_overloaded"),
+        (400, {"error": {"message": "sk-123", "type": "exceed_context_size_error"}}, "model_context"),
+        (400, {"error": {"message": "no", "code": "content_filter"}}, "model_refused"),
+        (200, completion(FENCED.removesuffix("```"), "content_filter"), "model_refused"),
+        (200, completion(FENCED, "length"), "model_reply_limit"),
         (401, {"error": {"message": "bad key sk-123"}}, "model_failed"),
         (500, "oops", "model_failed"),
         (200, {"choices": []}, "model_unreachable"),
@@ -138,28 +152,29 @@ def test_a_slow_or_absent_model_is_not_completed(built, mock):
     assert (absent.outcome, absent.error.code) == ("not_completed", "model_unreachable")
 
 
-@pytest.mark.parametrize(
-    ("text", "finish"),
-    [(FENCED.removesuffix("```"), "content_filter"), (f"<think>Perhaps\n{FENCED}", "stop")],
-)
-def test_sql_that_was_cut_short_or_is_a_draft_never_runs(built, mock, text, finish):
-    mock.reply = completion(text, finish)
-    assert built.ask("How many orders are open?", **mock.options).error.code == "no_proposal"
+def test_sql_in_a_think_block_that_never_ends_does_not_run(built, mock):
+    mock.reply = completion(f"<think>Perhaps\n{FENCED}")
+    answer = built.ask("How many orders are open?", **mock.options)
+    assert (answer.rows, answer.sql) == (None, None)
 
 
 @pytest.fixture
 def text_from(mock, monkeypatch):
-    """Have the mock stand in for every provider. Return the text that is taken from one reply."""
+    """Have the mock stand in for every provider. Return the text of one reply, or the code of the failure."""
     address = mock.options["model_url"]
     for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_BASE_URL"):
         monkeypatch.setenv(name, address)
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
         monkeypatch.setenv(name, "test")
 
-    def complete(name, reply, **settings):
+    def complete(name, reply, prompt="How many orders?", **settings):
         mock.reply = reply
         model = ProvidedModel(ModelSettings(name=name, url=None if ":" in name else address, **settings))
-        return model.complete("Write SQL.", ["How many orders?"], Deadline(30)).text
+        try:
+            return model.complete("Write SQL.", [prompt], Deadline(30)).text
+        except NotCompleted as error:
+            complete.message = error.message
+            return error.code
 
     return complete
 
@@ -191,60 +206,118 @@ def gemini_content(text, ending):
     return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": ending}]}
 
 
-# Anthropic's current API takes no temperature.
+ENDINGS = {
+    "m": (
+        completion,
+        {"stop": FENCED, "eos": FENCED, "length": "model_reply_limit", "abort": "model_interrupted"}
+        | {"content_filter": "model_refused", "refusal": "model_refused"},
+    ),
+    "ollama:m": (completion, {"stop": FENCED, "tool_calls": "model_interrupted"}),
+    "openai-chat:m": (completion, {"stop": FENCED, "content_filter": "model_refused"}),
+    "openai:m": (
+        openai_response,
+        {"completed": FENCED, "incomplete:content_filter": "model_refused", "cancelled": "model_interrupted"}
+        | {"incomplete:max_output_tokens": "model_reply_limit", "incomplete": "model_interrupted"},
+    ),
+    "anthropic:m": (
+        anthropic_message,
+        {"end_turn": FENCED, "refusal": "model_refused", "max_tokens": "model_reply_limit"}
+        | {"novel": "model_interrupted"},
+    ),
+    "google:m": (
+        gemini_content,
+        {"STOP": FENCED, "SAFETY": "model_refused", "RECITATION": "model_refused"}
+        | {"MAX_TOKENS": "model_reply_limit", "OTHER": "model_interrupted"},
+    ),
+}
+
+
 @pytest.mark.heavy
-@pytest.mark.filterwarnings("ignore:Sampling parameters")
-@pytest.mark.parametrize(
-    ("name", "reply", "normal", "others", "store"),
-    [
-        (
-            "m",
-            completion,
-            ["stop", "eos"],
-            ["length", "content_filter", "refusal", "abort", "novel"],
-            "unsaid",
-        ),
-        ("ollama:m", completion, ["stop"], ["tool_calls"], "unsaid"),
-        ("openai-chat:m", completion, ["stop"], ["content_filter"], False),
-        (
-            "openai:m",
-            openai_response,
-            ["completed"],
-            ["incomplete:content_filter", "incomplete", "cancelled"],
-            False,
-        ),
-        # Its client takes seconds to import.
-        pytest.param(
-            "anthropic:m",
-            anthropic_message,
-            ["end_turn"],
-            ["refusal", "max_tokens", "novel"],
-            "unsaid",
-            marks=pytest.mark.heavy,
-        ),
-        ("google:m", gemini_content, ["STOP"], ["SAFETY", "RECITATION", "OTHER"], False),
-    ],
-)
-def test_only_a_normal_ending_counts_and_nothing_is_to_be_stored(
-    mock, text_from, name, reply, normal, others, store
-):
-    texts = {ending: text_from(name, reply(FENCED, ending)) for ending in normal + others}
-    assert texts == dict.fromkeys(normal, FENCED) | dict.fromkeys(others, "")
+@pytest.mark.parametrize("name", ENDINGS)
+def test_only_a_normal_ending_counts_and_nothing_is_to_be_stored(mock, text_from, name):
+    reply, expected = ENDINGS[name]
+    assert {ending: text_from(name, reply(FENCED, ending)) for ending in expected} == expected
+    store = False if name.startswith(("openai", "google")) else "unsaid"
     assert {body.get("store", "unsaid") for _, body in mock.requests} == {store}
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ENDINGS)
+def test_a_busy_provider_is_waited_for_as_long_as_it_asks_and_the_deadline_allows(mock, text_from, name):
+    reply, endings = ENDINGS[name]
+    whole, busy = reply(FENCED, next(iter(endings))), {"error": {"message": "busy"}}
+    text_from(name, whole)
+    mock.first, started = [(429, busy, "0.2"), (503, busy), (529, busy)], time.monotonic()
+    assert (text_from(name, whole), len(mock.requests)) == (FENCED, 5)
+    assert time.monotonic() - started >= 0.2
+    mock.first = [(429, busy, "3600")]
+    assert (text_from(name, whole), len(mock.requests)) == ("model_rate_limited", 6)
+    assert "Try again in 3,600 s" in text_from.message
+
+
+@pytest.mark.heavy
+def test_googles_wait_is_read_from_its_body_and_one_that_is_not_given_is_chosen(mock, text_from):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "45s"}]
+    error = {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Slow down."}
+    mock.first = [(429, {"error": error}, None), (429, {"error": error | {"details": details}}, None)]
+    assert (text_from("google:m", None), len(mock.requests)) == ("model_rate_limited", 2)
+    assert "45 s" in text_from.message
+
+
+@pytest.mark.parametrize(
+    ("refusal", "sent"),
+    [
+        ("'temperature' does not support 0 with this model.", {"max_tokens": 16_000}),
+        (
+            "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+            {"temperature": 0, "max_completion_tokens": 16_000},
+        ),
+        (
+            "This model's maximum context length is 8192 tokens. However, you requested 19000.",
+            {"temperature": 0},
+        ),
+        ("Invalid max_tokens value, the valid range is [1, 8192]", {"temperature": 0}),
+    ],
+)
+def test_a_setting_that_the_server_refuses_is_done_without(mock, text_from, refusal, sent):
+    mock.first = [(400, {"error": {"message": refusal}})]
+    assert text_from("m", completion(FENCED)) == FENCED
+    names = ("temperature", "max_tokens", "max_completion_tokens")
+    bodies = [{name: body[name] for name in names if name in body} for _, body in mock.requests]
+    assert bodies == [{"temperature": 0, "max_tokens": 16_000}, sent]
+
+
+@pytest.mark.parametrize(
+    ("words", "read", "context", "is_cut"),
+    [
+        (5000, 5020, None, False),
+        (5000, 2050, None, True),
+        (4200, 4096, None, True),
+        (4080, 4096, 8192, False),
+        (3100, 3000, 3000, True),
+        (2980, 2998, 3000, True),
+        (5000, 165, 3000, True),
+        (5000, 0, None, False),
+    ],
+)
+def test_a_reply_to_a_prompt_that_was_cut_is_not_used(mock, text_from, words, read, context, is_cut):
+    mock.loaded = context and {"models": [{"name": "m:latest", "context_length": context}]}
+    reply = completion(FENCED, read=read) | {"system_fingerprint": "fp_ollama"}
+    assert text_from("m", reply, "order " * words) == ("model_context" if is_cut else FENCED)
+    assert not is_cut or "OLLAMA_CONTEXT_LENGTH" in text_from.message
+
+
 def test_a_server_that_gives_no_reason_or_a_false_one_is_not_believed(text_from):
-    assert [text_from("m", completion(text, None)) for text in (FENCED, "SELECT 1 FROM orders")] == [
-        FENCED,
-        "",
-    ]
-    assert text_from("m", completion(FENCED), max_reply_tokens=4) == ""
+    texts = [text_from("m", completion(text, None)) for text in (FENCED, "SELECT 1 FROM orders")]
+    assert texts == [FENCED, "model_interrupted"]
+    assert text_from("m", completion(FENCED), max_reply_tokens=4) == "model_reply_limit"
+    assert "`max_reply_tokens` under [model]" in text_from.message
 
 
 def test_openai_is_asked_not_to_store_also_when_it_is_given_as_an_address(mock, text_from, monkeypatch):
     monkeypatch.setattr(retention, "OPENAI_HOSTS", (".127.0.0.1",))
     text_from("m", completion(FENCED))
-    assert mock.requests[0][1]["store"] is False
+    assert (mock.requests[0][1]["store"], mock.requests[0][1]["max_completion_tokens"]) == (False, 16_000)
 
 
 def test_a_name_without_a_provider_says_how_to_mend_it(built):
@@ -281,7 +354,9 @@ def test_a_real_model_over_a_real_server(built, tmp_path):
                 )
         finally:
             server.kill()
-    assert answer.outcome != "not_completed", answer.error
-    assert answer.tokens > 500
+    # It may ramble on to the limit, or write no query.
+    failures = ("model_failed", "model_unreachable", "model_timeout", "model_context", "model_interrupted")
+    assert not answer.error or answer.error.code not in failures, answer.error
+    assert answer.tokens > 500 or answer.error.code == "model_reply_limit"
     newest = next(built.audit_records(user="support-t1"))
     assert (newest.query_id, newest.model) == (answer.query_id, SMALL_MODEL)

@@ -2,29 +2,30 @@
 
 import asyncio
 import os
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
+from query_runtime.ask.model import failures
 from query_runtime.ask.model.language_model import Completion, estimated_tokens
-from query_runtime.ask.model.retention import without_storing
+from query_runtime.ask.model.retention import is_openai_address, without_storing
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, NotCompleted
 from snapshot_builder.spec.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelResponse
+    from pydantic_ai.messages import ModelMessage, ModelResponse
     from pydantic_ai.models import Model
     from pydantic_ai.profiles import ModelProfile
     from pydantic_ai.settings import ModelSettings as RequestSettings
 
 _VARIED_TEMPERATURE = 0.8
-# What some OpenAI-compatible servers call a normal ending. pydantic-ai knows only "stop".
-_OTHER_WORDS_FOR_STOP = ("eos", "eos_token", "end", "end_turn")
-# pydantic-ai would drop the tag of a think block that never ends, and pass its drafts on as the answer.
-_RAW_TEXT: "ModelProfile" = {"thinking_tags": ("\0", "\0")}
+# The providers' clients give up after this long, unless they are told otherwise.
+_CLIENT_SECONDS = 600
 
 
 class ProvidedModel:
@@ -39,6 +40,8 @@ class ProvidedModel:
             raise Invalid(
                 "bad_model", 'Models need an extra. In Stillframe\'s folder, run: pip install ".[models]"'
             )
+        # pydantic-ai leaves the temperature out for models that take none, which is nothing for a user to fix.
+        warnings.filterwarnings("ignore", "Sampling parameters", UserWarning)
         self.name = settings.name
         self._settings = settings
 
@@ -47,59 +50,58 @@ class ProvidedModel:
     ) -> Completion:
         # In a thread of its own, since the caller's may be running an event loop.
         with ThreadPoolExecutor(1) as thread:
-            response = thread.submit(
-                asyncio.run, self._respond(instructions, turns, deadline, varied)
+            response, context_length = thread.submit(
+                asyncio.run, self._respond(_messages(instructions, turns), deadline, varied)
             ).result()
-        if not _is_whole(response, self._settings.max_reply_tokens):
-            # SQL that is cut short may still run, and would then answer another question.
-            return Completion("", response.usage.total_tokens or self._settings.max_reply_tokens)
         text = response.text or ""
-        return Completion(text, response.usage.total_tokens or estimated_tokens(instructions, *turns, text))
+        tokens = response.usage.total_tokens or estimated_tokens(instructions, *turns, text)
+        # SQL that is cut short, or written for part of the prompt, may still run and answer another question.
+        if failure := failures.of_prompt(response, [instructions, *turns], context_length) or (
+            failures.of_ending(response, self._settings.max_reply_tokens)
+        ):
+            raise self._error(failure, {"tokens": tokens})
+        return Completion(text, tokens)
 
     async def _respond(
-        self, instructions: str, turns: Sequence[str], deadline: Deadline, varied: bool
-    ) -> "ModelResponse":
-        from pydantic_ai import messages
-        from pydantic_ai.direct import model_request
-        from pydantic_ai.exceptions import ModelHTTPError
-
-        history: list[messages.ModelMessage] = [
-            messages.ModelResponse([messages.TextPart(turn)])
-            if index % 2
-            else messages.ModelRequest([messages.UserPromptPart(turn)])
-            for index, turn in enumerate(turns)
-        ]
-        history[0] = messages.ModelRequest(
-            [messages.SystemPromptPart(instructions), messages.UserPromptPart(turns[0])]
-        )
+        self, messages: "list[ModelMessage]", deadline: Deadline, varied: bool
+    ) -> tuple["ModelResponse", int | None]:
+        """Return the response, and the length of the server's context if the server tells it."""
         model, further_settings = without_storing(self._model(), self._settings.url)
         settings = {
             "max_tokens": self._settings.max_reply_tokens,
             "temperature": _VARIED_TEMPERATURE if varied else 0,
+            # The clients' own retries differ, and know nothing of the deadline.
+            "max_retries": 0,
+            **({"timeout": deadline.seconds + 1} if deadline.seconds > _CLIENT_SECONDS else {}),
             **further_settings,
         }
         try:
             async with asyncio.timeout(deadline.seconds_left), model:
-                return await model_request(
-                    model, history, model_settings=cast("RequestSettings", settings), instrument=False
-                )
+                response = await self._request(model, messages, settings, deadline)
+                return response, await _ollama_context_length(model, response)
         except TimeoutError:
-            raise self._failure(
-                "model_timeout", f"did not answer within {deadline.seconds:g} s. Try again"
-            ) from None
-        except ModelHTTPError as error:
-            # The body is left out: it can repeat the key.
-            if error.status_code == 429:
-                raise self._failure("model_rate_limited", "is over its rate limit. Try again later") from None
-            mend = (
-                "its key" if error.status_code in (401, 403) else "its name, its address and its server's log"
-            )
-            raise self._failure("model_failed", f"answered HTTP {error.status_code}. Check {mend}") from None
-        except Exception as error:  # Each provider's client has errors of its own.
-            problem = (
-                f"could not be reached, or gave no usable reply ({type(error).__name__}). Check its address"
-            )
-            raise self._failure("model_unreachable", problem) from None
+            raise self._error(failures.of_timeout(deadline)) from None
+
+    async def _request(
+        self, model: "Model", messages: "list[ModelMessage]", settings: dict[str, Any], deadline: Deadline
+    ) -> "ModelResponse":
+        from pydantic_ai.direct import model_request
+
+        retries = 0
+        while True:
+            try:
+                return await model_request(
+                    model, messages, model_settings=cast("RequestSettings", settings), instrument=False
+                )
+            except Exception as error:  # Each provider's client has errors of its own.
+                if accepted := failures.without_refused_setting(error, settings):
+                    settings = accepted
+                    continue
+                seconds = failures.seconds_until_retry(error, retries)
+                if seconds is None or seconds >= deadline.seconds_left:
+                    raise self._error(failures.of_error(error)) from None
+            retries += 1
+            await asyncio.sleep(seconds)
 
     def _model(self) -> "Model":
         from pydantic_ai.exceptions import UserError
@@ -111,12 +113,23 @@ class ProvidedModel:
             from pydantic_ai.models.openai import OpenAIChatModel
             from pydantic_ai.providers.openai import OpenAIProvider
 
+            class ServedModel(OpenAIChatModel):
+                def _process_provider_details(self, response: Any) -> dict[str, Any]:
+                    details = super()._process_provider_details(response) or {}
+                    return details | {"system_fingerprint": response.system_fingerprint}
+
             # Never left unset: the client would send OPENAI_API_KEY to whoever has this address.
             key = os.environ.get(self._settings.api_key_variable) or "none"
-            return OpenAIChatModel(
+            profile = {
+                # pydantic-ai would drop the tag of a think block that never ends, and pass its drafts on.
+                "thinking_tags": ("\0", "\0"),
+                # Ollama and others silently ignore that field, and read `max_tokens`.
+                "openai_chat_supports_max_completion_tokens": is_openai_address(self._settings.url),
+            }
+            return ServedModel(
                 self.name,
                 provider=OpenAIProvider(base_url=self._settings.url, api_key=key),
-                profile=_RAW_TEXT,
+                profile=cast("ModelProfile", profile),
             )
         except (UserError, ImportError, ValueError) as error:
             raise Invalid(
@@ -125,20 +138,43 @@ class ProvidedModel:
                 "PROVIDER:MODEL, or give its server's address with --model-url.",
             ) from None
 
-    def _failure(self, code: str, problem: str) -> NotCompleted:
-        return NotCompleted(code, f"The model {self.name[:100]} {problem}.")
+    def _error(self, failure: failures.Failure, details: dict[str, Any] | None = None) -> NotCompleted:
+        return NotCompleted(failure.code, f"The model {self.name[:100]} {failure.problem}", details)
 
 
-def _is_whole(response: "ModelResponse", max_reply_tokens: int) -> bool:
-    """Whether the model itself ended its reply. An ending that is not known to be normal is not."""
-    # Some servers say "stop" even at the limit.
-    if response.state != "complete" or response.usage.output_tokens == max_reply_tokens:
-        return False
-    stated = (response.provider_details or {}).get("finish_reason")
-    if stated is None:
-        # pydantic-ai fills in "stop" if the server gave no reason. Then only a closing fence shows the end.
-        return response.finish_reason in ("stop", None) and (response.text or "").rstrip().endswith("```")
-    return response.finish_reason == "stop" or stated in _OTHER_WORDS_FOR_STOP
+def _messages(instructions: str, turns: Sequence[str]) -> "list[ModelMessage]":
+    from pydantic_ai import messages
+
+    first = messages.ModelRequest(
+        [messages.SystemPromptPart(instructions), messages.UserPromptPart(turns[0])]
+    )
+    later = (
+        messages.ModelResponse([messages.TextPart(turn)])
+        if index % 2
+        else messages.ModelRequest([messages.UserPromptPart(turn)])
+        for index, turn in enumerate(turns[1:], 1)
+    )
+    return [first, *later]
+
+
+async def _ollama_context_length(model: "Model", response: "ModelResponse") -> int | None:
+    """Ask a server that says it is Ollama with which context it has loaded the model."""
+    if (
+        model.system != "ollama"
+        and (response.provider_details or {}).get("system_fingerprint") != "fp_ollama"
+    ):
+        return None
+    from openai import OpenAIError
+
+    client = cast("Any", model).client.with_options(max_retries=0, timeout=5)
+    names = (model.model_name.lower(), f"{model.model_name.lower()}:latest")
+    # A proxy may not pass this route on, and older versions lack the field.
+    with suppress(OpenAIError, LookupError, TypeError, ValueError, AttributeError):
+        loaded = await client.get(str(client.base_url.join("../api/ps")), cast_to=object)
+        return [
+            int(each["context_length"]) for each in loaded["models"] if each["name"].lower() in names
+        ].pop()
+    return None
 
 
 def _is_web_address(url: str) -> bool:

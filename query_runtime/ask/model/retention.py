@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com")
 
 
+def is_openai_address(url: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith(OPENAI_HOSTS)
+
+
 def without_storing(model: "Model", url: str | None) -> tuple["Model", dict[str, Any]]:
     """Return the model to call, and the settings to add to each request."""
     # Looked up among those imported, since the client of any other provider may not be installed.
@@ -21,8 +25,7 @@ def without_storing(model: "Model", url: str | None) -> tuple["Model", dict[str,
         return model, {"openai_store": False}
     if openai and isinstance(model, openai.OpenAIChatModel):
         # Servers that only imitate this API may refuse a field that they do not know.
-        host = f".{urlsplit(url or '').hostname}"
-        is_openai = host.endswith(OPENAI_HOSTS) if url else model.system in ("openai", "azure")
+        is_openai = is_openai_address(url) if url else model.system in ("openai", "azure")
         return model, {"openai_store": False} if is_openai else {}
     if google and isinstance(model, google.GoogleModel) and not model.client.vertexai:
         return _unlogged_gemini(model), {}
