@@ -147,7 +147,8 @@ def _agreed(conversation: Conversation) -> Ran:
 
 def _summary(conversation: Conversation, result: Result) -> str | None:
     attempts, text = conversation.attempts, None
-    if (shown := summary.shown_rows(conversation.question.text, result)) is None:
+    units = attempts.view.today.units
+    if (shown := summary.shown_rows(conversation.question.text, result, units)) is None:
         problem = f"Only a whole result of up to {summary.MOST_ROWS} short rows is summed up."
     else:
         record = attempts.trail(attempts.asking)
@@ -158,7 +159,7 @@ def _summary(conversation: Conversation, result: Result) -> str | None:
             if record.error:
                 raise NotCompleted(record.error.code, record.error.message)
             text = printable(without_thoughts(conversation.complete(summary.INSTRUCTIONS, [shown])))
-            if summary.is_borne_out(text, result):
+            if summary.is_borne_out(text, result, units):
                 return text
             problem = (
                 "The model's summary was dropped: it has a number, unit or date that the result does not."

@@ -75,7 +75,12 @@ class Conversation:
                 "or raise `max_tokens` under [model].",
             )
         self.attempts.deadline.check("asking the model")
-        completion = self.model.complete(instructions, turns, self.attempts.deadline, varied=varied)
+        try:
+            completion = self.model.complete(instructions, turns, self.attempts.deadline, varied=varied)
+        except NotCompleted as error:
+            # A reply that cannot be used has been paid for all the same.
+            self.tokens += error.details.get("tokens", 0)
+            raise
         self.tokens += completion.tokens
         return completion.text
 

@@ -152,6 +152,11 @@ def test_a_slow_or_absent_model_is_not_completed(built, mock):
     assert (absent.outcome, absent.error.code) == ("not_completed", "model_unreachable")
 
 
+def test_the_tokens_of_a_reply_that_was_cut_short_count(built, mock):
+    mock.reply = completion(FENCED, "length")
+    assert built.ask("How many orders?", **mock.options).tokens == 11
+
+
 def test_sql_in_a_think_block_that_never_ends_does_not_run(built, mock):
     mock.reply = completion(f"<think>Perhaps\n{FENCED}")
     answer = built.ask("How many orders are open?", **mock.options)
@@ -357,6 +362,6 @@ def test_a_real_model_over_a_real_server(built, tmp_path):
     # It may ramble on to the limit, or write no query.
     failures = ("model_failed", "model_unreachable", "model_timeout", "model_context", "model_interrupted")
     assert not answer.error or answer.error.code not in failures, answer.error
-    assert answer.tokens > 500 or answer.error.code == "model_reply_limit"
+    assert answer.tokens > 500
     newest = next(built.audit_records(user="support-t1"))
     assert (newest.query_id, newest.model) == (answer.query_id, SMALL_MODEL)
