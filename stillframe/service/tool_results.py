@@ -24,15 +24,15 @@ _FIRST = ("outcome", "error", "snapshot", "cutoff", "before", "after", "window",
 _LAST = ("snapshots", "reports", "tables", "text", "columns", "rows")
 # They describe the request and the grant, can be of any size, and must not crowd out the answer.
 _DISPENSABLE = ("scope", "sql", "parameters", "completeness")
-_SMALL_LETTERS = re.compile(rb" ?[a-z]{1,3}")
+_SYLLABLE = re.compile(rb" ?[a-z]?[aeiou][a-z]?")
 
 
 def reply_tokens(text: str) -> int:
-    """Guess high: a token for up to three small letters, and one for every other byte.
+    """Guess high: a token for a syllable in small letters, and one for every other byte.
 
     It is doubled, since a client may show its model both the text and the structured content.
     """
-    return 2 * len(_SMALL_LETTERS.sub(b".", text.encode(errors="replace")))
+    return 2 * len(_SYLLABLE.sub(b".", text.encode(errors="replace")))
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Budget:
         advice = "`columns` and `joins` are empty, since `text` has them."
         count = sum(map(len, context.columns.values()))
         while not self.holds(cut := self._cut(context, advice, columns={}, joins=[])):
-            count = count * 2 // 3
+            count = count * 4 // 5
             if not count or (context := build(count)).error:
                 raise self._nothing_fits()
             advice = "`text` has fewer columns, and `columns` and `joins` are empty. Ask a narrower question."

@@ -108,6 +108,7 @@ def test_a_list_comes_in_pages(call, tool, field):
     assert [entry for page in in_order for entry in page[field]] == whole[field]
 
 
+@pytest.mark.heavy
 def test_differences_keep_their_counts(project, call):
     past = call("query", sql="SELECT * FROM order_lines", snapshot=V1)["query_id"]
     for tool, arguments in [
@@ -124,6 +125,7 @@ def test_differences_keep_their_counts(project, call):
             }
 
 
+@pytest.mark.heavy
 def test_a_context_loses_its_lists_and_then_columns(call):
     whole = call("get_context", question="Units left to ship?")
     size = reply_tokens(json.dumps(whole, ensure_ascii=False, separators=(",", ":")))
