@@ -27,7 +27,7 @@ def answer_pending(recordings, work, reply):
 
 
 def test_the_sets_are_disjoint_and_mixed_as_stated():
-    for name, size, traps in zip(SETS, (60, 156), (12, 30), strict=True):
+    for name, size, traps in zip(SETS, (60, 156, 60), (12, 30, 0), strict=True):
         answerable = [each for each in written(name) if each.gold or each.spider is not None]
         kinds = Counter(each.kind for each in answerable)
         assert (len(answerable), kinds["period"], kinds["trap"]) == (size, size // 3, traps)

@@ -81,6 +81,8 @@ _KNOWN = {
             },
         },
     ),
+    "superhero": Database("bird/superhero/superhero.sqlite"),
+    "tvshow": Database("spider/database/tvshow/tvshow.sqlite", "2009-03-04T18:00"),
     # The draft takes this cutoff from the name of the last daily file.
     RETAIL: Database(RETAIL, "2010-12-24T00:00", "Europe/London"),
 }

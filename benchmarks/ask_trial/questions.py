@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import yaml
 
-SETS = ("development", "held-out")
+SETS = ("development", "held-out", "untidy")
 
 
 class Question(NamedTuple):
