@@ -50,6 +50,9 @@ class Role(Frozen):
     audit: bool = Field(
         False, description="Whether it may list and replay others' requests within its grants."
     )
+    export_rows: int | None = Field(
+        None, ge=1, description="The most rows in an export over HTTP. By default, as many as in a result."
+    )
 
 
 class User(Frozen):
