@@ -474,9 +474,9 @@ class Project:
             return self._context_builder
 
     def _fingerprints(self, contract: Contract) -> Mapping[str, "Fingerprint"]:
-        from snapshot_builder.build.sql.lineage import fingerprints_for
+        from snapshot_builder.build.compiled import fingerprints_for
 
-        return fingerprints_for(self.store, contract)
+        return fingerprints_for(contract)
 
 
 def _require_replaceable(path: Path) -> None:

@@ -2,15 +2,22 @@ import gc
 import json
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import count
 
 import pytest
 from hypothesis import settings
 
 import stillframe
+from query_runtime.sandbox.pool import SandboxPool
 from stillframe.cli.main import run
 from tests.projects import CUTOFF, EVENTS, new_orders, new_project
+from tests.shared_sandbox import SharedPools
+
+# Container images often set this. Each process that a test starts would then compile the whole project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# As in the program itself: imports and collecting make many objects, and little garbage.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.register_profile("thorough", deadline=None, database=None, max_examples=2000)
@@ -19,6 +26,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "heavy: is slow, or needs programs that .ci/run installs")
+    config.addinivalue_line("markers", "own_sandbox: its projects start and end their own sandbox workers")
 
 
 def pytest_collection_finish():
@@ -35,6 +43,19 @@ def pytest_runtest_setup(item):
 def _own_environment(monkeypatch):
     for name in ("STILLFRAME_STORE", "STILLFRAME_PROJECT", "DAGSTER_HOME"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_sandbox():
+    with closing(SharedPools()) as pools, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("stillframe.project.SandboxPool", pools)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_sandbox(request, monkeypatch):
+    if request.node.get_closest_marker("own_sandbox"):
+        monkeypatch.setattr("stillframe.project.SandboxPool", SandboxPool)
 
 
 @pytest.fixture

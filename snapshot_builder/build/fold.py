@@ -12,12 +12,12 @@ import duckdb
 
 from snapshot_builder.build.checks import Check, values_check
 from snapshot_builder.build.column_types import too_large_rows
-from snapshot_builder.build.compiled import Compiled
+from snapshot_builder.build.compiled import Compiled, compiled
 from snapshot_builder.build.findings import Finding, refusal, run_check, run_contract_sql
 from snapshot_builder.build.layers import LayerWriter
 from snapshot_builder.build.past.knowledge import Knowledge
 from snapshot_builder.build.past.winding import Winder
-from snapshot_builder.build.recipe import Recipe, Stage, compile_recipe
+from snapshot_builder.build.recipe import Recipe, Stage
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.sharded_stage import (
     Folded,
@@ -68,7 +68,6 @@ class Fold:
     # By table, further columns that may be NULL. Those that the journal's erasures name always may.
     emptied: Mapping[str, Collection[str]] = field(default_factory=dict)
     # What the folds of several cutoffs share.
-    compiled: Compiled = field(default_factory=Compiled)
     working_set: WorkingSet | None = None
     tables: dict[str, StoredTable] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -76,9 +75,11 @@ class Fold:
     rule_columns: dict[str, Columns] = field(default_factory=dict)
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
     known: Knowledge = field(init=False)
+    compiled: Compiled = field(init=False)
 
     def __post_init__(self) -> None:
         self.known = Knowledge(self.contract, choose_dumps(self.contract, self.history, self.cutoff))
+        self.compiled = compiled(self.contract)
 
     def run(self) -> Self:
         """Fill `tables` and `findings`, or raise if any check fails."""
@@ -96,7 +97,7 @@ class Fold:
 
     def _run(self, frugal: bool) -> None:
         self.tables, self.findings, self.waived = {}, [], []
-        recipe, self.fingerprints = self.compiled.recipe(self.store, self.known, self.emptied)
+        recipe, self.fingerprints = self._recipe()
         rules: dict[str, Select] = {}
         for number, stage in enumerate([*recipe.per_entity, recipe.whole]):
             rules |= {check.name: select for check, select in stage.checks}
@@ -120,11 +121,11 @@ class Fold:
     def rehearse(self) -> Recipe:
         """Run every table and rule on no events, to find faults in the SQL. Nothing is stored."""
         with self._workspace() as (database, _):
-            recipe = compile_recipe(self.contract, database)
+            recipe = self.compiled.declared
             for name in self.contract.sources:
                 self._sources(database).expose(name)
             stages = [*recipe.per_entity, recipe.whole]
-            runner = SqlRunner(database, self.contract, self.format)
+            runner = SqlRunner(database, self.contract, self.format, self.compiled.prepared)
             for name, select in (table for stage in stages for table in stage.tables.items()):
                 self._create_table(runner, name, select)
             for check, select in (check for stage in stages for check in stage.checks):
@@ -134,7 +135,7 @@ class Fold:
 
     def still_broken(self, earlier: Sequence[Finding]) -> list[str]:
         """Name the rules that the entities in some findings break at this cutoff too. Only those are folded."""
-        for stage in self.compiled.recipe(self.store, self.known, self.emptied)[0].per_entity:
+        for stage in self._recipe()[0].per_entity:
             rows = (row for finding in earlier if finding.stops_the_build for row in finding.sample)
             keys = (stage.entity_of(table, row) for row in rows for table in (None, *stage.tables))
             entities = set(map(tuple, filter(None, keys)))
@@ -153,6 +154,10 @@ class Fold:
                 self.offenders_folder = scratch
                 self._run_sql(stage, database)
         return [finding.rule for finding in self.findings if finding.stops_the_build]
+
+    def _recipe(self) -> tuple[Recipe, dict[str, Fingerprint]]:
+        erased = (each.replaced.emptied for each in self.store.journal.history().erasures)
+        return self.compiled.recipe(self.known, [self.emptied, *erased])
 
     def _workspace(self, frugal: bool = False) -> AbstractContextManager[tuple[Database, Path]]:
         return workspace(self.store, self.contract, self.cutoff, frugal=frugal)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from snapshot_builder.build.checks import checks_of
-from snapshot_builder.build.compiled import Compiled
 from snapshot_builder.build.findings import Finding
 from snapshot_builder.build.fold import Fold
 from snapshot_builder.build.plan import (
@@ -62,7 +61,6 @@ class Shards(NamedTuple):
 class Carried:
     """What the builds of one pass hand on. It saves work, and decides nothing."""
 
-    compiled: Compiled = field(default_factory=Compiled)
     checked_files: dict[str, Signature] = field(default_factory=dict)
     working_set: WorkingSet | None = None
     # The cutoff of the snapshot to start from. By default the nearest.
@@ -115,7 +113,6 @@ def _build(
             history,
             cutoff,
             offenders,
-            compiled=carried.compiled,
             working_set=carried.working_set,
         )
         if fold:

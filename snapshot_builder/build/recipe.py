@@ -7,7 +7,6 @@ from graphlib import CycleError, TopologicalSorter
 from snapshot_builder.build.checks import Check, checks_of
 from snapshot_builder.build.sql.locality import Carried, Shape, local_shape
 from snapshot_builder.build.sql.syntax import Select, parse_select
-from snapshot_builder.engine.database import Database
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.reconstruction import appears_with
@@ -53,10 +52,10 @@ class Recipe:
         return {name: each for stage in (*self.per_entity, self.whole) for name, each in stage.tables.items()}
 
 
-def compile_recipe(contract: Contract, database: Database) -> Recipe:
+def compile_recipe(contract: Contract) -> Recipe:
     relations = [*contract.tables, *contract.inputs]
     selects = {
-        name: parse_select(database, contract.table_sql(name), relations, f"the table {name}")
+        name: parse_select(contract.table_sql(name), relations, f"the table {name}")
         for name in contract.tables
     }
     tables = {name: selects[name] for name in _build_order(contract, selects)}
@@ -66,7 +65,7 @@ def compile_recipe(contract: Contract, database: Database) -> Recipe:
         # Only entity stages look at a built-in check's tree, and a large database has thousands to parse.
         if check.reads and not entity_stages:
             return Select(check.sql, {}, frozenset(check.reads))
-        return parse_select(database, check.sql, relations, f"the rule {check.name}")
+        return parse_select(check.sql, relations, f"the rule {check.name}")
 
     checks = [(check, select_of(check)) for check in checks_of(contract)]
     stages = []

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from snapshot_builder.build.compiled import compiled
 from snapshot_builder.build.findings import count_offenders
 from snapshot_builder.build.recipe import Stage
 from snapshot_builder.build.scope import with_scope
@@ -50,7 +51,7 @@ def fold_shards(
         ):
             for name, piles in dealt.items():
                 sources.within(database).expose_shard(name, piles.of_shard(shard))
-            runner = SqlRunner(database, contract, sources.format)
+            runner = SqlRunner(database, contract, sources.format, compiled(contract).prepared)
             for name, select in stage.tables.items():
                 runner.create_table(name, select)
             for name in stage.tables:

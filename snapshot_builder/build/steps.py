@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from snapshot_builder.build.compiled import compiled
 from snapshot_builder.build.plan import (
     BuildPlan,
     Deal,
@@ -21,7 +22,7 @@ from snapshot_builder.build.plan import (
     require_same_libraries,
 )
 from snapshot_builder.build.publish import nearest_base, up_to_date
-from snapshot_builder.build.recipe import Stage, compile_recipe
+from snapshot_builder.build.recipe import Stage
 from snapshot_builder.build.sharded_stage import Folded, fold_shards
 from snapshot_builder.build.shards import MOST_SHARDS, Events, shards_worth
 from snapshot_builder.build.source_relations import SourceRelations
@@ -52,8 +53,7 @@ def plan_build(store: Store, contract: Contract, cutoff: datetime, events_per_sh
         held = sum(delivery.counted for delivery in history.deliveries.values())
         if held <= events_per_shard or up_to_date(contract, history, cutoff):
             return None
-        with workspace(store, contract, cutoff) as (database, _):
-            stages = compile_recipe(contract, database).per_entity
+        stages = compiled(contract).declared.per_entity
         sources = [name for stage in stages for name in stage.sources_read(contract)]
         deliveries = [delivery for name in sources for delivery in history.deliveries_before(name, cutoff)]
         events = sum(delivery.counted for delivery in deliveries)
@@ -139,7 +139,7 @@ def fold_step(store: Store, plan: BuildPlan, dealt: Sequence[Dealt], shard: int)
             )
 
     with _joined(store, plan, frugal=True) as (sources, _):
-        stages = compile_recipe(sources.contract, sources.database).per_entity
+        stages = compiled(sources.contract).declared.per_entity
     files = [each for pair in enumerate(stages) for each in frugally(partial(fold, *pair))]
     return FoldedShard(work=plan.work, number=shard, files=tuple(files))
 

@@ -1,10 +1,11 @@
 """Private, in-memory DuckDB connections."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import duckdb
 
@@ -33,6 +34,11 @@ SQL_TYPES = {
     "blob": "BLOB",
     "any": 'STRUCT("integer" BIGINT, "real" DOUBLE, "text" VARCHAR, blob BLOB)',
 }
+_SELF_CONTAINED: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
 
 
 @contextmanager
@@ -44,9 +50,7 @@ def connect(
     If it is `one_of_many` that run side by side, it takes one core and that core's share of memory.
     """
     config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
+        **_SELF_CONTAINED,
         "preserve_insertion_order": False,
         **({"memory_limit": f"{FRUGAL_MIB // (CORES if one_of_many else 1)}MiB"} if frugal else {}),
         **({"threads": 1} if one_of_many else {}),
@@ -62,6 +66,34 @@ def connect(
         )
         with exhaustion_explained():
             yield database
+
+
+@contextmanager
+def connect_on_demand(scratch: Path, readable: Path, *, frugal: bool) -> Iterator[Database]:
+    """As `connect`, for one thread's work that often runs no SQL at all."""
+    with ExitStack() as stack:
+        opened = cache(lambda: stack.enter_context(connect(scratch, readable, frugal=frugal)))
+        yield cast(Database, _OnDemand(opened))
+
+
+class _OnDemand:
+    def __init__(self, opened: Callable[[], Database]) -> None:
+        self._opened = opened
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._opened(), name)
+
+
+def parser() -> Database:
+    """Return a cursor for reading and writing SQL as syntax trees, on a database that has no tables."""
+    return _empty_database().cursor()
+
+
+@cache
+def _empty_database() -> Database:
+    # Opening one takes 20 ms. DuckDB's default one will not do, as a host program may change how that parses.
+    # With one thread it starts none, so it survives a fork.
+    return duckdb.connect(config={**_SELF_CONTAINED, "enable_external_access": False, "threads": 1})
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from snapshot_builder.build.compiled import compiled
 from snapshot_builder.build.sql.lineage import Carriers, carriers
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import EventLog, changed_rows
@@ -79,7 +80,7 @@ class Causes:
         if source not in self._carriers:
             is_known = source in contract.sources and self._compared
             self._carriers[source] = list(
-                carriers(self.database, contract, source, self._compared) if is_known else ()
+                carriers(contract, compiled(contract).declared, source, self._compared) if is_known else ()
             )
         return self._carriers[source]
 

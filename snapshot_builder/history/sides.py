@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from snapshot_builder.build.sql.lineage import fingerprints_for
+from snapshot_builder.build.compiled import fingerprints_for
 from snapshot_builder.engine.database import Database
 from snapshot_builder.engine.table_files import TableFiles
 from snapshot_builder.extracts.granted_rows import GrantedRows
@@ -48,7 +48,7 @@ class Side:
     @cached_property
     def fingerprints(self) -> Mapping[str, Fingerprint]:
         manifest = self.snapshot.manifest
-        return manifest.fingerprints or fingerprints_for(self.store, self.store.contract(manifest.contract))
+        return manifest.fingerprints or fingerprints_for(self.store.contract(manifest.contract))
 
     @property
     def has_every_column(self) -> bool:

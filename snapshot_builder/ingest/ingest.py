@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from snapshot_builder.engine.database import connect, frugally
+from snapshot_builder.engine.database import connect_on_demand, frugally
 from snapshot_builder.engine.event_log import EventLog
 from snapshot_builder.engine.threads import in_parallel
 from snapshot_builder.ingest.databases.addresses import is_url, shown_address
@@ -246,7 +246,7 @@ class _Ingest:
         for name in (name for name in sources if not stager.contract.sources[name].is_database):
             own = [staged for staged in files if staged.arrival.source == name]
             given = {id: each for id, each in self.given.items() if each.source == name}
-            with connect(stager.scratch, self.store.disk.root, frugal=frugal) as database:
+            with connect_on_demand(stager.scratch, self.store.disk.root, frugal=frugal) as database:
                 counting = Counting(EventLog(self.store, stager.contract, name), database, stager.scratch)
                 decisions.append(
                     decide_source(counting, stager, history.supposing(entry), self.intent, own, given)

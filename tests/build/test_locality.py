@@ -73,10 +73,10 @@ def test_the_proof_agrees_with_running_it_per_entity(sql, database):
         return Counter(database.execute(sql).fetchall())
 
     by_entity = sum((rows(f"t = {t} AND k = {k}") for t in range(3) for k in range(4)), Counter())
-    proven = local_shape(parse_select(database, sql, ["e"], "a test").tree, {"e": SHAPE}, 2) is not None
+    proven = local_shape(parse_select(sql, ["e"], "a test").tree, {"e": SHAPE}, 2) is not None
     assert proven == (by_entity == rows("true")) == (sql in LOCAL)
 
 
 def test_sql_that_depends_on_the_cutoff_is_not_local(database):
-    tree = parse_select(database, "SELECT t, k, cutoff() FROM e", ["e"], "a test").tree
+    tree = parse_select("SELECT t, k, cutoff() FROM e", ["e"], "a test").tree
     assert local_shape(tree, {"e": SHAPE}, 2) is None

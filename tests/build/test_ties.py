@@ -112,9 +112,7 @@ def as_written(database, sql):
 
 def built(database, sql, format=FORMAT):
     runner = SqlRunner(database, None, format)
-    rows = runner.offenders(
-        Check("r", "", sql), parse_select(database, sql, ["e", "reals", "shop.sales"], "a test")
-    )
+    rows = runner.offenders(Check("r", "", sql), parse_select(sql, ["e", "reals", "shop.sales"], "a test"))
     refuse_ties(runner.ties)
     return as_written(database, rows)
 
@@ -247,5 +245,5 @@ def test_statistics_round_alike_in_every_order(database):
 
 def test_sql_that_no_order_can_change_runs_as_written(database):
     sql = "SELECT k, sum(v), avg(v), sum(v * 1.5), max(v / 3), rank() OVER (ORDER BY k) FROM e GROUP BY k"
-    select = parse_select(database, sql, ["e"], "a test")
+    select = parse_select(sql, ["e"], "a test")
     assert SqlRunner(database, None, FORMAT).offenders(Check("r", "", sql), select) == select.sql

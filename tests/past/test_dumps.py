@@ -134,7 +134,8 @@ def test_an_auditor_and_dagster_can_build_a_past_cutoff(make_project):
     dump(shop)
     assert auditing.build(shop, "owner", auditing.Building(cutoff="2024-02-15")).outcome == "ok"
     job = project_definitions(shop.folder).resolve_job_def("build_snapshot")
-    run = job.execute_in_process(partition_key=MARCH, instance=dg.DagsterInstance.ephemeral())
+    with dg.DagsterInstance.ephemeral() as instance:
+        run = job.execute_in_process(partition_key=MARCH, instance=instance)
     skipped = [each.check_name for each in run.get_asset_check_evaluations() if "not run" in each.metadata]
     assert len(skipped) == 1
     assert rows_of(shop, OPEN, cutoff=MARCH) == [[2], [3]]

@@ -3,7 +3,6 @@
 import sqlite3
 from contextlib import closing
 
-import duckdb
 import pytest
 
 from query_runtime.request import Selection
@@ -168,8 +167,7 @@ def test_tables_and_rules_that_read_other_tables_know_what_those_know(make_shop)
     ],
 )
 def test_what_depends_on_a_column(sql, affected):
-    with duckdb.cursor() as cursor:
-        tree = parse_select(cursor, sql, ["t", "u"], "the table").tree
+    tree = parse_select(sql, ["t", "u"], "the table").tree
     found = separable_outputs(tree, lambda part: bool(used_columns(tree, part, "t", ["x"])))
     assert (found if found is None else list(found)) == affected
 

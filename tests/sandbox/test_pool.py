@@ -14,6 +14,7 @@ import pytest
 from query_runtime.sandbox.pool import SandboxPool
 from snapshot_builder.spec.errors import NotCompleted
 from tests.places import REPOSITORY
+from tests.projects import FIRST_ANSWER, pending
 
 ENDLESS = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"
 THOUSAND = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1000)"
@@ -208,3 +209,12 @@ sys.path.insert(0, os.getcwd())
 print(run("SELECT 1"), sys.modules.keys() & {"apsw", "pydantic", "sqlglot"})
 """
     assert start_parent(script, cwd=tmp_path).communicate()[0] == "[[1]] set()\n"
+
+
+@pytest.mark.own_sandbox
+def test_closing_a_project_ends_its_workers(built):
+    assert pending(built) == FIRST_ANSWER
+    pid = idle_pid(built._sandbox)
+    built.close()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)

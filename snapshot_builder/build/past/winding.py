@@ -41,7 +41,7 @@ class Winder:
         if unknown := self.knowledge.unknown.columns.get(name):
             nulls = ", ".join(f"NULL::{types[each]} AS {quote(each)}" for each in unknown)
             sql = f"SELECT * REPLACE ({nulls}) FROM ({select.sql})"
-            select = parse_select(self.database, sql, select.reads, f"the table {name}")
+            select = parse_select(sql, select.reads, f"the table {name}")
         create(name, select)
         choice = self.knowledge.dumps.get(table.source or "")
         if table.history and choice and choice.parts:

@@ -3,15 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from snapshot_builder.build.recipe import Recipe, compile_recipe
+from snapshot_builder.build.recipe import Recipe
 from snapshot_builder.build.sql.locality import Carried, Shape, local_shape
 from snapshot_builder.build.sql.syntax import Select, nodes
-from snapshot_builder.engine.database import Database, connect
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.fingerprints import fingerprints
 from snapshot_builder.spec.grants import Columns, holds
 from snapshot_builder.spec.manifest import Fingerprint
-from snapshot_builder.store.store import Store
 
 
 class Carriers(NamedTuple):
@@ -26,12 +24,6 @@ def table_fingerprints(
     contract: Contract, recipe: Recipe, wound_back: Collection[str] = ()
 ) -> dict[str, Fingerprint]:
     return fingerprints(contract, {name: select.reads for name, select in recipe.selects.items()}, wound_back)
-
-
-def fingerprints_for(store: Store, contract: Contract) -> dict[str, Fingerprint]:
-    """Work out what a manifest of format 1 would have recorded."""
-    with store.disk.scratch() as scratch, connect(scratch) as database:
-        return table_fingerprints(contract, compile_recipe(contract, database))
 
 
 def named_columns(contract: Contract, table: str, sql: Select, *, is_check: bool) -> tuple[str, ...]:
@@ -65,9 +57,9 @@ def rule_columns(contract: Contract, name: str, sql: Select, recorded: Mapping[s
     return columns | {table: tuple(contract.tables[table].columns) for table in made}
 
 
-def carriers(database: Database, contract: Contract, source: str, usable: Columns) -> Iterator[Carriers]:
+def carriers(contract: Contract, recipe: Recipe, source: str, usable: Columns) -> Iterator[Carriers]:
     """Prove, for each table, which of a source's fields its rows keep apart and carry in usable columns."""
-    selects, declared = compile_recipe(contract, database).selects, contract.sources[source]
+    selects, declared = recipe.selects, contract.sources[source]
     # A change may leave out all but its key.
     singles = [(name,) for name in declared.sql_fields if declared.kind == "events"]
     proved: dict[str, dict[str, str]] = {}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from snapshot_builder.engine.database import Database, first_line
+from snapshot_builder.engine.database import first_line, parser
 from snapshot_builder.spec.errors import Invalid, suggestion
 
 Node = dict[str, Any]
@@ -42,7 +42,7 @@ class Functions(NamedTuple):
 
 @cache
 def duckdb_functions() -> Functions:
-    with duckdb.cursor() as cursor:
+    with parser() as cursor:
         rows = cursor.execute(
             "SELECT DISTINCT function_name, function_type, stability, macro_definition, "
             "if(function_type = 'macro', parameters, []) FROM duckdb_functions()"
@@ -94,10 +94,11 @@ class Select(NamedTuple):
     reads: frozenset[str]
 
 
-def parse_select(database: Database, sql: str, relations: Collection[str], subject: str) -> Select:
+def parse_select(sql: str, relations: Collection[str], subject: str) -> Select:
     """Parse one SELECT over the given relations that depends on no clock, chance or outside file."""
     try:
-        ((text,),) = database.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+        with parser() as cursor:
+            ((text,),) = cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
         parsed = json.loads(text)
     except (duckdb.Error, RecursionError) as error:
         raise bad_sql(subject, f"cannot be read: {first_line(error)}") from None

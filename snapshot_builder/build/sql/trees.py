@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-import duckdb
-
 from snapshot_builder.build.sql.syntax import Node, nodes
-from snapshot_builder.engine.database import Database
+from snapshot_builder.engine.database import Database, parser
 from snapshot_builder.spec.model import RESERVED_PREFIX, quote
 
 QUERIES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE")
@@ -19,7 +17,7 @@ _MOST_DEPTH = 100
 
 @cache
 def parsed(sql: str) -> Node:
-    with duckdb.cursor() as cursor:
+    with parser() as cursor:
         ((text,),) = cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
     tree: Node = json.loads(text)["statements"][0]["node"]
     return tree

@@ -18,9 +18,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snapshot_builder.build.compiled import compiled
 from snapshot_builder.build.layers import store_part
 from snapshot_builder.build.plan import libraries
-from snapshot_builder.build.recipe import Stage, compile_recipe
+from snapshot_builder.build.recipe import Stage
 from snapshot_builder.build.scope import with_scope
 from snapshot_builder.build.sql.syntax import nodes
 from snapshot_builder.build.sql_runner import SqlRunner
@@ -90,8 +91,7 @@ class Patcher:
     def _pair_rows(self) -> None:
         contract, cutoff = self.contract, self.snapshots[0][0].cutoff
         changed = {name for name, _ in self.rewriter.entities} & set(contract.inputs.values())
-        with workspace(self.store, contract, cutoff) as (database, _):
-            recipe = compile_recipe(contract, database)
+        recipe = compiled(contract).declared
         for stage in (
             each for each in recipe.per_entity if changed.intersection(each.sources_read(contract))
         ):
