@@ -48,14 +48,14 @@ def _own_environment(monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def _shared_sandbox():
     with closing(SharedPools()) as pools, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("stillframe.project.SandboxPool", pools)
+        patch.setattr("stillframe.project.base.SandboxPool", pools)
         yield
 
 
 @pytest.fixture(autouse=True)
 def _own_sandbox(request, monkeypatch):
     if request.node.get_closest_marker("own_sandbox"):
-        monkeypatch.setattr("stillframe.project.SandboxPool", SandboxPool)
+        monkeypatch.setattr("stillframe.project.base.SandboxPool", SandboxPool)
 
 
 @pytest.fixture
