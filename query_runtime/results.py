@@ -32,7 +32,7 @@ class Notice(Frozen):
 class Assumption(Frozen):
     """Something that an answer rests on, and that neither the question nor the contract states."""
 
-    kind: Literal["join", "value", "meaning", "default"]
+    kind: Literal["join", "value", "form", "meaning", "default"]
     message: str
     # What the test on the caller's rows found. None if there was none.
     holds: bool | None = None

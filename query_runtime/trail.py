@@ -34,8 +34,9 @@ class Asking(NamedTuple):
     # What has been said so far about how it was read.
     notices: Sequence[Notice] = ()
     assumptions: Sequence[Assumption] | None = None
-    # The request that it follows up, and the caller's own narrowing, which a follow-up keeps.
+    # The request that it follows up. A follow-up keeps the cutoff that is today, and the caller's own narrowing.
     after: str | None = None
+    asked_at: str | None = None
     narrow: Mapping[str, Any] | None = None
 
 

@@ -61,8 +61,14 @@ def keep(
         raise Invalid(
             "bad_request", "A query that attaches snapshots can be neither an example nor a report."
         )
-    if not (question := words or (None if record.after else record.question)):
-        raise Invalid("bad_request", "This answer has no question that stands alone. Give one with --words.")
+    # The SQL alone has neither the question's cutoff nor, as a report, its values and period.
+    is_bound = record.after or any(each.code == "cutoffs_chosen" for each in record.notices)
+    is_bound = is_bound or (report is not None and bool(record.window or own_parameters(record)))
+    if not (question := words or (None if is_bound else record.question)):
+        raise Invalid(
+            "bad_request",
+            "Say with --words what this SQL answers by itself: at any cutoff and, for a report, with any values.",
+        )
     if report is not None:
         return _report(project, record, report, question)
     check_query(record.sql, widest_catalog(project.contract()))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from query_runtime.ask.answer import Answer
@@ -81,7 +82,10 @@ class Asker:
             trail.user, {name: getattr(request, name) for name in Request.model_fields}, trail
         )
         assert trail.asking
-        trail.asking = trail.asking._replace(after=request.after, narrow=request.narrow or None)
+        asked_at = (earlier[-1].asked_at if earlier else None) or view.snapshot.manifest.cutoff_utc
+        trail.asking = trail.asking._replace(
+            after=request.after, narrow=request.narrow or None, asked_at=asked_at
+        )
         further["after"] = request.after
         if not text.strip() or max(map(len, [text, *map(str, request.answers.items())])) > LONGEST_QUESTION:
             raise Invalid(
@@ -94,7 +98,7 @@ class Asker:
         if request.window is not None:
             trail.window = window_at(request.window, contract, view.snapshot.manifest.cutoff)
             given = Days.of(trail.window, contract.time_zone)
-        question = understand(text, view, request.answers)
+        question = understand(text, view, request.answers, datetime.fromisoformat(asked_at))
         # A caller who names a report has no need of a model.
         model = None if question.answer_to(REPORT) else get_model()
         trail.asking = trail.asking._replace(model=model.name if model else None)

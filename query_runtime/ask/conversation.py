@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from query_runtime.ask.answer import Choice
-from query_runtime.ask.assumptions import Verdict
+from query_runtime.ask.assumptions.verdict import Verdict
 from query_runtime.ask.attempts import Attempts, Plan, Ran
 from query_runtime.ask.context.builder import ContextBuilder
 from query_runtime.ask.context.precedents import scope_detector
@@ -100,7 +100,7 @@ class Conversation:
         }
         zone = view.catalog.contract.time_zone
         facts = [
-            prompts.cutoffs_line(question, self.planner.published, zone),
+            prompts.cutoffs_line(question, view.snapshot.manifest.cutoff, self.planner.published, zone),
             *(
                 f"Convention: {each}"
                 for each in view.today.conventions
@@ -131,16 +131,17 @@ class Conversation:
         """A failed assumption stands only if the model has seen its verdict and keeps it, or the caller accepts it."""
         if (self.question.answer_to(_ASSUMPTIONS) or "").lower() == _ACCEPT:
             told, confirmed = {each.assumption.message for each in tested}, True
-        # An id that the caller has typed is not the model's guess.
-        typed = {
-            word for word in re.findall(r"\w+(?:[-/]\w+)*", self.question.text) if re.search(r"\d", word)
-        }
-        typed.update(self.question.answers.values())
+        # An id or a quoted text that the caller has typed is not the model's guess.
+        text = self.question.text
+        typed = {word for word in re.findall(r"\w+(?:[-/]\w+)*", text) if re.search(r"\d", word)}
+        typed.update(
+            self.question.answers.values(), re.findall(r'(?<=["\u201c])[^"\u201d]+(?=["\u201d])', text)
+        )
         return [
             each
             for each in tested
-            if not (each.assumption.holds or each.value in typed - {""})
-            and not (each.assumption.message in told and (confirmed or each.may_be_so))
+            if each.assumption.holds is False
+            and not (each.value in typed or (confirmed and each.assumption.message in told))
         ]
 
     def _only_reading(self, ran: Ran, others: Sequence[Plan]) -> Ran:
@@ -215,7 +216,7 @@ def _problem(result: Result) -> Notice | None:
 def _unlisted(result: Result) -> list[Verdict]:
     """The guard has judged the parameters of columns whose values are listed."""
     return [
-        Verdict(Assumption(kind="value", message=each.message, holds=False), may_be_so=True)
+        Verdict(Assumption(kind="value", message=each.message, holds=False))
         for each in result.notices
         if is_about_unlisted_value(each)
     ]

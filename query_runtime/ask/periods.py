@@ -7,6 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from query_runtime.ask.answer import Period
+from query_runtime.guard.analysis.lineage import compared_pairs, ordering
+from query_runtime.guard.tree import Statement
 from query_runtime.windows import EARLIEST, LATEST, UNIT, Calendar, Days, shifted
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -105,3 +108,25 @@ class StatedCutoffs(Frozen):
         return options | (
             {"attach": {name: cutoff(each) for name, each in self.attach.items()}} if self.attach else {}
         )
+
+
+def check_use(period: Period, statement: Statement) -> None:
+    """Refuse SQL that leaves out an end of a named period. For the window, a rule of the guard does that."""
+    first, last = f"{period.name}_first", f"{period.name}_last"
+    used = {node.name for node in statement.nodes if node.op == "parameter"}
+    ends = {
+        name for name, day in ((first, period.first), (last, period.last)) if day not in (EARLIEST, LATEST)
+    }
+    if used.isdisjoint((first, last)) or (period.first != period.last and not used.issuperset(ends)):
+        raise Invalid(
+            "period_unused", f"The SQL must use both :{first} and :{last}. If one end is open, make it null."
+        )
+    for test, left, right in compared_pairs(statement) if period.first != period.last else ():
+        for subject, end in ((left, right), (right, left)):
+            if end.op == "parameter" and (end.name, ordering(test, subject, end)) in (
+                (last, "<"),
+                (first, ">"),
+            ):
+                raise Invalid(
+                    "period_unused", f"{statement.excerpt(test)} leaves out a day that the period includes."
+                )

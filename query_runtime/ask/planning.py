@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from query_runtime.ask.answer import Period
-from query_runtime.ask.assumptions import Verdict, verdicts
+from query_runtime.ask.assumptions.forms import form_verdicts
+from query_runtime.ask.assumptions.joins import join_verdicts
+from query_runtime.ask.assumptions.values import spelling_verdicts, value_verdicts
+from query_runtime.ask.assumptions.verdict import Verdict
 from query_runtime.ask.attempts import Attempts, Plan
 from query_runtime.ask.model.proposals import Proposal
+from query_runtime.ask.periods import check_use
 from query_runtime.ask.question import NO_WINDOW, WINDOW, Question, overridden_notice, period_notice
 from query_runtime.ask.report_inputs import ask_for, unknown_scope
 from query_runtime.ask.reports import answered_scope, answered_value
@@ -19,7 +22,7 @@ from query_runtime.guard.check import ALLOWABLE_RULES, read_statement
 from query_runtime.request import UntypedText
 from query_runtime.results import Assumption, Notice
 from query_runtime.trail import printable
-from query_runtime.windows import Days
+from query_runtime.windows import LATEST, Days
 from snapshot_builder.spec.contract import SERVER_PARAMETERS
 from snapshot_builder.spec.errors import Denied, Invalid, Rejected, listing
 
@@ -37,8 +40,8 @@ class Planner:
 
     @cached_property
     def published(self) -> list[datetime]:
-        """The question is asked as of its snapshot, so later cutoffs are none of its business."""
-        own = self._view.snapshot.manifest.cutoff
+        """The question is asked as of a cutoff, so later ones are none of its business."""
+        own = self._question.asked_at
         return [*(each for each in self._attempts.gateway.cutoffs() if each < own), own]
 
     def plans(self, proposal: Proposal) -> tuple[list[Plan], list[Verdict]]:
@@ -61,6 +64,20 @@ class Planner:
             for term, means in (map(_short, each) for each in proposal.assumes.items())
         ]
         notices = self._notices(proposal, cutoffs)
+        notices += [
+            Notice(
+                code="assumption_failed",
+                message=f"The data does not bear this out: {each.assumption.message}",
+            )
+            for each in tested
+            if each.assumption.holds is False
+        ]
+        cutoff = view.snapshot.manifest.cutoff_utc
+        if not cutoffs and any(
+            each.name != WINDOW and calendar.today <= each.last < LATEST for each in readings[0]
+        ):
+            message = f"A period reaches past the cutoff, and the snapshot holds only events before {cutoff}."
+            notices.append(Notice(code="window_past_cutoff", message=message))
         return [
             plan._replace(
                 assumptions=[*meanings, *plan.assumptions, *(each.assumption for each in tested)],
@@ -98,9 +115,10 @@ class Planner:
         )
         chosen += [f"the cutoff {each} as {name}" for name, each in cutoffs.get("attach", {}).items()]
         if chosen:
-            notices.append(
-                Notice(code="cutoffs_chosen", message=f"The question was read as about {listing(chosen)}.")
-            )
+            given = self._attempts.request.cutoff or self._attempts.request.snapshot
+            instead = f", in place of {given}" if given and "cutoff" in cutoffs else ""
+            message = f"The question was read as about {listing(chosen)}{instead}."
+            notices.append(Notice(code="cutoffs_chosen", message=message))
         return notices
 
     def _window(self, periods: Sequence[Period]) -> dict[str, str]:
@@ -133,10 +151,7 @@ class Planner:
         if not (window or "window" in cutoffs) and used & {"start_utc", "end_utc"}:
             raise Invalid("window_needed", "The SQL uses the window, but PERIODS states none of that name.")
         for period in periods:
-            ends = {f"{period.name}_first": str(period.first), f"{period.name}_last": str(period.last)}
-            if period.name != WINDOW and used.isdisjoint(ends):
-                raise Invalid("period_unused", f"The SQL uses neither :{' nor :'.join(ends)}.")
-            params |= ends
+            params |= {f"{period.name}_first": str(period.first), f"{period.name}_last": str(period.last)}
         params = {name: value for name, value in params.items() if name in used and value != "..."}
         return Plan(
             proposal.text,
@@ -195,14 +210,32 @@ class Planner:
                 self._counts[key] = rows[0] if rows else None
             return self._counts[key]
 
-        # SQL that cannot be read is the gateway's to refuse.
-        with suppress(Invalid, Denied, Rejected):
-            if attached := dict.fromkeys(own.get("attach", ()), catalog):
-                catalog = combined(catalog, attached)
-            return verdicts(
-                read_statement(str(plan.sql), catalog, attempts.deadline), plan.options["params"], count
+        if attached := dict.fromkeys(own.get("attach", ()), catalog):
+            catalog = combined(catalog, attached)
+        try:
+            statement, params = (
+                read_statement(str(plan.sql), catalog, attempts.deadline),
+                plan.options["params"],
             )
-        return []
+        except (Invalid, Denied, Rejected):
+            # That is the gateway's to refuse.
+            return []
+        for name in attached.keys() - {
+            catalog.attached[each][0] for each in statement.reads if each in catalog.attached
+        }:
+            raise Invalid(
+                "cutoff_unused", f"The SQL reads no table of {name}. Write {name}.TABLE, or do not attach it."
+            )
+        for period in plan.periods:
+            if period.name != WINDOW:
+                check_use(period, statement)
+        found = [
+            *join_verdicts(statement, count),
+            *value_verdicts(statement, params, count),
+            *form_verdicts(statement, params, count),
+            *spelling_verdicts(statement, count),
+        ]
+        return list({each.assumption.message: each for each in found}.values())
 
 
 def _short(words: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from query_runtime.ask.answer import Choice, Clarification, Period
@@ -43,6 +44,8 @@ class Question:
     text: str
     # The caller's answers to earlier clarifications, by key.
     answers: Mapping[str, str]
+    # The cutoff whose date is today. A follow-up keeps that of the first question.
+    asked_at: datetime
     calendar: Calendar
     # The ambiguous terms in it, each with the name and content of the meaning that holds.
     meanings: dict[str, tuple[str, Meaning]] = field(default_factory=dict)
@@ -61,10 +64,10 @@ class Question:
         return next((value.strip() for name, value in self.answers.items() if _same(name, key)), None)
 
 
-def understand(text: str, view: View, answers: Mapping[str, Any]) -> Question:
+def understand(text: str, view: View, answers: Mapping[str, Any], asked_at: datetime) -> Question:
     """Settle the question's glossary terms, or raise Unsettled."""
-    calendar = Calendar.at(view.snapshot.manifest.cutoff, view.snapshot.contract)
-    question = Question(text, {key: str(value) for key, value in answers.items()}, calendar)
+    calendar = Calendar.at(asked_at, view.snapshot.contract)
+    question = Question(text, {key: str(value) for key, value in answers.items()}, asked_at, calendar)
     for name, term in visible_glossary(view).items():
         if meaning := _meaning_of(question, name, term, len(view.today.glossary[name].meanings) > 1):
             question.meanings[name] = meaning

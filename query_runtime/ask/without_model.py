@@ -1,6 +1,6 @@
 """Answering with no model: offer the reports that match, and run the one that the caller confirms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from query_runtime.ask.answer import Choice, Offer, Period
 from query_runtime.ask.attempts import Attempts, Plan, Ran
@@ -68,7 +68,7 @@ def answer_by_report(
     ):
         name = offers[0].report
     if name not in reports:
-        raise _choose_a_report(offers, reports, days)
+        raise _choose_a_report(offers, reports, lambda each: can_cover(each, days, question, catalog))
     offers[:] = [chosen := filled_in(name)]
     usable = reports[name]
     takes = [*usable.report.parameters, *catalog.contract.scope]
@@ -131,12 +131,11 @@ def _as_offer(record: AuditRecord | None, reports: Mapping[str, UsableReport]) -
 
 
 def _choose_a_report(
-    offers: Sequence[Offer], reports: Mapping[str, UsableReport], days: Days | None
+    offers: Sequence[Offer], reports: Mapping[str, UsableReport], covers: Callable[[UsableReport], bool]
 ) -> Unsettled:
     if not offers:
         usable = [
-            name + (" (takes no period)" if days and not each.takes_a_window else "")
-            for name, each in reports.items()
+            name + ("" if covers(each) else " (cannot cover this period)") for name, each in reports.items()
         ]
         return Unsettled(
             "no_matching_report",

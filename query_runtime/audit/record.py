@@ -46,8 +46,9 @@ class AuditRecord(Frozen):
     # What was said about how the question was read.
     notices: tuple[Notice, ...] = ()
     assumptions: tuple[Assumption, ...] | None = None
-    # The request that a question follows up, and the narrowing that came with the question.
+    # The request that a question follows up, the cutoff whose date was its today, and its caller's narrowing.
     after: str | None = None
+    asked_at: str | None = None
     narrow: SkipValidation[Mapping[str, Any] | None] = None
 
     # As resolved and narrowed. Each grant gives every dimension a list of values, or "*".

@@ -18,6 +18,8 @@ from tests.projects import refused
 DATABASE = """
     CREATE TABLE shops (id INTEGER PRIMARY KEY, land TEXT, town TEXT);
     INSERT INTO shops VALUES (1, 'Deutschland', 'Ulm'), (2, 'France', 'Pau'), (3, 'france ', 'Pau'), (4, 'Peru', 'Ica');
+    CREATE TABLE visits (site TEXT, who INTEGER, day TEXT, at INTEGER, PRIMARY KEY (site, who));
+    INSERT INTO visits VALUES ('a', 1, '13/06/2026', 0), ('b', 1, '01/06/2026', 0), ('b', 2, '2026-06-02', 0);
     CREATE TABLE sales (n INTEGER PRIMARY KEY, x INTEGER, y INTEGER, z INTEGER, place TEXT, amount INTEGER);
     INSERT INTO sales VALUES (11, 1, 1, 70, 'Pau', 5), (12, 1, 2, 80, 'Pau', 7), (13, 2, 9, 80, 'Ulm', 11),
         (14, NULL, 9, 90, 'Ulm', 13);
@@ -56,7 +58,7 @@ def asked(project, *replies, question="How much?", **options):
 )
 def test_a_join_that_holds_is_listed_and_recorded(project, sql):
     answer, _ = asked(project, sql)
-    (join,) = answer.assumptions
+    (join,) = (each for each in answer.assumptions if each.kind == "join")
     assert (join.holds, join.table, join.columns, join.parent, join.parent_columns) == (
         True,
         "sales",
@@ -64,7 +66,7 @@ def test_a_join_that_holds_is_listed_and_recorded(project, sql):
         "shops",
         ("id",),
     )
-    assert project.audit.find(answer.query_id).assumptions == (join,)
+    assert project.audit.find(answer.query_id).assumptions == tuple(answer.assumptions)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +108,7 @@ def test_a_join_that_fails_is_fed_back_and_never_answers_unconfirmed(project, co
         ("land <> 'France'", "in 1 row. Apart from letter case and outer spaces, it holds in 2 rows"),
         ("land IN ('Peru', 'Germany')", "'Germany': It holds in no row."),
         ("land = :v", "'Deutsch': It holds in no row. The text is part of the value in 1 row"),
+        ("land LIKE 'france'", "in 1 row. Apart from letter case and outer spaces, it holds in 2 rows"),
         ("land LIKE 'Ger%'", "It holds in no row"),
         ("lower(land) = 'Peru'", "lower(shops.land) = 'Peru': It holds in no row"),
     ],
@@ -119,12 +122,35 @@ def test_a_value_that_the_data_does_not_bear_out_is_fed_back(project, condition,
 
 def test_a_value_that_no_row_has_is_an_answer_only_if_it_is_meant(project):
     chile = SHOPS.format("land = 'Chile'")
-    answer, _ = asked(project, chile, chile)
-    assert (answer.rows, answer.assumptions[0].holds) == ([[0]], False)
+    answer, _ = asked(project, chile, chile, chile + "\nCONFIRMED true")
+    assert (answer.rows, answer.notices[0].code) == ([[0]], "assumption_failed")
+    assert asked(project, chile, question='How many in "Chile"?')[0].rows == [[0]]
+    assert asked(project, SHOPS.format("land IN ('France', 'france ', 'FRANCE')"))[0].rows == [[2]]
     assert asked(project, SHOPS.format("id = 77"), question="Is there a shop 77?")[0].rows == [[0]]
     answer, _ = asked(project, *(SHOPS.format(f"land = '{each}'") for each in ("Germany", "DE", "DEU")))
     assert (answer.rows, answer.clarification.key) == (None, "shops.land")
     assert "Deutschland" in [each.value for each in answer.clarification.choices]
+
+
+@pytest.mark.parametrize(
+    ("sql", "verdict"),
+    [
+        (
+            "FROM visits WHERE date(day) > '2026-01-01'",
+            "1 of its 3 values have that form. 2 start like 99/99/9999.",
+        ),
+        ("FROM visits WHERE day >= '2026-01-01'", "The first number is above 12 in 1, and the second in 0."),
+        ("FROM sales WHERE EXISTS (SELECT 1 FROM visits WHERE who = x)", "part of a key: visits.site"),
+        ("FROM (SELECT id FROM shops EXCEPT SELECT z FROM sales)", "0 of the 3 different values"),
+    ],
+)
+def test_what_would_quietly_give_another_number_is_fed_back(project, sql, verdict):
+    assert verdict in asked(project, f"SELECT count(*) {sql}", RIGHT)[1][1]
+
+
+def test_groups_that_spelling_divides_are_pointed_out(project):
+    (assumed,) = asked(project, "SELECT land, count(*) FROM shops GROUP BY 1")[0].assumptions
+    assert "4 different values, or 3 apart from" in assumed.message
 
 
 def test_a_meaning_is_shown(project):
@@ -142,7 +168,7 @@ def test_a_meaning_is_shown(project):
 def test_tests_count_only_the_callers_rows_and_skip_declared_joins(ask, built):
     sql = "SELECT count(*) FROM orders JOIN order_lines USING (tenant_id, order_id) WHERE order_id = '{}'"
     theirs = built.query("SELECT order_id FROM orders WHERE customer_id = 'C3'", user="auditor").rows[0][0]
-    verdicts = [ask("Lines?", *[sql.format(each)] * 2)[0].assumptions for each in (theirs, "O000")]
+    verdicts = [ask(f"Lines of {each}?", sql.format(each))[0].assumptions for each in (theirs, "O000")]
     assert [[each.message.partition(": ")[2] for each in own] for own in verdicts] == [
         ["It holds in no row."]
     ] * 2
@@ -167,8 +193,15 @@ def test_an_owner_keeps_what_was_good(project, tmp_path, cli):
         ):
             assert cli(own, "keep", query_id, *options)[0] == 0
         own.keep(query_id, example=True)
-        own.keep(query_id, report="takings")
-        for again in ({"example": True}, {"report": "Takings"}, {"assumption": 1}, {"assumption": 2}):
+        with refused("bad_request", "with any values"):
+            own.keep(query_id, report="takings")
+        own.keep(query_id, report="takings", words="Takings of a land")
+        for again in (
+            {"example": True},
+            {"report": "Takings", "words": "x"},
+            {"assumption": 1},
+            {"assumption": 2},
+        ):
             with refused("exists", "already"):
                 own.keep(query_id, **again)
         after = iter((own.folder / "dataset.yaml").read_text().splitlines())
@@ -205,6 +238,6 @@ def test_a_join_that_holds_only_in_one_scope_is_not_kept(ask, built):
 def test_a_kept_report_takes_its_period_from_the_window(ask, built):
     sql = "SELECT count(*) FROM orders WHERE local_date(created_at) BETWEEN :p_first AND :p_last"
     answer, _ = ask("Orders lately?", sql + part("PERIODS", p={"first": "today, -30 days", "last": "today"}))
-    built.keep(answer.query_id, report="lately")
+    built.keep(answer.query_id, report="lately", words="Orders placed")
     assert built.report("lately", user="support-t1", window="2026-09-01..2026-09-03").rows == [[2]]
     assert built.report("lately", user="support-t1").error.code == "missing_parameter"

@@ -94,6 +94,17 @@ def test_sql_that_ignores_the_period_that_it_states_is_refused(ask):
     assert (answer.rows, "window_unused" in prompts[1]) == ([[1]], True)
     named = part("PERIODS", recent={"first": "today, -1 day", "last": None})
     assert "period_unused" in ask("How many lately?", COUNT + named, COUNT)[1][1]
+    named, day = part("PERIODS", p={"first": "today, -9 days", "last": "today"}), "local_date(created_at)"
+    for condition in (f"{day} >= :p_first", f"{day} >= :p_first AND {day} < :p_last"):
+        assert "period_unused" in ask("How many lately?", f"{COUNT} WHERE {condition}{named}", COUNT)[1][1]
+
+
+def test_seconds_since_1970_are_counted_in_business_days(ask):
+    seconds = "unixepoch(created_at)"
+    right = f"local_date(strftime('%Y-%m-%dT%H:%M:%SZ', {seconds}, 'unixepoch'))"
+    replies = (f"{COUNT} WHERE {day} < '2026-09-04'" for day in (f"date({seconds}, 'unixepoch')", right))
+    answer, _ = ask("How many before the 4th?", *replies)
+    assert (answer.attempts[0].error.code, answer.rows) == ("utc_calendar", [[2]])
 
 
 def test_no_parser_stands_before_the_model(ask):
@@ -150,6 +161,9 @@ def test_the_model_may_choose_a_cutoff_a_series_or_a_comparison(ask, built):
         "2026-09-03T01:00:00Z",
         True,
     )
+    assert ask("And?", COUNT, after=answer.query_id)[0].rows == [[then[3]]]
+    assert ask("And now?", COUNT + part("CUTOFFS", at="today"), after=answer.query_id)[0].rows == [[6]]
+    assert "cutoff_unused" in ask("New?", COUNT + part("CUTOFFS", attach={"old": "2026-09-04"}), COUNT)[1][1]
     series = part("CUTOFFS", series={"first": "today, -5 days", "last": "today, -3 days", "every": "day"})
     assert [count for _, count in ask("By day?", COUNT + series)[0].rows] == list(then.values())
     new = f"{COUNT} WHERE order_id NOT IN (SELECT order_id FROM previous.orders)"

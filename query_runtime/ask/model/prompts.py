@@ -10,6 +10,7 @@ from query_runtime.ask.context.redaction import Redactor, sentences
 from query_runtime.ask.follow_up import narrowing_of, own_parameters
 from query_runtime.ask.question import Question
 from query_runtime.audit.record import AuditRecord
+from query_runtime.guard.analysis.time_forms import FROM_SECONDS
 from query_runtime.reports import UsableReport
 from query_runtime.results import Assumption, Notice, json_value
 from query_runtime.windows import Days
@@ -68,7 +69,7 @@ if the tables do not hold what is asked for. Never answer with something else in
 
 _WRONG_KIND_OF_TIME = (
     "local_date and the other local_ functions take only a timestamp, a date or text of a stated form, and utc_start "
-    "only a date. For other text, use date() or strftime()."
+    f"only a date. For other text, use date() or strftime(). To make a timestamp of seconds, write {FROM_SECONDS}."
 )
 _MOST_CUTOFFS_LISTED = 24
 
@@ -99,13 +100,16 @@ def feedback(problem: Notice | None, failed: Sequence[Assumption]) -> str:
     return "\n".join([*lines, "Reply again with the whole answer."])
 
 
-def cutoffs_line(question: Question, published: Sequence[datetime], zone: str) -> str:
+def cutoffs_line(question: Question, own: datetime, published: Sequence[datetime], zone: str) -> str:
     shown = [f"{to_local(each, zone):%Y-%m-%d %H:%M}" for each in published]
     if len(shown) > _MOST_CUTOFFS_LISTED:
         shown[3:-12] = [f"{len(shown) - 15:,} more"]
     today = question.calendar.today
+    if own == question.asked_at:
+        return f"Today, the date of this cutoff, is {today:%A} {today}. The published cutoffs: {', '.join(shown)}."
     return (
-        f"Today, the date of this cutoff, is {today:%A} {today}. The published cutoffs: {', '.join(shown)}."
+        f"Today is {today:%A} {today}. The published cutoffs: {', '.join(shown)}. The last answer was on that of "
+        f'{to_local(own, zone).date()}, and so is this one unless CUTOFFS says otherwise, as {{"at": "today"}} does.'
     )
 
 

@@ -299,7 +299,8 @@ def _of_date_function(node: Node) -> Facts:
                 facts, is_instant = facts._replace(type=name), True
     elif node.name in ("time", "datetime") and any(str(each.value).startswith("subsec") for each in times):
         facts = facts._replace(form=f"{facts.form}.000")
-    if is_instant and times and (shift := times[0].facts.utc_shift) is not None:
+    is_epoch = time_forms.counts_from_1970(times)
+    if is_instant and times and (shift := 0 if is_epoch else times[0].facts.utc_shift) is not None:
         return facts._replace(utc_shift=shift + time_forms.seconds_added(times[1:]))
     return facts
 

@@ -1,13 +1,17 @@
-"""The joins and filter values of a query, as conditions on whole tables that can be tested alone."""
+"""What a query takes for granted about single columns, in a form that can be tested on their whole tables."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from query_runtime.guard.analysis.lineage import compared_pairs, is_in_subquery
+from query_runtime.guard.analysis.lineage import compared_pairs, is_in_subquery, ordering
 from query_runtime.guard.analysis.listed_values import listed_values
+from query_runtime.guard.analysis.related_columns import pairs_across_arms
+from query_runtime.guard.analysis.time_forms import time_arguments
 from query_runtime.guard.parse.keywords import words
 from query_runtime.guard.tree import Node, Source, Statement
+from query_runtime.guard.vocabulary import DATE_FUNCTIONS, TIMESTAMPS
 from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.time import is_date
 
 _EQUAL, _UNEQUAL = ("=", "is", "in"), ("<>", "is not", "not in")
 _PATTERNS = ("like", "not like", "glob", "not glob")
@@ -28,6 +32,10 @@ class Side(NamedTuple):
     @property
     def table(self) -> str:
         return self.source.table_name
+
+    @property
+    def type(self) -> str | None:
+        return self.source.table.columns[self.column].type if self.source.table else None
 
     @property
     def sql(self) -> str:
@@ -66,6 +74,10 @@ def equijoins(statement: Statement) -> list[Equijoin]:
                 is_in_subquery(test) or left.is_grouped or right.is_grouped
             )
             found.setdefault((left.source, right.source), []).append((left, right, may_repeat))
+    for query, _, *nodes in pairs_across_arms(statement):
+        left, right = map(_side, nodes)
+        if left and right and not any("union" in each for each in query.operators):
+            found.setdefault((left.source, right.source), []).append((left, right, False))
     return [join for pairs in found.values() for join in _as_joins(list(dict.fromkeys(pairs)))]
 
 
@@ -94,6 +106,37 @@ def filters(statement: Statement) -> Iterator[Filter]:
             operator = test.op.split()[-1].upper() if test.op in _PATTERNS else "="
             side = side._replace(form=side.form + collation)
             yield Filter(side, f"{operator} {form}", value, test.op in _UNEQUAL or test.op.startswith("not"))
+
+
+def grouped_texts(statement: Statement) -> list[Side]:
+    nodes = [each for select in statement.selects for each in select.group]
+    nodes += [
+        each
+        for node in statement.nodes
+        if node.aggregation and node.aggregation.distinct
+        for each in node.args
+    ]
+    return _texts(nodes)
+
+
+def texts_read_as_dates(statement: Statement, params: Mapping[str, Any]) -> list[Side]:
+    nodes = [
+        times[0]
+        for call in statement.calls(DATE_FUNCTIONS)
+        if (times := time_arguments(call))
+        and not any(each.value in ("unixepoch", "auto") for each in times[1:])
+    ]
+    for test, left, right in compared_pairs(statement):
+        for subject, other in ((left, right), (right, left)) if ordering(test, left, right) else ():
+            value = params.get(other.name) if other.op == "parameter" else other.value
+            if other.facts.type in ("date", *TIMESTAMPS) or is_date(str(value)[:10]):
+                nodes.append(subject)
+    return _texts(nodes)
+
+
+def _texts(nodes: Sequence[Node]) -> list[Side]:
+    sides = (each for each in map(_side, nodes) if each)
+    return list({each.label: each for each in sides if each.type in ("text", "any")}.values())
 
 
 def _select_of(node: Node) -> object:

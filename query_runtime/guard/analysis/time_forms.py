@@ -17,6 +17,7 @@ DATETIME_FORM = f"{DATE_FORM} {TIME_FORM}"
 SECOND_FORM = f"{DATE_FORM}T{TIME_FORM}Z"
 MICROSECOND_FORM = f"{DATE_FORM}T{TIME_FORM}.000000Z"
 TIMESTAMP_FORMS = (SECOND_FORM, MICROSECOND_FORM)
+FROM_SECONDS = "strftime('%Y-%m-%dT%H:%M:%SZ', seconds, 'unixepoch')"
 _LONGEST_FORM = 60
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 # The fields of strftime. Those without a form vary in width, or are words.
@@ -83,6 +84,11 @@ def formats_calendar_only(pattern: Value) -> bool:
 def time_arguments(call: Node) -> Sequence[Node]:
     """Return a date function's time and modifiers."""
     return call.args[1:] if call.name == "strftime" else call.args
+
+
+def counts_from_1970(times: Sequence[Node]) -> bool:
+    """Whether a date function's time is a number of seconds, which count in UTC."""
+    return any(str(each.value).lower() == "unixepoch" for each in times[1:2])
 
 
 def seconds_added(modifiers: Sequence[Node]) -> int:

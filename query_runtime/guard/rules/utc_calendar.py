@@ -40,6 +40,8 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
             "timestamps are in UTC. Use local_date(timestamp), local_week, local_month or local_year, "
             "or strftime on local_datetime(timestamp). A local day starts at utc_start(date)."
         )
+        if node.name in DATE_FUNCTIONS and time_forms.counts_from_1970(time_forms.time_arguments(node)):
+            message += f" To make a timestamp of seconds, write {time_forms.FROM_SECONDS}."
         if pattern is None:
             yield message
         else:
@@ -108,7 +110,8 @@ def _calendar_readings(statement: Statement) -> Iterator[tuple[Node, int, Node |
         if node.op == "||" and times[0].facts.type == "date" and times[1].value in _ENDS_OF_A_UTC_DAY:
             # The day is then one in UTC, whatever calendar the date came from.
             yield node, 0, None
-        if not times or (shift := times[0].facts.utc_shift) is None:
+        is_epoch = is_date_function and time_forms.counts_from_1970(times)
+        if not times or (shift := 0 if is_epoch else times[0].facts.utc_shift) is None:
             continue
         if is_date_function:
             yield from _date_function_readings(statement, node, shift)
