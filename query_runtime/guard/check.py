@@ -85,7 +85,8 @@ def check_query(
     """
     _check_allowed(allow)
     statement = read_statement(sql, catalog, deadline, has_window, parameter_scales)
-    parameters = list(dict.fromkeys(each.text for each in statement.text.tokens if each.kind == "parameter"))
+    named = (each.text for each in statement.text.tokens if each.kind == "parameter")
+    parameters = list(dict.fromkeys([*named, *statement.text.frame_parameters]))
     widen_timestamps(statement)
     edits, in_units = _edits(statement, replaying=replaying)
     verdicts = Verdicts(edits, allow, tuple(parameters), with_probes=not replaying)
