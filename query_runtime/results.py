@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, SkipValidation, field_serializer
 
 from snapshot_builder.spec.decimals import json_text
-from snapshot_builder.spec.errors import Outcome
+from snapshot_builder.spec.errors import Outcome, StillframeError, counted, error_of
 from snapshot_builder.spec.manifest import Completeness
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Window
@@ -99,6 +99,67 @@ class Result(Frozen):
         if options or all(column.scale is None for column in self.columns):
             return super().model_dump_json(**options)
         return json_text(self.as_json(), ensure_ascii=False, separators=(",", ":"))
+
+    @property
+    def is_series(self) -> bool:
+        """Whether its rows are from several cutoffs, which the first column then gives."""
+        return len(self.snapshots) > 1 and not any("name" in each for each in self.snapshots)
+
+    def whole_rows(self) -> list[list[Value]]:
+        """Return the rows, or raise unless they are all of the answer."""
+        if self.outcome is not Outcome.OK or self.rows is None:
+            raise self.failure()
+        return self.rows
+
+    def failure(self) -> StillframeError:
+        """Say why this is not a whole answer, and how to get one."""
+        if self.error:
+            message = f"The request ended as {self.outcome}, so it has no rows. {self.error.message}"
+            return error_of(self.outcome, self.error.code, message)
+        if self.outcome is Outcome.INCOMPLETE:
+            message = (
+                f"The result was cut short after {counted(len(self.rows or ()), 'row')}, and would pass for the "
+                "whole answer. To get all rows, run it with project.export(sql, user=...), which also has to_arrow(), "
+                "to_pandas() and to_polars(). For only the first rows, add a LIMIT or read `rows`."
+            )
+            return error_of(self.outcome, "cut_short", message)
+        said = " ".join([*self.remarks(), *(each.message for each in self.notices)])
+        return error_of(self.outcome, "no_rows", f"This result holds no rows. {said}".strip())
+
+    def remarks(self) -> list[str]:
+        """Return what a reader needs besides the rows, the notices and the error."""
+        return []
+
+    def to_arrow(self) -> Any:
+        """Return a pyarrow Table with true types. Its schema's metadata has `snapshot` and `cutoff`."""
+        from query_runtime.frames.tables import to_arrow
+
+        return to_arrow(self)
+
+    def to_pandas(self) -> Any:
+        """Return a pandas DataFrame, with `snapshot` and `cutoff` in its `attrs`."""
+        from query_runtime.frames.tables import to_pandas
+
+        return to_pandas(self.to_arrow())
+
+    def to_polars(self) -> Any:
+        """Return a Polars DataFrame. Its `attrs` are as for pandas, but Polars does not pass them on."""
+        from query_runtime.frames.tables import to_polars
+
+        return to_polars(self.to_arrow())
+
+    def _repr_html_(self) -> str:
+        from query_runtime.frames.notebook import as_html
+
+        return as_html(self)
+
+    def __repr__(self) -> str:
+        facts = [str(self.outcome)]
+        facts += [] if self.rows is None else [counted(len(self.rows), "row")]
+        facts += [f"snapshot {self.snapshot}, cutoff {self.cutoff}"] if self.snapshot else []
+        facts += [f"notices: {' '.join(each.code for each in self.notices)}"] if self.notices else []
+        facts += [f"{self.error.code}: {self.error.message[:200]}"] if self.error else []
+        return f"<{type(self).__name__} {', '.join(facts)}>"
 
 
 class ExtractResult(Result):

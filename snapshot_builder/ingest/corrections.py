@@ -29,6 +29,8 @@ def matching(files: Iterable[A], wanted: str) -> list[A]:
     ends = (f"/{end_of_path(given)}", f"/{given.as_posix()}") if given.parts[1:] else ()
     return (
         [each for each in files if each.id == wanted]
+        # A frame's name is no path, and is stored as it was given.
+        or [each for each in files if each.name == wanted != given.name]
         or [each for each in alike if f"/{each.path}".endswith(ends)]
         or [each for each in alike if not each.path or _folder_values(wanted) <= _folder_values(each.path)]
     )

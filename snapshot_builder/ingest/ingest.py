@@ -14,8 +14,9 @@ from snapshot_builder.ingest.deduplicate.counting import Counting
 from snapshot_builder.ingest.deduplicate.same_bytes import SameBytes
 from snapshot_builder.ingest.dumps import DumpAdmission, free_second, stated_time, time_by_name
 from snapshot_builder.ingest.intent import Intent, checked_reason
+from snapshot_builder.ingest.land.frames import Frame
 from snapshot_builder.ingest.land.masking import load_masker
-from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager
+from snapshot_builder.ingest.land.staging import CheckedFile, Incoming, Staged, Stager, size_of
 from snapshot_builder.ingest.land.suppression import Suppression
 from snapshot_builder.ingest.misdated_dumps import refuse_misdated
 from snapshot_builder.ingest.parse.tally import Tally
@@ -43,14 +44,17 @@ def ingest(
     state_folder: Path,
     progress: Progress | None = None,
     checked: Iterable[CheckedFile] = (),
+    frame: Frame | None = None,
 ) -> list[Receipt]:
-    """Check files, folders, patterns or databases, and record a delivery or a rejection for each."""
+    """Check files, folders, patterns, databases or a frame, and record a delivery or a rejection for each."""
     given = list(given)
     routed = [
         (address, each)
         for address in expand(given, contract)
         for each in _sources_of(address, contract, intent)
     ]
+    if frame:
+        routed = [(frame.name, _source_of_frame(frame, contract, intent))]
     if not routed and (
         intent.replaces or intent.covers or not (intent.through or (intent.reread and not given))
     ):
@@ -64,11 +68,15 @@ def ingest(
         run = _Ingest.of(store, contract, sources, intent, state_folder, scratch)
         databases = [pair for pair in routed if contract.sources[pair[1]].is_database]
         receipts = {pair: run.dump_database(*pair) for pair in databases}
-        paths = [(Path(address), source) for address, source in routed if (address, source) not in receipts]
+        paths = [
+            (frame or Path(address), source)
+            for address, source in routed
+            if (address, source) not in receipts
+        ]
         files = run.stage(paths, {each.path: each for each in checked}, progress)
         # A folder or the inbox may still hold a dismissed file, so only naming it tries it again.
         named = given if (len(given) == 1 or intent.replaces or intent.adds) and not intent.unattended else []
-        named_paths = set(map(Path, named))
+        named_paths = {frame, *map(Path, named)}
         so_far = store.journal.history()
         left_out = passed_over([each for each in files if each.path not in named_paths], contract, so_far)
         receipts |= {_route(staged): dismissal_receipt(staged, old, so_far) for staged, old in left_out}
@@ -199,7 +207,10 @@ class _Ingest:
         return self.store.commit(decide)
 
     def stage(
-        self, files: Sequence[tuple[Path, str]], checked: Mapping[str, CheckedFile], progress: Progress | None
+        self,
+        files: Sequence[tuple[Path | Frame, str]],
+        checked: Mapping[str, CheckedFile],
+        progress: Progress | None,
     ) -> list[Staged]:
         """`checked` has what workers have done beforehand, by path."""
         contract, history, intent = self.stager.contract, self.store.journal.history(), self.intent
@@ -207,9 +218,9 @@ class _Ingest:
             name: SameBytes(contract.sources[name], history.files_of(name)) for name in {s for _, s in files}
         }
         retracted_in = {line.delivery for each in history.retractions for line in each.lines or ()}
-        total_bytes = sum(path.stat().st_size for path, _ in files)
+        total_bytes = sum(size_of(path) for path, _ in files)
 
-        def check(file: tuple[Path, str]) -> Staged | None:
+        def check(file: tuple[Path | Frame, str]) -> Staged | None:
             path, source = file
             if (done := checked.get(str(path))) and (adopted := self.stager.adopt(done, source)):
                 return adopted
@@ -234,7 +245,7 @@ class _Ingest:
             else:
                 staged = self.stager.stage(incoming)
             if progress:
-                progress(incoming.signature.size_bytes, total_bytes)
+                progress(size_of(path), total_bytes)
             return staged
 
         return self.stager.without_erased(list(filter(None, in_parallel(check, files))))
@@ -306,6 +317,15 @@ def _sources_of(address: str, contract: Contract, intent: Intent) -> list[str]:
             "unknown_source", "An address needs one source that is a database. Name it with --source."
         )
     return databases
+
+
+def _source_of_frame(frame: Frame, contract: Contract, intent: Intent) -> str:
+    name = contract.one_source(intent.source)
+    if contract.sources[name].is_database or contract.sources[name].kind == "changes":
+        raise Invalid(
+            "bad_request", f"The source {name} takes a database or a change log, and {frame} is a frame."
+        )
+    return name
 
 
 def expand(given: Sequence[str], contract: Contract) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from snapshot_builder.ingest.land.frames import Frame
 from snapshot_builder.spec.errors import Invalid, command
 from snapshot_builder.spec.time import now, utc_text
 
@@ -16,6 +17,22 @@ def checked_reason(reason: str | None) -> str:
 
 def replacing(ids: Iterable[str]) -> list[str]:
     return [word for id in ids for word in ("--replaces", id)]
+
+
+def ingest_command(file: object, *words: object) -> str:
+    """Spell out an ingest that would resolve a refusal: for a file a command, and for a frame a call."""
+    if not isinstance(file, Frame):
+        return command("ingest", file, *words)
+    options: dict[str, list[str]] = {}
+    for word in map(str, words):
+        if word.startswith("--"):
+            values = options.setdefault(word[2:].replace("-", "_"), [])
+        else:
+            values.append(word)
+    given = "".join(
+        f", {name}={own if own[1:] else own[0] if own else True!r}" for name, own in options.items()
+    )
+    return f'project.ingest(frame, name={file.name!r}{given}, reason="WHY")'
 
 
 def require_past(stated: datetime) -> datetime:
@@ -67,4 +84,4 @@ class Intent:
             "--allow-empty": self.allow_empty,
             "--allow-unended": self.allow_unended,
         }
-        return command("ingest", file, *words, *(flag for flag, given in flags.items() if given), *options)
+        return ingest_command(file, *words, *(flag for flag, given in flags.items() if given), *options)

@@ -1,11 +1,13 @@
 """What an ingest reports about each file."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from snapshot_builder.ingest.dump_parts import retracted_parts
-from snapshot_builder.ingest.intent import replacing
+from snapshot_builder.ingest.intent import ingest_command, replacing
+from snapshot_builder.ingest.land.frames import Frame
 from snapshot_builder.ingest.land.staging import Staged
 from snapshot_builder.ingest.reread.one_file import Finding
 from snapshot_builder.ingest.verdicts import Status, Verdict
@@ -52,7 +54,7 @@ def receipt(verdict: Verdict, source: Source, history: History, rejected_folder:
     shown_path = _shown_path(verdict.staged)
     known = {"file": shown_path, "source": arrival.source, "status": verdict.status, "id": record.id}
     if isinstance(record, Rejection):
-        rows = make_private_folder(rejected_folder) / f"{record.id}-{Path(arrival.name).stem[:100]}.csv"
+        rows = make_private_folder(rejected_folder) / f"{record.id}-{_stem(verdict.staged)}.csv"
         shutil.copyfile(verdict.faults.path, rows)
         return Receipt(
             **known,
@@ -61,9 +63,10 @@ def receipt(verdict: Verdict, source: Source, history: History, rejected_folder:
             offending_rows=str(rows),
             message=_refusal(shown_path, verdict, record, rows, history),
         )
+    given = verdict.staged.path if isinstance(verdict.staged.path, Frame) else shown_path
     remarks = "".join(_remarks(verdict, source, history))
     if isinstance(record, Dump):
-        return dump_receipt(shown_path, verdict.status, record, verdict.replaces, history, remarks)
+        return dump_receipt(given, verdict.status, record, verdict.replaces, history, remarks)
     assert isinstance(record, Delivery)
     new = record.counted if verdict.status == "accepted" else 0
     repeated = arrival.events.rows - new
@@ -71,7 +74,7 @@ def receipt(verdict: Verdict, source: Source, history: History, rejected_folder:
         f"{counted(new, 'new event')}{f', {repeated:,} known or retracted already' if repeated else ''}."
     )
     if verdict.status != "accepted":
-        message = _sameness(shown_path, verdict.status, record, history)
+        message = _sameness(given, verdict.status, record, history)
     message += _replacement(verdict.replaces) + remarks
     return Receipt(**known, new_events=new, repeated_events=repeated, message=f"{shown_path}: {message}")
 
@@ -98,7 +101,7 @@ def _remarks(verdict: Verdict, source: Source, history: History) -> Iterator[str
                 )
 
 
-def reread_receipt(finding: Finding, path: Path | None) -> Receipt:
+def reread_receipt(finding: Finding, path: Path | Frame | None) -> Receipt:
     file, shown = finding.file, str(path or finding.file.name).encode(errors="replace").decode()
     change = finding.change or "no value changed"
     return Receipt(
@@ -118,12 +121,19 @@ def dismissal_receipt(staged: Staged, rejection: Rejection, history: History) ->
     return Receipt(file=path, source=rejection.source, status="dismissed", id=rejection.id, message=message)
 
 
+def _stem(staged: Staged) -> str:
+    name = staged.arrival.name
+    return re.sub(r"[^\w.-]", "_", name)[:50] if isinstance(staged.path, Frame) else Path(name).stem[:100]
+
+
 def _shown_path(staged: Staged) -> str:
+    if isinstance(staged.path, Frame):
+        return staged.path.name
     return str(staged.path.with_name(staged.arrival.name)).encode(errors="replace").decode()
 
 
 def dump_receipt(
-    shown_as: str,
+    shown_as: str | Frame,
     status: Status,
     dump: Dump,
     replaced: Sequence[Arrival | Dump],
@@ -133,7 +143,7 @@ def dump_receipt(
     as_of = utc_text(dump.as_of)
     message = f"{counted(_rows(dump), 'row')} as of {as_of}.{_replacement(replaced)}{remarks}"
     return Receipt(
-        file=shown_as,
+        file=str(shown_as),
         source=dump.source,
         status=status,
         id=dump.id,
@@ -150,14 +160,14 @@ def _rows(record: Arrival | Dump) -> int:
     )
 
 
-def _sameness(shown_as: str, status: Status, twin: Arrival | Dump, history: History) -> str:
+def _sameness(shown_as: str | Frame, status: Status, twin: Arrival | Dump, history: History) -> str:
     same = f"the same as {twin.name} ({twin.id}), which"
     if status == "duplicate":
         return f"{same} counts once."
     if heirs := in_place_of(history, twin.id):
         return (
             f"{same} was taken back and stays so. To put it in the place of {listing(each.name for each in heirs)}, "
-            f"run: {command('ingest', shown_as, *replacing(each.id for each in heirs))}"
+            f"run: {ingest_command(shown_as, *replacing(each.id for each in heirs))}"
         )
     if isinstance(twin, Dump) and (parts := retracted_parts(history, twin.source, twin.as_of))[1:]:
         return (
@@ -166,7 +176,7 @@ def _sameness(shown_as: str, status: Status, twin: Arrival | Dump, history: Hist
         )
     return (
         f"{same} was taken back and stays so. "
-        f"To count it after all, run: {command('ingest', shown_as, '--replaces', twin.id)}"
+        f"To count it after all, run: {ingest_command(shown_as, '--replaces', twin.id)}"
     )
 
 

@@ -7,24 +7,31 @@ from pathlib import Path
 from snapshot_builder.engine.database import Database, column_list, one_row
 from snapshot_builder.engine.event_log import OFFENDS, EventLog, all_rows
 from snapshot_builder.ingest.deduplicate.partitions import partition_of
+from snapshot_builder.ingest.land.frames import Frame
 from snapshot_builder.spec.model import quote
 from snapshot_builder.store.arrivals import Arrival, Rejection
 
 _BLOCK_BYTES = 2**20
 
 
-def body_sha256(path: Path) -> str | None:
-    """Digest all but a file's first line, if there is more."""
+def body_sha256(path: Path | Frame) -> str | None:
+    """Digest all but a file's first line, if there is more. In a frame, all but the columns' names."""
+    if isinstance(path, Frame):
+        return path.body_sha256
     with path.open("rb") as stream:
         stream.readline(_BLOCK_BYTES)
         return hashlib.file_digest(stream, "sha256").hexdigest() if stream.peek(1) else None
 
 
-def has_its_bytes(rejection: Rejection, path: Path, arrival: Arrival) -> bool:
+def has_its_bytes(rejection: Rejection, path: Path | Frame, arrival: Arrival) -> bool:
     """Whether a file is the refused one: the same, or whole where that was cut short, or with another header."""
     if arrival.sha256 == rejection.sha256:
         return True
-    if arrival.name == rejection.name and 0 < rejection.size_bytes < path.stat().st_size:
+    if (
+        isinstance(path, Path)
+        and arrival.name == rejection.name
+        and 0 < rejection.size_bytes < path.stat().st_size
+    ):
         start, left = hashlib.sha256(), rejection.size_bytes
         with path.open("rb") as stream:
             while block := stream.read(min(left, _BLOCK_BYTES)):
@@ -43,7 +50,10 @@ class Settler:
         self._rejection = rejection
 
     def is_settled(
-        self, now: Sequence[tuple[Path, Arrival]], later: Sequence[Arrival], earlier: Sequence[Arrival]
+        self,
+        now: Sequence[tuple[Path | Frame, Arrival]],
+        later: Sequence[Arrival],
+        earlier: Sequence[Arrival],
     ) -> bool:
         """`now` are this ingest's files after the rejection; `later` and `earlier` are other deliveries."""
         log, rejection, source = self._log, self._rejection, self._log.source

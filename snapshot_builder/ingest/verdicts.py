@@ -7,7 +7,7 @@ from itertools import count
 from typing import Literal
 
 from snapshot_builder.ingest.faults import FaultLog
-from snapshot_builder.ingest.land.staging import Staged
+from snapshot_builder.ingest.land.staging import Staged, size_of
 from snapshot_builder.ingest.readers.batches import Fault
 from snapshot_builder.ingest.settlement import body_sha256
 from snapshot_builder.spec.sources import Source
@@ -67,7 +67,7 @@ def _rejection(verdict: Verdict, arrival: Arrival, id: str) -> Rejection:
         id=id,
         rules=dict(verdict.faults.counts),
         lines=arrival.events.rows + tally.broken_rows,
-        size_bytes=verdict.staged.path.stat().st_size,
+        size_bytes=size_of(verdict.staged.path),
         body_sha256=body_sha256(verdict.staged.path),
         blocks_after=verdict.as_of - TICK if verdict.as_of else earliest,
         as_of=verdict.as_of,

@@ -63,6 +63,18 @@ class NotCompleted(StillframeError):
     outcome = Outcome.NOT_COMPLETED
 
 
+class Incomplete(StillframeError):
+    """Only part of the answer is there, and the whole was needed."""
+
+    outcome = Outcome.INCOMPLETE
+
+
+def error_of(outcome: Outcome, code: str, message: str) -> StillframeError:
+    """Make the error that stands for a result's outcome."""
+    kinds = {each.outcome: each for each in (Denied, Rejected, MissingData, NotCompleted, Incomplete)}
+    return kinds.get(outcome, Invalid)(code, message)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the nearest known name, or nothing if none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -43,6 +43,8 @@ class Cells(Frozen):
     absent_marks: str = ""
     # Only delimited text says.
     ends_in_line_break: bool | None = None
+    # A frame came as cells, whatever its name ends in.
+    is_frame: bool = Field(False, exclude_if=lambda is_frame: not is_frame)
 
 
 class Parsed(Frozen):

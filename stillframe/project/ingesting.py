@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -14,14 +14,16 @@ from stillframe.project.options import PathLike, Time
 
 if TYPE_CHECKING:
     from snapshot_builder.ingest.land.staging import CheckedFile
+    from snapshot_builder.ingest.readers.dataframes import ArrowStream, LazyFrame
     from snapshot_builder.ingest.receipts import Receipt
 
 
 class Ingesting(ProjectBase):
     def ingest(
         self,
-        *paths: PathLike,
+        *paths: "PathLike | ArrowStream | LazyFrame",
         source: str | None = None,
+        name: str | None = None,
         complete_through: Time | None = None,
         as_of: Time | None = None,
         covers: str | date | None = None,
@@ -35,9 +37,13 @@ class Ingesting(ProjectBase):
         checked: Iterable["CheckedFile"] = (),
         unattended: bool = False,
     ) -> list["Receipt"]:
-        """Ingest files, folders, patterns or databases. If a file is refused, raise once all are recorded."""
+        """Ingest files, folders, patterns, databases, or one frame, which corrections then know by its `name`.
+
+        If a file is refused, raise once all are recorded.
+        """
         from snapshot_builder.ingest.ingest import ingest
         from snapshot_builder.ingest.intent import Intent
+        from snapshot_builder.ingest.land.frames import spooled
         from snapshot_builder.ingest.receipts import require_accepted
 
         contract = self.contract()
@@ -54,10 +60,14 @@ class Ingesting(ProjectBase):
             reason=reason,
             unattended=unattended,
         )
-        addresses = [os.fspath(path) for path in paths]
-        return require_accepted(
-            ingest(self.store, contract, addresses, intent, self.state, progress, checked)
-        )
+        addresses = [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)]
+        has_frame = len(addresses) < len(paths)
+        if (has_frame and len(paths) > 1) or (name is not None and not has_frame):
+            raise Invalid("bad_request", "Give paths, or else one frame. Only a frame takes a `name`.")
+        with spooled(paths[0], name, self.state) if has_frame else nullcontext() as frame:
+            return require_accepted(
+                ingest(self.store, contract, addresses, intent, self.state, progress, checked, frame)
+            )
 
     def _stated_time(self, contract: Contract, stated: Time | None, what: str) -> datetime | None:
         from snapshot_builder.ingest.dumps import free_second

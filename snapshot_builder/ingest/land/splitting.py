@@ -37,7 +37,7 @@ def settings_that_matter(
     def lacks(marks: str) -> bool:
         return set(marks) <= set(cells.absent_marks)
 
-    for setting in sorted(splitting_of(Path(name), today)):
+    for setting in () if cells.is_frame else sorted(splitting_of(Path(name), today)):
         if getattr(landed, setting) == getattr(today, setting):
             continue
         match setting:

@@ -10,6 +10,7 @@ from snapshot_builder.engine.threads import in_parallel, read_ahead
 from snapshot_builder.ingest.faults import FaultLog
 from snapshot_builder.ingest.land.cells import CellWriter
 from snapshot_builder.ingest.land.erasing import Input, Rewriter
+from snapshot_builder.ingest.land.frames import Frame
 from snapshot_builder.ingest.land.masking import Masker
 from snapshot_builder.ingest.land.splitting import absent_marks
 from snapshot_builder.ingest.land.strays import Strays
@@ -33,14 +34,16 @@ _WORTH_A_READER_THREAD = 32 * 2**20
 
 @dataclass(frozen=True)
 class Incoming:
-    path: Path
+    path: Path | Frame
     source: str
     sha256: str
     # The file's size and times when it was hashed.
-    signature: Signature
+    signature: Signature | None
 
     @classmethod
-    def of(cls, path: Path, source: str) -> "Incoming":
+    def of(cls, path: Path | Frame, source: str) -> "Incoming":
+        if isinstance(path, Frame):
+            return cls(path, source, path.sha256, None)
         try:
             before = signature(path.stat())
             return cls(path, source, file_sha256(path), before)
@@ -49,18 +52,22 @@ class Incoming:
 
     @property
     def end_of_path(self) -> str:
-        return end_of_path(self.path)
+        return self.path.name if isinstance(self.path, Frame) else end_of_path(self.path)
 
     @property
     def name(self) -> str:
-        return self.end_of_path.rpartition("/")[2]
+        return self.path.name if isinstance(self.path, Frame) else self.end_of_path.rpartition("/")[2]
+
+
+def size_of(path: Path | Frame) -> int:
+    return path.size_bytes if isinstance(path, Frame) else path.stat().st_size
 
 
 @dataclass(frozen=True, eq=False)
 class Staged:
     """A checked file. It has no id until it is committed."""
 
-    path: Path
+    path: Path | Frame
     arrival: Arrival
     faults: FaultLog
     tally: Tally
@@ -79,7 +86,8 @@ class CheckedFile(Frozen):
     ids_may_repeat: bool
 
     @classmethod
-    def of(cls, staged: Staged, seen: Signature) -> "CheckedFile":
+    def of(cls, staged: Staged, seen: Signature | None) -> "CheckedFile":
+        assert seen, "Only files go to workers."
         return cls(
             path=str(staged.path),
             size_bytes=seen.size_bytes,
@@ -119,19 +127,16 @@ class Stager:
         """`again` has the id and name of the delivery that the file is, if it is landed anew."""
         source = self.contract.sources[incoming.source].for_delivery(*again or ("", incoming.name))
         batches = _read(incoming.path, source)
-        if incoming.signature.size_bytes > _WORTH_A_READER_THREAD:
+        if size_of(incoming.path) > _WORTH_A_READER_THREAD:
             batches = read_ahead(batches, 2)
         parser = self.parser(incoming.source, source, incoming.end_of_path, excused=excused)
         with CellWriter(source, parquet.draft_path(self.scratch)) as cells:
             parsed = self.parse(incoming.source, parser, batches, cells.add)
         landed = None
         if not parser.faults.counts:
-            shape = {
-                "ends_in_line_break": ends_in_line_break(incoming.path, source),
-                "absent_marks": absent_marks(incoming.path, source),
-            }
+            shape = _shape(incoming.path, source)
             landed = cells.stored(self.objects, parsed.events, parsed.contract).model_copy(update=shape)
-        if signature(incoming.path.stat()) != incoming.signature:
+        if isinstance(incoming.path, Path) and signature(incoming.path.stat()) != incoming.signature:
             raise NotCompleted(
                 "file_changed",
                 f"{incoming.path} changed while it was being read. Ingest it when it is whole.",
@@ -197,9 +202,18 @@ class Stager:
         return self.masker.fingerprint if self.masker and self.contract.sources[source].masks else None
 
 
-def _read(path: Path, source: Source) -> Iterator[TextBatch]:
+def _shape(path: Path | Frame, source: Source) -> dict[str, object]:
+    if isinstance(path, Frame):
+        return {"is_frame": True}
+    return {
+        "ends_in_line_break": ends_in_line_break(path, source),
+        "absent_marks": absent_marks(path, source),
+    }
+
+
+def _read(path: Path | Frame, source: Source) -> Iterator[TextBatch]:
     try:
-        yield from reader_for(path)(path, source)
+        yield from path.read(source) if isinstance(path, Frame) else reader_for(path)(path, source)
     except (OSError, EOFError, zlib.error) as error:
         mend = f"The file cannot be read to its end ({error}). Deliver a whole copy."
         raise Unreadable(Fault("damaged_file", None, None, None, mend)) from None

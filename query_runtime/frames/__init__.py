@@ -1,0 +1,1 @@
+"""A finished result as an Arrow table, a DataFrame or HTML."""

@@ -1,0 +1,126 @@
+"""Opening a DataFrame, or anything else with the Arrow stream interface, as record batches."""
+
+import sys
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any, Protocol
+from uuid import UUID
+
+import pyarrow as pa
+
+from snapshot_builder.ingest.readers import columns
+from snapshot_builder.ingest.readers.arrow_columns import spelt_cells
+from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Cell, Flaw, Flawed
+from snapshot_builder.spec.errors import Invalid
+
+_OTHER_OBJECT = Flaw(
+    "unreadable_type", "Convert it to text, a number or a time, or list the column under `drop`."
+)
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class LazyFrame(Protocol):
+    def collect_batches(self) -> Any: ...
+
+
+def open_stream(frame: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    # Neither library is imported here: a frame of theirs proves that it has been.
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        table = _from_pandas(frame, pandas)
+        return table.schema, iter(table.to_batches(BATCH_ROWS))
+    if polars and isinstance(frame, polars.DataFrame | polars.LazyFrame):
+        for name, kind in frame.collect_schema().items():
+            # Arrow has no type for these. An Object would come as its address in memory.
+            if kind in (polars.Object, polars.Int128, polars.UInt128):
+                raise Invalid(
+                    "unreadable_frame",
+                    f"The column {name!r} is of the type {kind}, which Arrow lacks. Cast it to a 64-bit integer, "
+                    "a decimal or text, or leave it out.",
+                )
+        if isinstance(frame, polars.LazyFrame):
+            frame = frame.collect_batches(chunk_size=BATCH_ROWS)
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise Invalid(
+            "unreadable_frame",
+            f"A {type(frame).__name__} is neither a path nor a frame. Give paths one by one, or one table with "
+            "__arrow_c_stream__, such as a DataFrame of pandas or Polars.",
+        )
+    reader = pa.RecordBatchReader.from_stream(frame)
+    return reader.schema, iter(reader)
+
+
+def _from_pandas(frame: Any, pandas: Any) -> pa.Table:
+    """pandas' own stream loses a named index of consecutive numbers, and guesses one type for mixed objects."""
+    named = [(_name(name), frame.iloc[:, at]) for at, name in enumerate(frame.columns)]
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if name is None and (frame.empty or pandas.api.types.is_integer_dtype(values)):
+            continue
+        own = f"__index_level_{level}__" if name is None else _name(name)
+        # set_index(drop=False) leaves the same values in a column.
+        if not any(own == other and pandas.Index(column).equals(values) for other, column in named):
+            named.append((own, pandas.Series(values)))
+    arrays = [_array(values, pandas) for _, values in named]
+    return pa.table(arrays, names=[name for name, _ in named])
+
+
+def _name(label: object) -> str:
+    return ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def _array(values: Any, pandas: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values.dtype, pandas.SparseDtype):
+        values = values.sparse.to_dense()
+    dtype = values.cat.categories.dtype if isinstance(values.dtype, pandas.CategoricalDtype) else values.dtype
+    if not pandas.api.types.is_object_dtype(dtype):
+        try:
+            array = pa.array(values, from_pandas=True)
+        except pa.ArrowNotImplementedError:
+            pass
+        else:
+            # A period would pass for the integer that stores it.
+            if not isinstance(dtype, pandas.PeriodDtype):
+                return array
+    cells = [None if is_missing else cell for cell, is_missing in zip(values, values.isna(), strict=True)]
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {str}:
+        return pa.array(cells, pa.large_string())
+    if types == {dict}:
+        return _record(cells, pandas)
+    # Arrow would cut a datetime among dates to its day, and take a naive time among zoned ones for UTC.
+    return spelt_cells([_cell(cell, pandas) for cell in cells])
+
+
+def _record(cells: list[Any], pandas: Any) -> pa.Array:
+    keys = list(dict.fromkeys(key for cell in cells for key in cell or ()))
+    members = [
+        _array(pandas.Series([cell.get(key) if cell else None for cell in cells], dtype=object), pandas)
+        for key in keys
+    ]
+    return pa.StructArray.from_arrays(members, list(map(str, keys))) if keys else pa.nulls(len(cells))
+
+
+def _cell(value: Any, pandas: Any) -> Cell:
+    numpy = sys.modules["numpy"]
+    if isinstance(value, numpy.datetime64):
+        value = pandas.Timestamp(value)
+    elif isinstance(value, numpy.float16 | numpy.float32):
+        return columns.Typed(columns.plain_number(Decimal(str(value))), value.dtype.name)
+    elif isinstance(value, numpy.generic) and not isinstance(value, numpy.timedelta64):
+        value = value.item()
+    if value is None or isinstance(value, str | bool | int | float | Decimal | date | datetime | time):
+        return value
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return Flawed(f"{len(value)} bytes", columns.BINARY)
+    if isinstance(value, UUID | pandas.Period):
+        return str(value)
+    is_nested = isinstance(value, list | tuple | set | dict | numpy.ndarray)
+    return Flawed(type(value).__name__, columns.NESTED if is_nested else _OTHER_OBJECT)
