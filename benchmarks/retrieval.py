@@ -10,13 +10,14 @@ from pathlib import Path
 from benchmarks.pooled import (
     SETS,
     Question,
+    business_questions,
     column_questions,
     held_out_databases,
     open_pooled,
     table_questions,
 )
-from query_runtime.ask.context.embedder import EmbedderSource
 from query_runtime.ask.context.result import Context
+from query_runtime.ask.ranking.embedder import EmbedderSource
 from stillframe.project import Project
 
 
@@ -28,31 +29,22 @@ def context_of(project: Project, question: str, user: str = "owner", **limits: i
     return context
 
 
-def report(label: str, questions: Sequence[Question], hits: Sequence[bool], held_out: set[str]) -> None:
-    def share(wanted: set[bool]) -> str:
-        some = [
-            hit for each, hit in zip(questions, hits, strict=True) if (each.database in held_out) in wanted
-        ]
-        return f"{100 * statistics.mean(some):5.1f}% of {len(some):,}"
+def part_of(questions: list[Question], part: str) -> list[Question]:
+    held_out = held_out_databases(questions)
+    return [each for each in questions if (each.database in held_out) == (part == "held_out")]
 
-    print(
-        f"{label:<62} all {share({True, False})}  fitted {share({False})}  held out {share({True})}",
-        flush=True,
-    )
+
+def report(label: str, hits: Sequence[bool]) -> None:
+    print(f"{label:<62} {100 * statistics.mean(hits):5.1f}% of {len(hits):,}", flush=True)
 
 
 def table_recall(project: Project, label: str, questions: list[Question]) -> None:
-    found = {
-        most: [
-            [name.lower() for name in context_of(project, each.text, max_tables=most).tables]
-            for each in questions
+    for most in (15, 5):
+        found = (context_of(project, each.text, max_tables=most).tables for each in questions)
+        hits = [
+            each.tables <= set(map(str.lower, shown)) for each, shown in zip(questions, found, strict=True)
         ]
-        for most in (15, 5)
-    }
-    lists = {"15 tables": found[15], "5 tables": found[5], "first 5 of 15": [each[:5] for each in found[15]]}
-    for what, tables in lists.items():
-        hits = [each.tables <= set(shown) for each, shown in zip(questions, tables, strict=True)]
-        report(f"{label}, {what}", questions, hits, held_out_databases(questions))
+        report(f"{label}, {most} tables", hits)
 
 
 def column_recall(project: Project, label: str, questions: list[Question]) -> None:
@@ -66,7 +58,7 @@ def column_recall(project: Project, label: str, questions: list[Question]) -> No
                 shown = {(table.lower(), name.lower()) for table, names in columns.items() for name in names}
                 assert len(shown) <= most
                 hits.append(each.columns <= shown and each.tables <= set(map(str.lower, columns)))
-            report(f"{label}, {most} columns, {setting}", questions, hits, held_out_databases(questions))
+            report(f"{label}, {most} columns, {setting}", hits)
 
 
 def call_time(project: Project, label: str, questions: list[Question]) -> None:
@@ -95,6 +87,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder that holds pooled/ and bird/")
     parser.add_argument("--work", type=Path, help="a folder that keeps the projects for the next run")
     parser.add_argument("--only", choices=("time", "tables", "columns"))
+    parser.add_argument("--part", choices=("held_out", "tuning"), default="held_out")
     arguments = parser.parse_args()
     if not (arguments.data / "pooled").is_dir():
         parser.error(f"{arguments.data} has no folder named pooled.")
@@ -104,14 +97,20 @@ def main() -> None:
         for embeddings in (True, False):
             for name in SETS:
                 label = f"{name}, {'embeddings' if embeddings else 'words alone'}"
-                questions = table_questions(arguments.data, name)
+                questions = part_of(table_questions(arguments.data, name), arguments.part)
                 with open_pooled(arguments.data, name, work, embeddings=embeddings) as project:
                     if arguments.only in (None, "time"):
                         call_time(project, label, questions[::5])
                     if arguments.only in (None, "tables"):
                         table_recall(project, label, questions)
+                        if name == "spider":
+                            table_recall(
+                                project, f"{label}, business words", business_questions(arguments.part)
+                            )
                     if arguments.only in (None, "columns") and name == "bird":
-                        column_recall(project, label, column_questions(arguments.data))
+                        column_recall(
+                            project, label, part_of(column_questions(arguments.data), arguments.part)
+                        )
 
 
 if __name__ == "__main__":

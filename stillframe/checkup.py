@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from query_runtime.ask.context.examples import EXAMPLES_FILE
-from query_runtime.ask.context.precedents import check_example
+from query_runtime.ask.context.visible_examples import check_example
 from query_runtime.binding import bind
 from query_runtime.catalog import Catalog, View
 from query_runtime.execution import Input

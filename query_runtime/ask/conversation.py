@@ -8,8 +8,8 @@ from query_runtime.ask.answer import Choice
 from query_runtime.ask.assumptions.verdict import Verdict
 from query_runtime.ask.attempts import Attempts, Plan, Ran
 from query_runtime.ask.context.builder import ContextBuilder
-from query_runtime.ask.context.precedents import scope_detector
 from query_runtime.ask.context.redaction import redactor_for
+from query_runtime.ask.context.visible_examples import scope_detector
 from query_runtime.ask.model import prompts
 from query_runtime.ask.model.language_model import LanguageModel, estimated_tokens
 from query_runtime.ask.model.proposals import Proposal, read_proposal, without_thoughts

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from query_runtime.ask.context import embedder
+from query_runtime.ask.ranking import embedder
 from tests.context.catalogs import codes, shown
 from tests.places import need
 

@@ -2,11 +2,12 @@
 
 import pytest
 
+import stillframe
 from query_runtime.ask.context.joins import JoinGraph
 from query_runtime.ask.context.result import Join
-from query_runtime.ask.context.spelling import Vocabulary
 from query_runtime.ask.context.words import STOP_STEMS, stems
-from tests.context.catalogs import codes, shown
+from query_runtime.ask.ranking.spelling import Vocabulary
+from tests.context.catalogs import codes, from_script, shown
 from tests.projects import write
 
 
@@ -117,3 +118,22 @@ def test_without_a_granted_path_no_join_is_offered(shop, question, user):
 
 def test_a_plain_join_needs_no_notice(shop):
     assert codes(shown(shop, "Invoices issued by client company")) == []
+
+
+def test_an_answer_gets_path_notices_only_where_the_model_did(shop):
+    view, question = shop.gateway().view("owner", {}), "Which products are on which invoices?"
+    whole = shop.context_builder().build(question, view)
+    part = shop.context_builder().build(question, view, max_tables=3)
+    assert (whole.complete, codes(whole), codes(part)) == (True, [], ["many_to_many"])
+    assert "many-to-many" not in whole.text
+
+
+def test_a_catalog_that_fits_is_whole_unless_somebody_set_a_limit(tmp_path):
+    script = "".join(f"CREATE TABLE t{number} (c{number} TEXT);" for number in range(17))
+    with from_script(tmp_path / "many", script) as project:
+        assert shown(project, "t3").complete
+        assert shown(project, "t3").text == shown(project, "t9").text
+        assert len(shown(project, "t3", max_tables=15).tables) == 15
+    (project.folder / "stillframe.toml").write_text('[context]\nembeddings = ""\nmax_tables = 15')
+    with stillframe.open(project.folder) as limited:
+        assert len(shown(limited, "t3").tables) == 15

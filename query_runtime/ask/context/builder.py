@@ -1,19 +1,27 @@
 """From a question and one caller's view to what a model is shown."""
 
 import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from query_runtime.ask.context.clues import Nearness, content_words
-from query_runtime.ask.context.embedder import EmbedderSource
-from query_runtime.ask.context.fitting import fit, fit_in_full, fit_whole
-from query_runtime.ask.context.inquiry import Inquiry, Prepared
-from query_runtime.ask.context.joins import PATH_NOTICES, choose_tables
-from query_runtime.ask.context.precedents import Precedent, usable_examples
-from query_runtime.ask.context.recent import Recent
+from cachetools import LRUCache, cached
+
+from query_runtime.ask.context.fitting import Material, fit, fit_in_full, fit_whole
+from query_runtime.ask.context.glossary import definitions, terms_used, visible_glossary
+from query_runtime.ask.context.joins import PATH_NOTICES
+from query_runtime.ask.context.redaction import redactor_for
 from query_runtime.ask.context.result import Context
 from query_runtime.ask.context.samples import MOST_COLUMNS, Sampler
-from query_runtime.ask.context.schema import Schema, visible_schema
+from query_runtime.ask.context.schema import shared_schema
+from query_runtime.ask.context.text import TableWriter
+from query_runtime.ask.context.visible_examples import VisibleExample, visible_examples
+from query_runtime.ask.context.words import resemblance
+from query_runtime.ask.ranking.embedder import Embedder, EmbedderSource
+from query_runtime.ask.ranking.rank import Hint, rank
+from query_runtime.ask.ranking.schema import Schema
 from query_runtime.catalog import View
 from query_runtime.gateway import Gateway
 from query_runtime.memo import IdentityMemo
@@ -22,13 +30,17 @@ from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
 from snapshot_builder.spec.settings import ContextSettings
+from snapshot_builder.spec.tables import Term
 
 if TYPE_CHECKING:
-    from query_runtime.ask.context.meaning import Meanings
+    from query_runtime.ask.ranking.vectors import SchemaVectors
 
 LONGEST_QUESTION = 4000
 # Unless somebody set a limit, this many tables are all shown if their text fits: ranking could only lose one.
 _MOST_SHOWN_WHOLE = 45
+# From this resemblance on, what an example or a report reads is a hint.
+_ALIKE = 0.5
+_MOST_ALIKE = 3
 
 
 class ContextBuilder:
@@ -40,13 +52,10 @@ class ContextBuilder:
         self._gateway = gateway
         self._governance = governance
         self._settings = settings
-        self._cache = cache
         self._embedders = EmbedderSource(settings.embeddings, project, cache)
+        self._embedded = cached(LRUCache(16), condition=threading.Condition())(partial(_embed, cache))
         self._sampler = Sampler(gateway)
-        self._digests = IdentityMemo[str](256)
-        self._prepared = Recent[Prepared](32)
-        self._meanings: Recent[Meanings] = Recent(16)
-        self._examples = IdentityMemo[list[Precedent]](256)
+        self._examples = IdentityMemo[list[VisibleExample]](256)
 
     def context(
         self,
@@ -106,49 +115,43 @@ class ContextBuilder:
         download: bool,
     ) -> Context:
         _check_request(question, max_tables=max_tables, max_columns=max_columns)
-        prepared, notices = self._prepare(view), list[Notice]()
-        inquiry = self._inquiry(question, view, prepared, notices)
-        table_count = len(prepared.schema.tables)
-        most = table_count if whole else max_tables or self._settings.max_tables
+        schema, notices = shared_schema(view), list[Notice]()
+        terms = terms_used(question, visible_glossary(view))
+        implied = [text for name, term in terms.items() for text in (name, *definitions(term))]
+        examples = self._like_examples(question, view, notices)
+        hints = list(self._like_queries(question, view, terms, examples))
+        ranked = partial(rank, schema, question, implied=implied)
 
-        def attempt(nearness: Nearness | None) -> Context:
-            material = inquiry.material(nearness, self._settings.max_characters)
-            tables = choose_tables(list(material.ranking.tables), material.links, most)
-            return fit_whole(material, tables) if whole else fit(material, tables, max_columns)
+        sampled = [at for at, column in schema.columns.items() if column.show_values]
+        if len(sampled) > MOST_COLUMNS:
+            scores = ranked(hints=hints).tables
+            sampled.sort(key=lambda at: -scores[at[0]])
+        samples, unread = self._sampler.samples(question, view, sampled)
+        notices += unread
+        hints += [Hint(1, {table: (column,)}) for (table, column), each in samples.items() if each.mentioned]
 
-        may_fit = whole or (table_count <= most and len(prepared.columns) <= (max_columns or float("inf")))
+        def material(vectors: "SchemaVectors | None") -> Material:
+            ranking, writer = ranked(hints=hints, vectors=vectors), TableWriter(question, samples)
+            return Material(view, schema, ranking, writer, terms, examples, self._settings.max_characters)
+
+        def fitted(vectors: "SchemaVectors | None") -> Context:
+            return fit_whole(material(vectors)) if whole else fit(material(vectors), most, max_columns)
+
+        # The embedding model is loaded only once it is clear that something must be left out.
+        most, context = max_tables or self._settings.max_tables, None
         limited = max_tables or max_columns or "max_tables" in self._settings.model_fields_set
-        context = attempt(None) if may_fit else None
-        if not (context or limited) and table_count <= _MOST_SHOWN_WHOLE:
-            context = fit_in_full(inquiry.material(None, self._settings.max_characters))
+        if whole or (len(schema.tables) <= most and len(schema.columns) <= (max_columns or float("inf"))):
+            context = fitted(None)
+        elif not limited and len(schema.tables) <= _MOST_SHOWN_WHOLE:
+            context = fit_in_full(material(None))
         if not (context and context.complete):
-            nearness = self._nearness(question, prepared, download, notices)
-            context = attempt(nearness) if nearness or not context else context
+            vectors = self._vectors(schema, download, notices)
+            context = fitted(vectors) if vectors or not context else context
         notices += [*reconstruction_notices(view.snapshot.manifest), *unknown_notices(view.catalog)]
         return context.model_copy(update={"notices": context.notices + notices, **_identity(view)})
 
-    def _prepare(self, view: View) -> Prepared:
-        made: list[Schema] = []
-
-        def schema() -> Schema:
-            made[:] = made or [visible_schema(view)]
-            return made[0]
-
-        digest = self._digests.get((view.catalog, view.today), None, lambda: schema().digest)
-        return self._prepared.get(digest, lambda: Prepared(schema()))
-
-    def _inquiry(self, question: str, view: View, prepared: Prepared, notices: list[Notice]) -> Inquiry:
-        reports = self._gateway.usable_reports(view.catalog)
-        inquiry = Inquiry(question, view, prepared, self._usable_examples(view, notices), reports)
-        columns = prepared.sampled
-        if len(columns) > MOST_COLUMNS:
-            likelihoods = inquiry.ranking(None).tables
-            columns = sorted(columns, key=lambda at: -likelihoods[at[0]])
-        inquiry.samples, unread = self._sampler.samples(question, view, columns)
-        notices += unread
-        return inquiry
-
-    def _usable_examples(self, view: View, notices: list[Notice]) -> list[Precedent]:
+    def _like_examples(self, question: str, view: View, notices: list[Notice]) -> list[VisibleExample]:
+        """List the caller's examples that share a word with the question, most alike first."""
         try:
             examples, policy = self._governance.examples(), self._governance.policy()
         except Invalid:
@@ -156,28 +159,40 @@ class ContextBuilder:
             message = "The examples cannot be read, so none is shown. `stillframe check` says why."
             notices.append(Notice(code="bad_examples", message=message))
             return []
-        return self._examples.get(
+        visible = self._examples.get(
             (examples, view.catalog, view.today, policy),
             None,
-            lambda: usable_examples(examples, view, policy),
+            lambda: visible_examples(examples, view, policy),
         )
+        scored = [(resemblance(question, each.example.question), each) for each in visible]
+        return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]
 
-    def _nearness(
-        self, question: str, prepared: Prepared, download: bool, notices: list[Notice]
-    ) -> Nearness | None:
+    def _like_queries(
+        self, question: str, view: View, terms: Mapping[str, Term], examples: Sequence[VisibleExample]
+    ) -> Iterator[Hint]:
+        """Point at what is read by the examples and reports that are most like the question."""
+        alike = [Hint(resemblance(question, each.example.question), each.reads) for each in examples]
+        meant = {meaning.report for term in terms.values() for meaning in term.meanings.values()}
+        for name, each in self._gateway.usable_reports(view.catalog).items():
+            if view.catalog.unknown.keys().isdisjoint(each.reads):
+                title = redactor_for(view).scrubbed(each.report.title)
+                alike.append(Hint(1 if name in meant else resemblance(question, title), each.reads))
+        alike.sort(key=lambda hint: -hint.weight)
+        return (hint for hint in alike[:_MOST_ALIKE] if hint.weight >= _ALIKE)
+
+    def _vectors(self, schema: Schema, download: bool, notices: list[Notice]) -> "SchemaVectors | None":
         try:
             embedder = self._embedders.get(download=download)
         except NotCompleted as error:
             notices.append(Notice(code=error.code, message=error.message))
             return None
-        if embedder is None:
-            return None
-        from query_runtime.ask.context.meaning import Meanings
+        return self._embedded(schema, embedder) if embedder else None
 
-        meanings = self._meanings.get(
-            prepared.schema.digest, lambda: Meanings(prepared.index, embedder, self._cache)
-        )
-        return meanings.nearness(question, content_words(question))
+
+def _embed(cache: Path, schema: Schema, embedder: Embedder) -> "SchemaVectors":
+    from query_runtime.ask.ranking.vectors import SchemaVectors
+
+    return SchemaVectors(schema, embedder, cache)
 
 
 def _check_request(question: object, **limits: object) -> None:

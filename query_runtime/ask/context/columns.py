@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from query_runtime.ask.context.joins import Link
 from query_runtime.ask.context.result import Join
-from query_runtime.ask.context.schema import ColumnName, Schema
+from query_runtime.ask.ranking.schema import ColumnName, Schema
 
 RankedColumns = Callable[[str], Mapping[str, float]]
-_REFERRING_WORTH = 0.3
+_REFERRING_PENALTY = 1.0
 
 
 def join_columns(join: Join) -> Iterator[ColumnName]:
@@ -22,15 +22,15 @@ def structure(schema: Schema, tables: Iterable[str], joins: Iterable[Join]) -> s
 
 
 def likeliest_columns(
-    schema: Schema, tables: Mapping[str, float], ranked: RankedColumns, links: Sequence[Link], most: int
+    schema: Schema, tables: Sequence[str], ranked: RankedColumns, links: Sequence[Link], most: int
 ) -> set[ColumnName]:
     """Spend a number of columns on the likeliest. Only the best table's own keys may go beyond that number."""
     joins_of = defaultdict(list)
     for join in schema.joins:
         joins_of[join.table].append(join)
         joins_of[join.parent].append(join)
-    between = {link.table: link.needs for link in links if tables.keys() >= set(link.needs)}
-    entered = set(list(tables)[:1])
+    between = {link.table: link.needs for link in links if set(tables) >= set(link.needs)}
+    entered = set(tables[:1])
     chosen = structure(
         schema, entered, (join for join in schema.joins if entered >= {join.table, join.parent})
     )
@@ -49,13 +49,9 @@ def likeliest_columns(
     return chosen
 
 
-def _offers(schema: Schema, tables: Mapping[str, float], ranked: RankedColumns) -> list[ColumnName]:
-    worth = {
-        (name, column): likelihood * each
-        for name, likelihood in tables.items()
-        for column, each in ranked(name).items()
-    }
+def _offers(schema: Schema, tables: Sequence[str], ranked: RankedColumns) -> list[ColumnName]:
+    worth = {(name, column): score for name in tables for column, score in ranked(name).items()}
     # A column that refers to a table is mostly wanted together with that table, and then comes anyway.
     for at in worth.keys() & {(join.table, each) for join in schema.joins for each in join.columns}:
-        worth[at] *= _REFERRING_WORTH
+        worth[at] -= _REFERRING_PENALTY
     return sorted(worth, key=lambda at: -worth[at])

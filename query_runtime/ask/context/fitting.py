@@ -1,16 +1,14 @@
 """Fitting the chosen tables into the limits on columns and characters, giving up the least useful first."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from query_runtime.ask.context.columns import likeliest_columns, structure
 from query_runtime.ask.context.conventions import conventions, opening
-from query_runtime.ask.context.joins import Link, join_notices
-from query_runtime.ask.context.precedents import Precedent
-from query_runtime.ask.context.ranking import Ranking
+from query_runtime.ask.context.joins import JoinGraph, Link, choose_tables, connect, join_notices
 from query_runtime.ask.context.result import Context, Join
-from query_runtime.ask.context.schema import Schema
 from query_runtime.ask.context.text import (
     Detail,
     TableWriter,
@@ -20,6 +18,9 @@ from query_runtime.ask.context.text import (
     shortened,
     term_lines,
 )
+from query_runtime.ask.context.visible_examples import VisibleExample
+from query_runtime.ask.ranking.rank import Ranking
+from query_runtime.ask.ranking.schema import Schema
 from query_runtime.catalog import View
 from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Invalid
@@ -27,6 +28,7 @@ from snapshot_builder.spec.grants import holds
 from snapshot_builder.spec.tables import Term
 
 _MOST_EXAMPLES = 3
+_FEWEST_LEADING = 3
 # The parts of the text that terms and examples may take.
 _TERMS_SHARE, _EXAMPLES_SHARE = 0.25, 0.2
 _PARTIAL = "This is only the part of the catalog that seems relevant. More tables or columns exist."
@@ -71,27 +73,34 @@ class Material:
     schema: Schema
     ranking: Ranking
     writer: TableWriter
-    # The tables that the question points at, and those between them.
-    leading: Collection[str]
-    links: Sequence[Link]
     terms: Mapping[str, Term]
     # Most alike first.
-    examples: Sequence[Precedent]
+    examples: Sequence[VisibleExample]
     max_characters: int
-    _columns: dict[str, dict[str, float]] = field(default_factory=dict)
 
-    def ranked_columns(self, table: str) -> dict[str, float]:
-        if table not in self._columns:
-            self._columns[table] = self.ranking.columns(table)
-        return self._columns[table]
+    @cached_property
+    def links(self) -> list[Link]:
+        graph = JoinGraph([join for join in self.schema.joins if join.kind != "unconfirmed"])
+        return connect(graph, self.ranking.mentioned, self.ranking.tables)
+
+    @cached_property
+    def leading(self) -> set[str]:
+        """The best tables, those that the question points at, and those between them."""
+        between = (name for link in self.links for name in link.needs)
+        return {*list(self.ranking.tables)[:_FEWEST_LEADING], *self.ranking.mentioned, *between}
+
+    def best_tables(self, most: int) -> list[str]:
+        ordered = dict.fromkeys([*self.ranking.mentioned, *self.ranking.tables])
+        return choose_tables(list(ordered), self.links, most)
 
     def joins_among(self, tables: Collection[str]) -> list[Join]:
         names = set(tables)
         return [join for join in self.schema.joins if join.table in names and join.parent in names]
 
 
-def fit_whole(material: Material, tables: Sequence[str]) -> Context:
+def fit_whole(material: Material) -> Context:
     """Show every name, in as compact a form as that takes, or else the names of the best tables."""
+    tables = material.best_tables(len(material.schema.tables))
     columns = {name: list(material.schema.tables[name].columns) for name in tables}
     for form in _WHOLE_FORMS:
         if context := _written(material, columns, form):
@@ -103,7 +112,7 @@ def fit_whole(material: Material, tables: Sequence[str]) -> Context:
             best, fewest = context, count + 1
         else:
             most = count - 1
-    return best or fit(material, tables[:1], None)
+    return best or fit(material, 1, None)
 
 
 def fit_in_full(material: Material) -> Context | None:
@@ -112,8 +121,8 @@ def fit_in_full(material: Material) -> Context | None:
     return _written(material, columns, _WHOLE_FORMS[0])
 
 
-def fit(material: Material, tables: Sequence[str], max_columns: int | None) -> Context:
-    candidates = _best_columns(material, tables, max_columns)
+def fit(material: Material, max_tables: int, max_columns: int | None) -> Context:
+    candidates = _best_columns(material, material.best_tables(max_tables), max_columns)
     for count, form in _retreats(len(candidates)):
         kept = {name: candidates[name] for name in list(candidates)[:count]}
         if context := _written(material, _narrowed(material, kept, form), form):
@@ -139,8 +148,7 @@ def _best_columns(material: Material, tables: Sequence[str], most: int | None) -
     every = {name: list(schema.tables[name].columns) for name in tables}
     if most is None or sum(map(len, every.values())) <= most:
         return every
-    likelihoods = {name: material.ranking.tables[name] for name in tables}
-    chosen = likeliest_columns(schema, likelihoods, material.ranked_columns, material.links, most)
+    chosen = likeliest_columns(schema, tables, material.ranking.columns, material.links, most)
     kept = {name: [each for each in names if (name, each) in chosen] for name, names in every.items()}
     return {name: names for name, names in kept.items() if names}
 
@@ -151,7 +159,7 @@ def _narrowed(material: Material, columns: Mapping[str, list[str]], form: Form) 
         width = form.leading_width if name in material.leading else form.rest_width
         if width is not None and len(names) > width:
             optional = {each for each in names if (name, each) not in fixed}
-            best = [each for each in material.ranked_columns(name) if each in optional][:width]
+            best = [each for each in material.ranking.columns(name) if each in optional][:width]
             names = [each for each in names if each not in optional or each in best]
         narrowed[name] = names
     return narrowed

@@ -1,4 +1,4 @@
-"""Connecting the tables that a question points at, through declared references and nothing else."""
+"""Connecting the tables that a question points at, through confirmed references."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -54,7 +54,7 @@ class JoinGraph:
                 self._steps[join.table].append(Step(join, to_parent=True))
                 self._steps[join.parent].append(Step(join, to_parent=False))
 
-    def paths(self, start: str, goals: Collection[str], likelihoods: Mapping[str, float]) -> list[Steps]:
+    def paths(self, start: str, goals: Collection[str], scores: Mapping[str, float]) -> list[Steps]:
         """List the plausible paths to any goal: the cheapest first, and of those the likeliest."""
         distances, frontier = dict.fromkeys(goals, 0), list(goals)
         for table in frontier:
@@ -65,7 +65,7 @@ class JoinGraph:
         if start not in distances:
             return []
         found = list(islice(self._walks(start, distances, distances[start] + _DETOUR), _MOST_PATHS_TRIED))
-        found.sort(key=lambda path: (_cost(path), -sum(likelihoods[step.end] for step in path)))
+        found.sort(key=lambda path: (_cost(path), -sum(scores[step.end] for step in path)))
         least, plausible = _cost(found[0]), dict[object, Steps]()
         for path in found:
             # A rental's store and its customer's store are both "the store", though one is further away.
@@ -113,11 +113,11 @@ def _equated(path: Steps) -> object:
     return path[-1].end, columns, top.parent_columns
 
 
-def connect(graph: JoinGraph, anchors: Sequence[str], likelihoods: Mapping[str, float]) -> list[Link]:
-    connected, links = list(anchors[:1]), []
-    for table in anchors[1:]:
+def connect(graph: JoinGraph, mentioned: Sequence[str], scores: Mapping[str, float]) -> list[Link]:
+    connected, links = list(mentioned[:1]), []
+    for table in mentioned[1:]:
         if table not in connected:
-            links.append(Link(table, tuple(connected), graph.paths(table, connected, likelihoods)))
+            links.append(Link(table, tuple(connected), graph.paths(table, connected, scores)))
             connected = list(dict.fromkeys(connected + links[-1].needs))
     return links
 

@@ -1,14 +1,16 @@
 """Values from a caller's own rows, for the columns that the contract marks as safe to show."""
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from query_runtime.ask.context.recent import Recent
-from query_runtime.ask.context.schema import ColumnName
+from cachetools import LRUCache, cached
+
 from query_runtime.ask.context.words import STOP_STEMS, stems
+from query_runtime.ask.ranking.schema import ColumnName
 from query_runtime.catalog import View
 from query_runtime.gateway import Gateway
 from query_runtime.results import Notice, Value
@@ -65,6 +67,8 @@ class _Reader:
     def __init__(self, gateway: Gateway, view: View) -> None:
         self._gateway, self._view = gateway, view
         self._ends_at = time.monotonic() + _SECONDS
+        # With the user, so that the audit log has a record for everyone who was shown a value.
+        self.caller = (view.snapshot.manifest_sha256, view.catalog.access.digest, view.user)
 
     @cached_property
     def _options(self) -> dict[str, Any]:
@@ -103,18 +107,20 @@ class _Reader:
 class Sampler:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._columns = Recent[_ColumnValues](8 * MOST_COLUMNS)
+        self._read = cached(
+            LRUCache(8 * MOST_COLUMNS),
+            key=lambda reader, at: (reader.caller, at),
+            condition=threading.Condition(),
+        )(_Reader.read)
 
     def samples(
         self, question: str, view: View, columns: Sequence[ColumnName]
     ) -> tuple[dict[ColumnName, Samples], list[Notice]]:
         reader, asked = _Reader(self._gateway, view), set(stems(question))
-        # By user too, so that the audit log has a record for everyone who was shown a value.
-        caller = (view.snapshot.manifest_sha256, view.catalog.access.digest, view.user)
         found, failed = {}, []
         for at in columns[:MOST_COLUMNS]:
             try:
-                found[at] = self._columns.get((caller, at), partial(reader.read, at)).samples(asked)
+                found[at] = self._read(reader, at).samples(asked)
             except StillframeError:
                 failed.append(".".join(at))
         message = f"No sample values could be read for {listing(failed)}."

@@ -1,25 +1,29 @@
 """One caller's tables with nothing ungranted left in them. Ranking and text start from here."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+import threading
+
+from cachetools import LRUCache, cached
 
 from query_runtime.ask.context.redaction import Redactor, redactor_for
 from query_runtime.ask.context.result import Join
+from query_runtime.ask.ranking.schema import ColumnName, Schema
 from query_runtime.catalog import Catalog, View
+from query_runtime.memo import IdentityMemo
 from snapshot_builder.spec.grants import holds
 from snapshot_builder.spec.tables import Column, Table
 
-ColumnName = tuple[str, str]
+_SCHEMAS = IdentityMemo[Schema](256)
 
 
-@dataclass(frozen=True, eq=False)
-class Schema:
-    description: str
-    tables: Mapping[str, Table]
-    joins: tuple[Join, ...]
-    # Equal for callers who are shown the same, whatever their rows.
-    digest: str
+def shared_schema(view: View) -> Schema:
+    """Return the visible schema, as one object for all the callers who are shown the same."""
+    return _SCHEMAS.get((view.catalog, view.today), None, lambda: _first_equal(visible_schema(view)))
+
+
+@cached(LRUCache(32), lock=threading.Lock())
+def _first_equal(schema: Schema) -> Schema:
+    return schema
 
 
 def visible_schema(view: View) -> Schema:

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 
 from query_runtime.ask.context.examples import Example
-from query_runtime.ask.context.index import stated_grain
 from query_runtime.ask.context.result import Join
 from query_runtime.ask.context.samples import Samples
-from query_runtime.ask.context.schema import ColumnName
 from query_runtime.ask.context.sql_names import one_line, sql_name, sql_value
 from query_runtime.ask.context.words import content_stems
+from query_runtime.ask.ranking.schema import ColumnName, stated_grain
 from snapshot_builder.spec.tables import Column, Table, Term
 
 _LONGEST_PROSE = 600

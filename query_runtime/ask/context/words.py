@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from math import sqrt
 
 from py_rust_stemmers import SnowballStemmer
 
@@ -73,6 +74,12 @@ STOP_STEMS = frozenset(stems(_STOP_WORDS))
 
 def content_stems(text: str) -> list[str]:
     return [each for each in stems(text) if each not in STOP_STEMS]
+
+
+def resemblance(text: str, other: str) -> float:
+    """The cosine of two texts' sets of stems."""
+    one, two = set(content_stems(text)), set(content_stems(other))
+    return len(one & two) / sqrt(len(one) * len(two)) if one and two else 0
 
 
 def has_phrase(text: list[str], phrase: list[str]) -> bool:

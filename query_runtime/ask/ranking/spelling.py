@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from query_runtime.ask.context.words import LONGEST_WORD, STOP_STEMS, stem
 
@@ -70,20 +70,6 @@ class Vocabulary:
                 if {stem(word[:cut]), stem(word[cut:])} <= self._stems:
                     found |= dict.fromkeys((stem(word[:cut]), stem(word[cut:])), _PART)
         return found | dict.fromkeys(_SHORT_STEMS.get(root, ()), _GLUED) | {root: 1.0}
-
-    def joined(self, words: Sequence[str]) -> Iterator[tuple[int, str, float]]:
-        """Find where neighbouring words make one of a name, written together or as initials."""
-        for start in range(len(words)):
-            for length in (2, 3, 4):
-                run = words[start : start + length]
-                if len(run) < length or stem(run[0]) in STOP_STEMS or stem(run[-1]) in STOP_STEMS:
-                    continue
-                forms = {stem("".join(run)): 1.0}
-                if length > 2:
-                    forms["".join(word[0] for word in run)] = _SHORTENED
-                for form, closeness in forms.items():
-                    if form in self._stems and form not in STOP_STEMS:
-                        yield from ((start + at, form, closeness) for at in range(length))
 
 
 def _deletions(word: str) -> list[str]:

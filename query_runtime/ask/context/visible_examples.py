@@ -1,10 +1,9 @@
-"""The examples that one caller may be shown, and those that resemble a question."""
+"""The examples that one caller may be shown."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
-from math import sqrt
 from typing import NamedTuple
 
 import sqlglot
@@ -12,7 +11,6 @@ from sqlglot import exp
 
 from query_runtime.ask.context.examples import Example, Examples
 from query_runtime.ask.context.redaction import redactor_for
-from query_runtime.ask.context.words import content_stems
 from query_runtime.catalog import Catalog, View
 from query_runtime.guard.check import check_query
 from query_runtime.guard.checked import CheckedQuery
@@ -24,7 +22,7 @@ from snapshot_builder.spec.policy import Policy
 _TOKEN = re.compile(r"\w+")
 
 
-class Precedent(NamedTuple):
+class VisibleExample(NamedTuple):
     example: Example
     reads: Columns
 
@@ -34,7 +32,7 @@ def check_example(example: Example, catalog: Catalog) -> CheckedQuery:
     return check_query(example.sql, catalog, has_window=bool(parameters & {"start_utc", "end_utc"}))
 
 
-def usable_examples(examples: Examples, view: View, policy: Policy) -> list[Precedent]:
+def visible_examples(examples: Examples, view: View, policy: Policy) -> list[VisibleExample]:
     """Keep the examples that the caller could run, and that hold no name or scope value beyond the grant."""
     if not examples.examples:
         return []
@@ -54,14 +52,8 @@ def usable_examples(examples: Examples, view: View, policy: Policy) -> list[Prec
             and not is_foreign(f"{example.question} {example.sql}")
             and not redactor.reveals(f"{example.question} {_free_text(example.sql)}")
         ):
-            usable.append(Precedent(example, checked.reads))
+            usable.append(VisibleExample(example, checked.reads))
     return usable
-
-
-def resemblance(question: str, other: str) -> float:
-    """The cosine of two texts' sets of stems."""
-    one, two = set(content_stems(question)), set(content_stems(other))
-    return len(one & two) / sqrt(len(one) * len(two)) if one and two else 0
 
 
 def _free_text(sql: str) -> str:

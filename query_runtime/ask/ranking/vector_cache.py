@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from query_runtime.ask.context.embedder import Embedder
+from query_runtime.ask.ranking.embedder import Embedder
 from snapshot_builder.spec.folders import make_private_folder
 
 if TYPE_CHECKING:
-    from query_runtime.ask.context.embedder import Vectors
+    from query_runtime.ask.ranking.embedder import Vectors
 
 # About 400 MiB with the default model. The oldest go first.
 _MOST_VECTORS = 200_000
