@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 from query_runtime.ask.answer import Choice
 from query_runtime.ask.assumptions.verdict import Verdict
@@ -141,7 +142,9 @@ class Conversation:
             each
             for each in tested
             if each.assumption.holds is False
-            and not (each.value in typed or (confirmed and each.assumption.message in told))
+            and not (
+                (each.is_like_none and each.value in typed) or (confirmed and each.assumption.message in told)
+            )
         ]
 
     def _only_reading(self, ran: Ran, others: Sequence[Plan]) -> Ran:
@@ -188,18 +191,19 @@ class Conversation:
         found = " ".join(each.assumption.message for each in doubts[:5])
         problem = f"The data does not bear out what the model assumed. {found}"
         if (at := doubts[0].column) and at[0] in self.attempts.view.catalog.tables:
-            table, column = map(quote, at)
-            sql = f"SELECT DISTINCT {column} FROM {table} WHERE {column} NOTNULL ORDER BY 1 LIMIT {_MOST_CHOICES + 1}"
-            rows = (
-                self.attempts.gateway.query(sql, self.attempts.view.user, self.attempts.options({})).rows
-                or []
-            )
-            choices = [Choice(value=str(value)[:200]) for (value,) in rows if len(rows) <= _MOST_CHOICES]
+            choices = [Choice(value=each) for each in self._values_like(doubts[0].value, *map(quote, at))]
             return ask_back(
                 "unverified_assumption", ".".join(at), f"{problem} Which value is meant?", choices
             )
         asked = f"{problem} Say what is meant, or answer {_ACCEPT} to run it all the same."
         return ask_back("unverified_assumption", _ASSUMPTIONS, asked)
+
+    def _values_like(self, wanted: str, table: str, column: str) -> list[str]:
+        """The caller may see values, though the model may not."""
+        sql = f"SELECT substr({column}, 1, 200) FROM {table} WHERE {column} NOTNULL GROUP BY 1 ORDER BY count(*) DESC"
+        rows = self.attempts.gateway.query(sql, self.attempts.view.user, self.attempts.options({})).rows or []
+        values = [str(value) for (value,) in rows]
+        return get_close_matches(wanted, values, _MOST_CHOICES, 0.5 if len(values) > _MOST_CHOICES else 0)
 
 
 def _problem(result: Result) -> Notice | None:

@@ -10,8 +10,8 @@ from query_runtime.windows import EARLIEST, LATEST, UNIT, Calendar, Days, shifte
 from snapshot_builder.spec.time import ONE_DAY, WEEKDAYS
 
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:end]: at for at, name in enumerate(_NAMES.split(), 1) for end in (None, 3)} | {"sept": 9}
-_MONTH, _DAY, _YEAR = rf"({'|'.join(_MONTHS)})\b\.?", r"(\d\d?)(?:st|nd|rd|th)?\b", r"((?:19|20)\d\d)\b"
+MONTHS = {name[:end]: at for at, name in enumerate(_NAMES.split(), 1) for end in (None, 3)} | {"sept": 9}
+_MONTH, _DAY, _YEAR = rf"({'|'.join(MONTHS)})\b\.?", r"(\d\d?)(?:st|nd|rd|th)?\b", r"((?:19|20)\d\d)\b"
 _IN_YEAR, _TO = rf"(?:,? {_YEAR})?", r"(?: (?:to|through) | ?(?:\.\.|[-\u2013]) ?)"
 _STEPS = {"last": -1, "this": 0, "next": 1, "yesterday": -1, "today": 0}
 # The words that may stand before a phrase without changing it, and those that make an end of it.
@@ -60,7 +60,7 @@ def _forms(calendar: Calendar) -> dict[str, Callable[..., list[Days]]]:
         return [days] if year or days.first <= today else [days_in(today.year - 1), days]
 
     def in_month(month: str, first: str, last: str, year: str | None) -> list[Days]:
-        return dated(year, lambda y: Days(*(date(y, _MONTHS[month], int(each)) for each in (first, last))))
+        return dated(year, lambda y: Days(*(date(y, MONTHS[month], int(each)) for each in (first, last))))
 
     def month_first(month: str, first: str, last: str | None, _: None, year: str | None) -> list[Days]:
         return in_month(month, first, last or first, year)
@@ -84,9 +84,7 @@ def _forms(calendar: Calendar) -> dict[str, Callable[..., list[Days]]]:
         rf"(?<=between ){_MONTH} {_DAY} and {_DAY}(?! {_MONTH}){_IN_YEAR}": month_first,
         rf"{_MONTH} {_DAY}(?:{_TO}{_DAY}(?! {_MONTH}))?{_IN_YEAR}": month_first,
         rf"{_DAY}(?:{_TO}{_DAY})? {_MONTH}{_IN_YEAR}": lambda a, b, m, y: in_month(m, a, b or a, y),
-        rf"(?!may (?:i|we|be|have|not)\b){_MONTH}{_IN_YEAR}": lambda m, year: whole(
-            "month", _MONTHS[m], year
-        ),
+        rf"(?!may (?:i|we|be|have|not)\b){_MONTH}{_IN_YEAR}": lambda m, year: whole("month", MONTHS[m], year),
         rf"q([1-4])\b{_IN_YEAR}": lambda quarter, year: whole("quarter", int(quarter) * 3, year),
         rf"(?:(?<=\bin )|(?<=during )|(?<=since )|(?<=before )|(?<=after )){_YEAR}(?!-)": lambda y: whole(
             "year", 1, y

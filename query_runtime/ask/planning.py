@@ -36,7 +36,7 @@ class Planner:
         self._attempts, self._question, self._view = attempts, question, attempts.view
         self.window = given or question.days_answered(WINDOW)
         self._is_given = bool(given)
-        self._counts: dict[tuple[str, str], Sequence[Any] | None] = {}
+        self._read: dict[tuple[str, str], Sequence[Sequence[Any]] | None] = {}
 
     @cached_property
     def published(self) -> list[datetime]:
@@ -56,7 +56,7 @@ class Planner:
         readings = self._readings(proposal)
         plan_for = self._report if proposal.kind == "report" else self._sql
         plans = [plan_for(proposal, periods, cutoffs) for periods in readings]
-        tested = self._tested(plans[0]) if proposal.kind == "sql" else []
+        tested = self._tested(plans[0], proposal.spellings) if proposal.kind == "sql" else []
         meanings = [
             Assumption(
                 kind="meaning", message=f"{term!r} is taken to mean: {means}", term=term, definition=means
@@ -198,17 +198,16 @@ class Planner:
         ]
         return Plan(None, name, options | {"params": params, "narrow": narrow}, periods, defaults)
 
-    def _tested(self, plan: Plan) -> list[Verdict]:
+    def _tested(self, plan: Plan, spellings: Mapping[str, Sequence[Any]]) -> list[Verdict]:
         attempts, catalog = self._attempts, self._view.catalog.nameable
         # A series is tested on the question's own snapshot.
         own = {name: plan.options[name] for name in ("cutoff", "attach") if name in plan.options}
 
-        def count(sql: str) -> Sequence[Any] | None:
-            if (key := (sql, repr(own))) not in self._counts:
+        def read(sql: str) -> Sequence[Sequence[Any]] | None:
+            if (key := (sql, repr(own))) not in self._read:
                 options = attempts.options(own) | {"allow": ALLOWABLE_RULES}
-                rows = attempts.gateway.rows_within(sql, self._view.user, options)
-                self._counts[key] = rows[0] if rows else None
-            return self._counts[key]
+                self._read[key] = attempts.gateway.rows_within(sql, self._view.user, options)
+            return self._read[key]
 
         if attached := dict.fromkeys(own.get("attach", ()), catalog):
             catalog = combined(catalog, attached)
@@ -230,10 +229,10 @@ class Planner:
             if period.name != WINDOW:
                 check_use(period, statement)
         found = [
-            *join_verdicts(statement, count),
-            *value_verdicts(statement, params, count),
-            *form_verdicts(statement, params, count),
-            *spelling_verdicts(statement, count),
+            *join_verdicts(statement, read),
+            *value_verdicts(statement, params, spellings, read),
+            *form_verdicts(statement, params, read),
+            *spelling_verdicts(statement, read),
         ]
         return list({each.assumption.message: each for each in found}.values())
 

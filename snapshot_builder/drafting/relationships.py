@@ -14,12 +14,15 @@ from snapshot_builder.spec.tables import Reference
 
 
 def declare_references(data: Data, tables: dict[Original, DraftedTable]) -> None:
-    """Give each table its references, all verified on the data. Their keys must be settled by now."""
+    """Give each table its references, verified on the data or marked as guesses. Their keys must be settled by now."""
     found: dict[DraftedTable, list[Reference]] = defaultdict(list)
     for table in tables.values():
         for foreign in dict.fromkeys(table.found.foreign_keys):
             if fault := why_broken(data, table, foreign, tables.get(foreign.parent)):
                 _note_broken(table, foreign, fault)
+                # It still says which columns belong together, which a model needs to know.
+                if (parent := tables.get(foreign.parent)) and _names_columns(table, foreign, parent):
+                    found[table].append(_reference(table, foreign, parent).model_copy(update={"guess": True}))
             else:
                 found[table].append(_reference(table, foreign, tables[foreign.parent]))
 
@@ -40,6 +43,11 @@ def declare_references(data: Data, tables: dict[Original, DraftedTable]) -> None
         _note_broken(each.table.drafted, each.foreign_key, fault)
     for table, references in found.items():
         table.references = dict(zip(_names(references), references, strict=True))
+
+
+def _names_columns(table: DraftedTable, foreign: ForeignKey, parent: DraftedTable) -> bool:
+    is_known = table.readings.keys() >= set(foreign.columns) and parent.readings.keys() >= set(foreign.to)
+    return is_known and len(foreign.to) == len(foreign.columns)
 
 
 def _names(references: list[Reference]) -> list[str]:

@@ -137,15 +137,25 @@ def test_a_value_that_no_row_has_is_an_answer_only_if_it_is_meant(project):
     [
         (
             "FROM visits WHERE date(day) > '2026-01-01'",
-            "1 of its 3 values have that form. 2 start like 99/99/9999.",
+            "1 of its 3 values have that form. The others' commonest forms, with 9 for a digit: '99/99/9999'.",
         ),
-        ("FROM visits WHERE day >= '2026-01-01'", "The first number is above 12 in 1, and the second in 0."),
+        (
+            "FROM visits WHERE day >= '2026-01-01'",
+            "The first number is above 12 in 1 of them, and the second in 0.",
+        ),
         ("FROM sales WHERE EXISTS (SELECT 1 FROM visits WHERE who = x)", "part of a key: visits.site"),
         ("FROM (SELECT id FROM shops EXCEPT SELECT z FROM sales)", "0 of the 3 different values"),
     ],
 )
 def test_what_would_quietly_give_another_number_is_fed_back(project, sql, verdict):
     assert verdict in asked(project, f"SELECT count(*) {sql}", RIGHT)[1][1]
+
+
+def test_one_of_several_spellings_is_enough_only_if_they_are_of_one_thing(project):
+    sql = SHOPS.format("land IN ('Germany', 'Peru') OR land LIKE 'deutsch%'")
+    answer, _ = asked(project, sql + part("SPELLINGS", Germany=["Germany", "deutsch%"]))
+    assert (answer.rows, [each.holds for each in answer.assumptions]) == ([[2]], [True, True])
+    assert "'Germany': It holds in no row" in asked(project, sql, RIGHT)[1][1]
 
 
 def test_groups_that_spelling_divides_are_pointed_out(project):

@@ -185,7 +185,9 @@ def test_only_keys_and_references_that_hold_are_declared(start, sqlite):
         "customers": ("id",),
         "pairs": ("a", "b"),
     }
-    assert {name: (each.table, each.to) for name, each in tables["child"].references.items()} == {
+    references = tables["child"].references
+    assert {name for name, each in references.items() if each.guess} == {"as_int", "orphan", "town"}
+    assert {name: (each.table, each.to) for name, each in references.items() if not each.guess} == {
         "good": ("customers", ()),
         "as_text": ("customers", ()),
         "code": ("customers", ("code",)),

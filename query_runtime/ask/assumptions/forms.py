@@ -1,37 +1,50 @@
 """Text of no stated form that is read as a date. SQLite makes NULL of any other form, or sorts it wrongly."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from query_runtime.ask.assumptions.verdict import UNTESTED, Count, Verdict, rows_where
+from query_runtime.ask.assumptions.verdict import UNTESTED, Read, Verdict, rows_where
+from query_runtime.ask.period_phrases import MONTHS
 from query_runtime.guard.analysis.equalities import texts_read_as_dates
 from query_runtime.guard.tree import Statement
 from query_runtime.results import Assumption
 
-_ISO = "9999-99-99"
-_YEAR_FIRST = ("9999/99/99", "9999.99.99", "99999999")
-_YEAR_LAST = ("99/99/9999", "9/9/9999", "9/99/9999", "99/9/9999", "99.99.9999", "99-99-9999")
+_ISO = "9999-99-99*".replace("9", "[0-9]")
+_MOST_SAMPLED, _MOST_FORMS = 1000, 6
 
 
-def form_verdicts(statement: Statement, params: Mapping[str, Any], count: Count) -> Iterator[Verdict]:
+def form_verdicts(statement: Statement, params: Mapping[str, Any], read: Read) -> Iterator[Verdict]:
     for side in texts_read_as_dates(statement, params):
-        own, forms = side.sql, (_ISO, *_YEAR_FIRST, *_YEAR_LAST)
-        like = {form: f"{own} GLOB '{form.replace('9', '[0-9]')}*'" for form in forms}
-        year_last = " OR ".join(like[form] for form in _YEAR_LAST)
-        numbers = (own, f"substr(ltrim({own}, '0123456789'), 2)")
-        above_12 = [f"CASE WHEN {year_last} THEN CAST({each} AS INTEGER) > 12 END" for each in numbers]
-        counts = rows_where(
-            [f"trim({own}) <> ''", *above_12, *like.values()], statement.catalog.sql_name(side.table), count
+        table, known, is_iso = (
+            statement.catalog.sql_name(side.table),
+            f"trim({side.sql}) <> ''",
+            f"{side.sql} GLOB '{_ISO}'",
         )
-        found, holds = UNTESTED, False
-        if counts:
-            known, first, second, iso, *others = counts
-            found, holds = f"{iso:,} of its {known:,} values have that form.", iso == known
-            found += "".join(
-                f" {n:,} start like {form}." for form, n in zip(forms[1:], others, strict=True) if n
-            )
-            if any(others[len(_YEAR_FIRST) :]):
-                found += f" The first number is above 12 in {first:,}, and the second in {second:,}."
+        counts = rows_where([known, is_iso], table, read)
+        found = f"{counts[1]:,} of its {counts[0]:,} values have that form." if counts else UNTESTED
+        holds = bool(counts and counts[0] == counts[1])
+        if counts and not holds:
+            sql = f"SELECT DISTINCT substr({side.sql}, 1, 40) FROM {table} WHERE {known} AND NOT {is_iso}"
+            found += _described([str(value) for (value,) in read(f"{sql} LIMIT {_MOST_SAMPLED}") or ()])
         yield Verdict(
             Assumption(kind="form", message=f"{side.label} is read as YYYY-MM-DD: {found}", holds=holds)
         )
+
+
+def _described(values: Sequence[str]) -> str:
+    """Give the forms of some values, and what tells a day from a month, but none of their digits or words."""
+
+    def masked(word: re.Match[str]) -> str:
+        return ("Month" if len(word[0]) > 3 else "Mon") if word[0].lower() in MONTHS else "word"
+
+    forms = Counter(
+        re.sub(r"[^ -~]", "?", re.sub(r"\d", "9", re.sub(r"[^\W\d]+", masked, each))) for each in values
+    )
+    listed = ", ".join(repr(form) for form, _ in forms.most_common(_MOST_FORMS))
+    text = f" The others' commonest forms, with 9 for a digit: {listed}." if forms else ""
+    if pairs := [found.groups() for each in values if (found := re.match(r"\s*(\d\d?)\W(\d\d?)\W", each))]:
+        first, second = (sum(int(each) > 12 for each in numbers) for numbers in zip(*pairs, strict=True))
+        text += f" The first number is above 12 in {first:,} of them, and the second in {second:,}."
+    return text

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from query_runtime.ask.assumptions.verdict import UNTESTED, Count, Verdict
+from query_runtime.ask.assumptions.verdict import UNTESTED, Read, Verdict
 from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.equalities import Equijoin, Side, equijoins
 from query_runtime.guard.tree import Statement
@@ -12,12 +12,12 @@ from snapshot_builder.spec.errors import listing
 from snapshot_builder.spec.tables import Reference
 
 
-def join_verdicts(statement: Statement, count: Count) -> Iterator[Verdict]:
+def join_verdicts(statement: Statement, read: Read) -> Iterator[Verdict]:
     for join in equijoins(statement):
-        yield from _join(join, statement.catalog, count)
+        yield from _join(join, statement.catalog, read)
 
 
-def _join(join: Equijoin, catalog: Catalog, count: Count) -> Iterator[Verdict]:
+def _join(join: Equijoin, catalog: Catalog, read: Read) -> Iterator[Verdict]:
     condition = " AND ".join(
         f"{one.label} = {other.label}" for one, other in zip(join.left, join.right, strict=True)
     )
@@ -34,14 +34,14 @@ def _join(join: Equijoin, catalog: Catalog, count: Count) -> Iterator[Verdict]:
         for one, other in zip(join.left, join.right, strict=True)
     ):
         return
-    yield Verdict(_tested_join(join, condition, catalog, count))
+    yield Verdict(_tested_join(join, condition, catalog, read))
 
 
-def _tested_join(join: Equijoin, condition: str, catalog: Catalog, count: Count) -> Assumption:
+def _tested_join(join: Equijoin, condition: str, catalog: Catalog, read: Read) -> Assumption:
     parts = [*_counts(join.left, join.right, catalog), *_counts(join.right, join.left, catalog)]
-    if not (counts := count("SELECT " + ", ".join(f"(SELECT count(*) FROM ({each}))" for each in parts))):
+    if not (rows := read("SELECT " + ", ".join(f"(SELECT count(*) FROM ({each}))" for each in parts))):
         return Assumption(kind="join", message=f"{condition}: {UNTESTED}", holds=False)
-    left, right = _Counted(join.left, *counts[:3]), _Counted(join.right, *counts[3:])
+    left, right = _Counted(join.left, *rows[0][:3]), _Counted(join.right, *rows[0][3:])
     # The parent is the unique side or, if both are, the one that holds the other's values.
     child, parent = sorted(
         (left, right), key=lambda side: (side.is_unique, side.values - side.matched, side.is_key)

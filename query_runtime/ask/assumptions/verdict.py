@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 from query_runtime.results import Assumption
 
-# Runs a query for one row of counts. None if that cannot be had.
-Count = Callable[[str], Sequence[Any] | None]
+# Runs a query on the caller's rows. None if its whole result cannot be had.
+Read = Callable[[str], Sequence[Sequence[Any]] | None]
 UNTESTED = "This could not be tested within the request's limits."
 
 
 class Verdict(NamedTuple):
     assumption: Assumption
-    # For a value that failed: its column and, if no row has anything like it, the value.
+    # For a value: its column if it failed, itself, and whether no row has anything like it.
     column: tuple[str, str] | None = None
-    value: str | None = None
+    value: str = ""
+    is_like_none: bool = False
 
 
-def rows_where(conditions: Sequence[str], table: str, count: Count) -> Sequence[int] | None:
-    return count(f"SELECT {', '.join(f'count(*) FILTER (WHERE {each})' for each in conditions)} FROM {table}")
+def rows_where(conditions: Sequence[str], table: str, read: Read) -> Sequence[int] | None:
+    rows = read(f"SELECT {', '.join(f'count(*) FILTER (WHERE {each})' for each in conditions)} FROM {table}")
+    return rows[0] if rows else None

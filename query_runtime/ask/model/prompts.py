@@ -53,8 +53,11 @@ cutoffs by their days:
 with a column cutoff.
 - {"attach": {"previous": DAY}} adds that cutoff's tables as previous.TABLE, to compare with.
 
-Prefer the joins listed, but join on other columns where the names make that plain. Where no values are listed, write \
-the likeliest spelling or code. The server tests each such join and value on the data, and tells you if one fails.
+Prefer the joins listed, but join on other columns where the names make that plain. Stored text can be untidy: where \
+no values or form are listed, allow for other letter case, outer spaces, accents and names, and for numbers and dates \
+kept as text. Where you try several values or patterns for one thing, say so, as in \
+SPELLINGS {"United States": ["usa", "united states%"]}. The server tests each such join, value and date on the data, \
+and tells you if one fails.
 
 ASSUMES has what you took a word or code to mean where the tables do not say. It is shown with the answer.
 

@@ -43,8 +43,15 @@ _PIECE = re.compile(
     rf"(?:Note|Explanation|(?:I|[A-Z][a-z]+)(?: (?!(?:{_SQL_WORDS})\b)[a-z]+){{2}})\b)",
     re.DOTALL,
 )
-_PART = r"(PARAM(?:ETER)?S|PERIODS?|CUTOFFS?|ASSUME[SD]?|CONFIRMED)"
-_PARTS = {"PAR": "params", "PER": "periods", "CUT": "cutoffs", "ASS": "assumes", "CON": "confirmed"}
+_PART = r"(PARAM(?:ETER)?S|PERIODS?|CUTOFFS?|ASSUME[SD]?|SPELLINGS?|CONFIRMED)"
+_PARTS = {
+    "PAR": "params",
+    "PER": "periods",
+    "CUT": "cutoffs",
+    "ASS": "assumes",
+    "SPE": "spellings",
+    "CON": "confirmed",
+}
 _NOT_JSON = 'The parameters could not be read. Write them as one JSON object, such as {"name": "value"}.'
 _LONGEST_NOTE = 500
 
@@ -58,6 +65,8 @@ class Proposal(Frozen):
     cutoffs: StatedCutoffs = StatedCutoffs()
     # Words of the question, each with what the model takes it to mean.
     assumes: dict[str, str] = Field({}, max_length=20)
+    # For a thing whose spelling it does not know, the values and patterns that it tries.
+    spellings: dict[str, list[str | int]] = {}
     # Whether the model stands by the joins and values that it was told have failed their tests.
     confirmed: bool = False
 
