@@ -13,14 +13,14 @@ from query_runtime.ask.context.examples import Examples
 from query_runtime.evals.suite import Suite
 from query_runtime.reports import Report
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy_file import PolicyFile
 from snapshot_builder.spec.settings import Settings
 from stillframe.cli.main import app
 
 DOCS = Path(__file__).parent
 SCHEMAS: dict[str, type[BaseModel]] = {
     "dataset": Contract,
-    "policy": Policy,
+    "policy": PolicyFile,
     "report": Report,
     "examples": Examples,
     "suite": Suite,

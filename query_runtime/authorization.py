@@ -21,21 +21,20 @@ from snapshot_builder.spec.grants import (
 )
 from snapshot_builder.spec.lapses import lapsed_dimensions
 from snapshot_builder.spec.manifest import ScopeValue, Snapshot
-from snapshot_builder.spec.policy import Policy, Role, User, is_integer
+from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy_file import Role, User, is_integer
 from snapshot_builder.spec.visibility import tables_showing
 
 Narrowing = Mapping[str, Sequence[ScopeValue]]
 
 
 def known_user(policy: Policy, name: str) -> User:
-    if name not in policy.users:
-        raise Denied("unknown_user", f"The policy has no user {name[:100]!r}.")
-    return policy.users[name]
+    return policy.standing(name).require_user()
 
 
 def clearance_of(policy: Policy, name: str, today: Contract) -> Clearance:
     access = access_today(policy, name, today)
-    return Clearance(name, access.grants, access.columns)
+    return Clearance(str(name), access.grants, access.columns)
 
 
 def access_today(policy: Policy, name: str, today: Contract) -> Access:

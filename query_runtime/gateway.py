@@ -16,6 +16,7 @@ from query_runtime.audit.record import AuditRecord
 from query_runtime.authorization import Narrowing, clearance_of, known_user, resolve_catalog
 from query_runtime.catalog import Catalog, View
 from query_runtime.execution import Executor, describe
+from query_runtime.foreign_scope import ForeignScope
 from query_runtime.memo import IdentityMemo
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
 from query_runtime.reconstructed import unknown_notices
@@ -66,6 +67,7 @@ class Gateway:
         self.executor = Executor(extracts, sandbox, limits)
         self._catalogs = IdentityMemo[Catalog](256)
         self._clearances = IdentityMemo[Clearance](4096)
+        self.foreign_scope = ForeignScope(extracts)
         self._reports = Reports(governance)
         self._answerer = Answerer(self._reports, self.executor)
 
@@ -260,8 +262,11 @@ class Gateway:
     def _admit(self, trail: Trail) -> tuple[Policy, Contract]:
         """Note all that the user can see now, since their words can quote any of it."""
         policy, today = self._policy_and_contract()
+        found = known_user(policy, trail.user)
         trail.clearance = self._clearances.get(
-            (policy, today), trail.user, lambda: clearance_of(policy, trail.user, today)
+            (policy.roles[found.role], today),
+            (str(trail.user), found.grants_key),
+            lambda: clearance_of(policy, trail.user, today),
         )
         return policy, today
 
@@ -287,9 +292,11 @@ class Gateway:
             snapshot.newer_version,
             snapshot.missed_corrections,
         )
+        # Not by name: one name can come with different claims, and many names share a grant.
+        found = known_user(policy, user)
         catalog = self._catalogs.get(
-            (policy, today, closures),
-            (state, user, tuple(narrow.items())),
+            (policy.roles[found.role], today, closures),
+            (state, found.grants_key, tuple(narrow.items())),
             lambda: resolve_catalog(policy, user, today, snapshot, closures or {}, narrow),
         )
         return View(user, snapshot, catalog, today)

@@ -22,6 +22,7 @@ from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Window, now
 from snapshot_builder.store.history import History
+from stillframe.policy_findings import AbsentValue, absent_values, denied_users
 from stillframe.project import Project
 
 _LONG_AGO = "1000-01-01T00:00:00Z"
@@ -33,6 +34,9 @@ class Checkup(Frozen):
     # The tables and rules that may mix entities, so that no build of them is incremental.
     rebuilt_whole: list[str]
     users: list[str]
+    # Those whose rows in the table of users have a mistake, with the cause.
+    denied_users: dict[str, str]
+    absent_values: list[AbsentValue]
     reports: list[str]
     # Those that a rule stops on the default snapshot for a user who sees all of it, with the reason.
     stopped_reports: dict[str, str]
@@ -49,7 +53,7 @@ def check_project(project: Project) -> Checkup:
     project.follow_contract(contract, commit=False)
     with project.store.disk.scratch() as scratch:
         refuse_misdated_since(project.store, contract, scratch)
-    users, reports = list(project.files.policy().users), project.files.report_names()
+    policy, reports = project.files.policy(), project.files.report_names()
     catalog, examples = widest_catalog(contract), project.files.examples().examples
     faults = []
     for name in reports:
@@ -70,7 +74,9 @@ def check_project(project: Project) -> Checkup:
         tables=list(contract.tables),
         rules=[check.name for stage in (*recipe.per_entity, recipe.whole) for check, _ in stage.checks],
         rebuilt_whole=[*recipe.whole.tables, *(check.name for check, _ in recipe.whole.checks)],
-        users=users,
+        users=list(policy.users),
+        denied_users=denied_users(policy),
+        absent_values=list(absent_values(project, policy)),
         reports=reports,
         stopped_reports=dict(_stopped_by_data(project, contract)),
         examples=len(examples),

@@ -11,7 +11,7 @@ from snapshot_builder.drafting.draft_text import contract_text, policy_text
 from snapshot_builder.drafting.drafted_table import Draft
 from snapshot_builder.spec.contract_file import CONTRACT_FILE
 from snapshot_builder.spec.errors import Invalid
-from snapshot_builder.spec.policy import POLICY_FILE
+from snapshot_builder.spec.policy_file import POLICY_FILE
 from stillframe.project import Project
 from stillframe.starters import keep_state_out_of_git, require_empty
 

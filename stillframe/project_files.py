@@ -1,15 +1,19 @@
 """A project's contract, policy, reports and examples, read again whenever they change."""
 
+import errno
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
-from snapshot_builder.spec.policy import POLICY_FILE, Policy, load_policy
+from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy_file import POLICY_FILE, PolicyFile, load_policy_file
+from snapshot_builder.spec.yaml_file import MAX_FILE_BYTES
 from snapshot_builder.store.disk import signature
 
 if TYPE_CHECKING:
@@ -30,6 +34,12 @@ class _Watched(Generic[T]):
         self._last: tuple[object, object, object, T] | None = None
 
     def get(self, load: Callable[[], T], basis: object = None) -> T:
+        return self.parsed(lambda _: load(), lambda _: load(), basis)
+
+    def parsed(
+        self, parse: Callable[[Any], T], unreadable: Callable[[OSError], T], basis: object = None
+    ) -> T:
+        """Make the value from the very content that is remembered, which a second read might not give."""
         last = self._last
         try:
             current = signature(self._path.stat())
@@ -37,9 +47,9 @@ class _Watched(Generic[T]):
                 return last[3]
             settled = time.time_ns() - current.changed_ns > _SETTLED_AFTER_NS
             content = self._read(self._path)
-        except OSError:
-            return load()
-        value = last[3] if last and last[1] == content and last[2] is basis else load()
+        except OSError as error:
+            return unreadable(error)
+        value = last[3] if last and last[1] == content and last[2] is basis else parse(content)
         self._last = (current if settled else None, content, basis, value)
         return value
 
@@ -52,6 +62,18 @@ class _Watched(Generic[T]):
         return list(map(_Watched, sorted(self._path.glob("*.sql")))) if self._path.is_dir() else []
 
 
+def _read_at_rest(path: Path) -> bytes:
+    """A read that overlaps a write could join the start of an old row to the end of a new one."""
+    for _ in range(3):
+        before = signature(path.stat())
+        if before.size_bytes > MAX_FILE_BYTES:
+            raise OSError(errno.EFBIG, f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
+        content = path.read_bytes()
+        if signature(path.stat()) == before:
+            return content
+    raise OSError(errno.EBUSY, "it is being written")
+
+
 class ProjectFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -60,7 +82,8 @@ class ProjectFiles:
             _Watched[list[_Watched[bytes]]](folder / each, os.listdir) for each in ("tables", "rules")
         ]
         self._sql: list[bytes] = []
-        self._policy = _Watched[Policy](folder / POLICY_FILE)
+        self._policy_file = _Watched[PolicyFile](folder / POLICY_FILE)
+        self._policy: tuple[PolicyFile, Callable[[], Policy]] | None = None
         self._listing = _Watched[dict[str, Path]](folder / "reports", os.listdir)
         self._reports: dict[Path, _Watched[Report]] = {}
         self._examples: _Watched[Examples] | None = None
@@ -78,7 +101,23 @@ class ProjectFiles:
 
     def policy_and_contract(self) -> tuple[Policy, Contract]:
         contract = self.contract()
-        return self._policy.get(lambda: load_policy(self._folder, contract), contract), contract
+        file = self._policy_file.get(lambda: load_policy_file(self._folder, contract), contract)
+        last = self._policy
+        if last is None or last[0] is not file:
+            last = self._policy = file, self._policy_source(file, contract)
+        return last[1](), contract
+
+    def _policy_source(self, file: PolicyFile, contract: Contract) -> Callable[[], Policy]:
+        if file.users_from is None:
+            policy = Policy(file, contract)
+            return lambda: policy
+        path = self._folder / file.users_from
+        table = _Watched[Policy](path, _read_at_rest)
+
+        def unreadable(error: OSError) -> Policy:
+            raise Invalid("bad_policy", f"Cannot read {path}, which `users_from` names: {error.strerror}.")
+
+        return lambda: table.parsed(lambda content: Policy(file, contract, (path, content)), unreadable)
 
     def report_names(self) -> list[str]:
         return list(self._report_paths())

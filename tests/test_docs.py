@@ -12,7 +12,7 @@ from query_runtime.reports import Report
 from query_runtime.request import Request
 from query_runtime.results import Result
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy_file import PolicyFile
 from snapshot_builder.spec.settings import Settings
 from stillframe.cli.main import app
 from tests.places import REPOSITORY
@@ -88,7 +88,7 @@ def keys_of(annotation):
     ("model", "page"),
     [
         (Contract, "contract formats ingest"),
-        (Policy, "policy"),
+        (PolicyFile, "policy"),
         (Report, "requests"),
         (Settings, "requests ask models context service deployment"),
         (Request, "requests"),

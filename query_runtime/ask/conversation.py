@@ -10,7 +10,6 @@ from query_runtime.ask.assumptions.verdict import Verdict
 from query_runtime.ask.attempts import Attempts, Plan, Ran
 from query_runtime.ask.context.builder import ContextBuilder
 from query_runtime.ask.context.redaction import redactor_for
-from query_runtime.ask.context.visible_examples import scope_detector
 from query_runtime.ask.model import prompts
 from query_runtime.ask.model.language_model import LanguageModel, estimated_tokens
 from query_runtime.ask.model.proposals import Proposal, read_proposal, without_thoughts
@@ -94,7 +93,8 @@ class Conversation:
         about = " ".join([question.text, *related])[: len(question.text) + 900]
         context = self.contexts.build(about, view, whole=whole)
         self.notices += [notice for notice in context.notices if notice not in self.notices]
-        redactor, is_foreign = redactor_for(view), scope_detector(attempts.gateway.policy(), view.catalog)
+        redactor = redactor_for(view)
+        is_foreign = attempts.gateway.foreign_scope.detector(attempts.gateway.policy(), view)
         reports = {
             name: prompts.report_line(name, attempts.reports[name], redactor, is_foreign)
             for _, name in ranked(about, question, attempts.reports)[:_MOST_REPORTS_SHOWN]

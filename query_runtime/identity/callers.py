@@ -1,18 +1,22 @@
 """From a credential to a user of the policy. What that user may do is the gateway's to say."""
 
-from collections.abc import Callable
+import json
+import time
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from query_runtime.identity.provider import NotSignedIn, Provider
+from query_runtime.identity.provider import NotSignedIn, Proof, Provider
 from query_runtime.identity.tokens import PREFIX, Tokens, digest_of
+from snapshot_builder.spec.claims import Claims
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.policy import Policy
 from snapshot_builder.spec.settings import Oidc
 from snapshot_builder.spec.time import now
 
 SESSION_LIFETIME = timedelta(hours=12)
+_SECONDS_BETWEEN_SWEEPS = 600
 
 
 class Caller(NamedTuple):
@@ -21,6 +25,7 @@ class Caller(NamedTuple):
     # What proved it: a token's digest, or the provider's identity.
     token: str | None = None
     identity: str | None = None
+    claims: Claims | None = None
 
 
 class Callers:
@@ -28,16 +33,16 @@ class Callers:
         self._tokens = Tokens(state / "tokens")
         self._sessions = Tokens(state / "sessions")
         self._policy = policy
-        self._provider = Provider(oidc) if oidc else None
+        self.provider = Provider(oidc) if oidc else None
+        self._swept_at = -float("inf")
 
     def may_wait(self, bearer: str) -> bool:
         """Whether checking this credential can need the network."""
-        return self._provider is not None and not bearer.startswith(PREFIX)
+        return self.provider is not None and not bearer.startswith(PREFIX)
 
-    def of_bearer(self, bearer: str) -> Caller:
-        if self._provider and self.may_wait(bearer):
-            identity, until = self._provider.verify(bearer)
-            return Caller(self._user_with(identity), until, identity=identity)
+    def of_bearer(self, bearer: str, resources: Sequence[str] = ()) -> Caller:
+        if self.provider and self.may_wait(bearer):
+            return self.of_proof(self.provider.verify(bearer, resources))
         if token := self._tokens.valid(digest_of(bearer)):
             return Caller(token.user, token.expires_at, token=token.digest)
         raise NotSignedIn("The token is unknown, revoked or expired.")
@@ -46,22 +51,33 @@ class Callers:
         session = self._sessions.valid(digest_of(secret))
         if not session or (session.parent and not self._tokens.valid(session.parent)):
             raise NotSignedIn("The session has ended.")
-        user = self._user_with(session.identity) if session.identity else session.user
-        return Caller(user, session.expires_at, session.parent, session.identity)
+        if session.identity is None:
+            return Caller(session.user, session.expires_at, session.parent)
+        if self.provider is None:
+            raise NotSignedIn("The session has ended.")
+        return self.of_proof(Proof(session.identity, session.expires_at, json.loads(session.claims or "{}")))
+
+    def of_proof(self, proof: Proof) -> Caller:
+        user, standing = self._policy().user_of(proof.identity, proof.claims)
+        if standing.code == "unknown_user":
+            message = f"The policy gives {proof.identity[:200]!r} no access."
+            raise Denied(standing.code, message, {"cause": f"{message} {standing.cause}"})
+        standing.require_user()
+        return Caller(user, proof.until, identity=proof.identity, claims=proof.claims)
 
     def start_session(self, caller: Caller) -> tuple[str, datetime]:
         """Return a secret for a cookie, so that the browser never keeps the token, and when it ends."""
-        self._sessions.remove_older_than(SESSION_LIFETIME)
+        # A sweep looks at every session, which must not be part of each sign-in.
+        if time.monotonic() > self._swept_at + _SECONDS_BETWEEN_SWEEPS:
+            self._swept_at = time.monotonic()
+            self._sessions.remove_older_than(SESSION_LIFETIME)
         until = min(caller.until, now() + SESSION_LIFETIME)
-        return self._sessions.create(caller.user, until, parent=caller.token, identity=caller.identity)[
-            0
-        ], until
+        claims = None if caller.claims is None else json.dumps(caller.claims)
+        secret, _ = self._sessions.create(
+            str(caller.user), until, parent=caller.token, identity=caller.identity, claims=claims
+        )
+        return secret, until
 
     def end_session(self, secret: str) -> None:
         if self._sessions.valid(digest := digest_of(secret)):
             self._sessions.remove(digest)
-
-    def _user_with(self, identity: str) -> str:
-        if user := self._policy().users_by_identity.get(identity):
-            return user
-        raise Denied("unknown_user", f"No user of the policy lists {identity[:200]!r} under `identities`.")

@@ -31,6 +31,8 @@ class Token(Frozen):
     # For a session: the digest of the token, or the provider's identity, that it lasts no longer than.
     parent: str | None = None
     identity: str | None = None
+    # With an identity: its claims at the start, as JSON. Each request applies the policy to them anew.
+    claims: str | None = None
 
     @property
     def id(self) -> str:
@@ -50,7 +52,8 @@ class Tokens:
         secret = PREFIX + secrets.token_urlsafe(32)
         token = Token(digest=digest_of(secret), user=user, created_at=now(), expires_at=expires_at, **further)
         write_whole(
-            make_private_folder(self._folder) / f"{token.digest}.json", token.model_dump_json().encode()
+            make_private_folder(self._folder) / f"{token.digest}.json",
+            token.model_dump_json(exclude_none=True).encode(),
         )
         sync_path(self._folder)
         return secret, token

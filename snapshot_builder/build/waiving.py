@@ -17,7 +17,7 @@ from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected, suggestion
 from snapshot_builder.spec.manifest import FORMAT
-from snapshot_builder.spec.policy import is_integer
+from snapshot_builder.spec.policy_file import is_integer
 from snapshot_builder.store.history import History
 from snapshot_builder.store.records import Record, Waiver
 from snapshot_builder.store.store import Store

@@ -120,6 +120,12 @@ class ExtractCache:
 
         return Parts(self._snapshots.store.objects)
 
+    def scope_values(self, snapshot: Snapshot, dimension: str) -> set[str]:
+        """Return the values of every scope. They serve to withhold texts, and are shown to no caller."""
+        from snapshot_builder.extracts.scope_values import scope_values
+
+        return scope_values(self._snapshots.store, snapshot, dimension)
+
     def distrust(self) -> None:
         """Check every extract against its digest again before it is next used."""
         self._remembered.clear()

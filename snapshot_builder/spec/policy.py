@@ -1,134 +1,101 @@
 """The policy: who may see which rows and columns. Anything not listed is denied."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
-
+from snapshot_builder.spec.claims import Claimant, Claims, standing_by_claims
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.grants import EVERYTHING
-from snapshot_builder.spec.model import Frozen, Name, Texts
-from snapshot_builder.spec.problems import Problem, unknown_names
-from snapshot_builder.spec.yaml_file import YamlFile
-
-POLICY_FILE = "policy.yaml"
-_MASK = re.compile("[0-9a-f]{32}")
-
-
-def _all_or_listed(value: Any) -> Any:
-    if value == EVERYTHING:
-        return value
-    values = [value] if isinstance(value, str) else value
-    if (
-        not isinstance(values, list)
-        or not values
-        or not all(isinstance(each, str) and each for each in values)
-    ):
-        raise ValueError('Write one value, a list such as [a, b], or "*" for all.')
-    if EVERYTHING in values:
-        raise ValueError('"*" stands alone, not in a list. Write "*" for all, or list the values.')
-    return values
+from snapshot_builder.spec.policy_file import (
+    POLICY_FILE,
+    AllOrListed,
+    FromClaim,
+    PolicyFile,
+    User,
+    ValueRules,
+)
+from snapshot_builder.spec.standing import Granted, Place, Standing
+from snapshot_builder.spec.user_table import UserTable
 
 
-AllOrListed = Annotated[Literal["*"] | tuple[str, ...], BeforeValidator(_all_or_listed)]
+class Policy:
+    """The policy's file with its table of users, as they were at one moment. Thread-safe."""
 
+    def __init__(self, file: PolicyFile, contract: Contract, table: tuple[Path, bytes] | None = None) -> None:
+        self.file, self.roles = file, file.roles
+        self._rules = ValueRules(contract)
+        self.table = UserTable(*table, file, self._rules) if table else None
+        self._standings: dict[str, Standing] = {}
 
-def _tables(value: Any) -> Any:
-    if value != EVERYTHING and not isinstance(value, dict):
-        raise ValueError('Write "*", or each table with its columns, such as {orders: "*", lines: [a, b]}.')
-    return value
-
-
-class Role(Frozen):
-    description: str = ""
-    tables: Annotated[dict[Name, AllOrListed] | Literal["*"], BeforeValidator(_tables)] = Field(
-        description='Each table with its columns, or "*".'
-    )
-    audit: bool = Field(
-        False, description="Whether it may list and replay others' requests within its grants."
-    )
-    export_rows: int | None = Field(
-        None, ge=1, description="The most rows in an export over HTTP. By default, as many as in a result."
-    )
-
-
-class User(Frozen):
-    role: Name = Field(description="The name of a role.")
-    grants: Annotated[
-        tuple[dict[Name, AllOrListed], ...],
-        BeforeValidator(lambda one: [one] if isinstance(one, dict) else one),
-    ] = Field(description="Each gives the values of every scope dimension.")
-    identities: Texts = Field((), description="Who, at the identity provider, signs in as this user.")
-
-
-class Policy(Frozen):
-    roles: dict[Name, Role]
-    users: dict[Name, User]
+    def names(self) -> list[str]:
+        """List everyone whom the file or the table has, denied or not."""
+        return list(dict.fromkeys([*self.file.users, *(self.table or ())]))
 
     @cached_property
-    def users_by_identity(self) -> dict[str, str]:
-        return {identity: name for name, user in self.users.items() for identity in user.identities}
+    def users(self) -> dict[str, User]:
+        """The listed users who are not denied. This checks every row, so a request uses `standing`."""
+        return {name: user for name in self.names() if (user := self.standing(name).user)}
 
+    def standing(self, name: str) -> Standing:
+        if isinstance(name, Claimant):
+            if not name.resolved or name.resolved[0] is not self.file:
+                name.resolved = self.file, standing_by_claims(str(name), name.claims, self.file, self._rules)
+            return name.resolved[1]
+        if found := self._standings.get(name):
+            return found
+        if self.table and name in self.table:
+            found = self.table.standing(name)
+        elif user := self.file.users.get(name):
+            granted = [
+                Granted(each, Place(("users", name, "grants", at))) for at, each in enumerate(user.grants)
+            ]
+            found = Standing(name, user, Place(("users", name, "role")), granted)
+        else:
+            return Standing.denied(name, "unknown_user", "")
+        return self._standings.setdefault(name, found)
 
-def load_policy(folder: Path, contract: Contract) -> Policy:
-    file = YamlFile(folder / POLICY_FILE, "bad_policy")
-    policy = file.validate(Policy)
-    file.check([*_roles(policy, contract), *_users(policy, contract)])
-    return policy
+    def user_of(self, identity: str, claims: Claims) -> tuple[str, Standing]:
+        """Say who a verified identity is: the user who lists it, or else whoever its claims make it."""
+        if name := self.file.users_by_identity.get(identity):
+            return name, self.standing(name)
+        claimant = Claimant(identity, claims)
+        by_claims = self.standing(claimant) if self.file.users_from_claims else None
+        if self.table and (names := self.table.users_by_identity.get(identity)):
+            if by_claims is None or by_claims.code == "unknown_user":
+                return names[0], self.standing(names[0])
+            # If a row could override the claims, a table that lost that row would widen someone's grant.
+            cause = (
+                f"{self.table.path} lists their identity, and a rule under `users_from_claims` applies to its claims "
+                f"too. Remove the identity there or, to make an exception, list the user in {POLICY_FILE}."
+            )
+            return names[0], Standing.denied(names[0], "bad_user", cause)
+        if by_claims is None:
+            return claimant, Standing.denied(
+                claimant, "unknown_user", "No user lists this under `identities`."
+            )
+        return claimant, by_claims
 
+    def listed_values(self, dimension: str) -> set[str]:
+        """Return each value of a dimension that the file or the table names, for anyone."""
+        written = {value for _, values in self.written_values(dimension) for value in values}
+        return written | (self.table.values(dimension) if self.table else set())
 
-def is_integer(text: str) -> bool:
-    return re.fullmatch(r"-?[0-9]{1,19}", text) is not None and abs(int(text)) < 2**63
+    def written_values(self, dimension: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield the values that the file lists, with the user or rule that has them."""
+        holders: list[tuple[str, Sequence[Mapping[str, AllOrListed | FromClaim]]]] = [
+            *((name, user.grants) for name, user in self.file.users.items()),
+            *((f"the rule {key}", rule.grants) for key, rule in self.file.users_from_claims.items()),
+        ]
+        for holder, grants in holders:
+            for values in (grant.get(dimension, ()) for grant in grants):
+                if values != EVERYTHING and not isinstance(values, FromClaim):
+                    yield holder, values
 
-
-def _roles(policy: Policy, contract: Contract) -> Iterator[Problem]:
-    for name, role in policy.roles.items():
-        for table, columns in role.tables.items() if isinstance(role.tables, dict) else ():
-            keys = ("roles", name, "tables", table)
-            yield from unknown_names(keys, [table], contract.tables, "table")
-            if table in contract.tables and columns != EVERYTHING:
-                yield from unknown_names(keys, columns, contract.tables[table].columns, "column")
-
-
-def _is_masked(contract: Contract, dimension: str) -> bool:
-    """Names stand in for lineage: every field that is named as one of the dimension's columns is masked."""
-    columns = {table.reach(dimension).column for table in contract.tables.values()}
-    masks = [
-        f.mask for source in contract.sources.values() for name, f in source.fields.items() if name in columns
-    ]
-    return bool(masks) and all(masks)
-
-
-def _users(policy: Policy, contract: Contract) -> Iterator[Problem]:
-    masked = {dimension for dimension in contract.scope if _is_masked(contract, dimension)}
-    for name, user in policy.users.items():
-        yield from unknown_names(("users", name, "role"), [user.role], policy.roles, "role")
-        for identity in user.identities:
-            if (other := policy.users_by_identity[identity]) != name:
-                yield Problem(
-                    ("users", name, "identities"), f"{other} has {identity!r} too. Keep it for one."
-                )
-        for index, grant in enumerate(user.grants):
-            keys = ("users", name, "grants", index)
-            yield from unknown_names(keys, grant, contract.scope, "scope dimension")
-            for dimension in contract.scope:
-                values = grant.get(dimension)
-                if values is None:
-                    yield Problem(
-                        keys, f'A grant names every dimension. Add {dimension}, with values or "*".'
-                    )
-                elif values != EVERYTHING and dimension in masked and not all(map(_MASK.fullmatch, values)):
-                    yield Problem(
-                        (*keys, dimension),
-                        f"{dimension} comes from a masked field, so no row has a plain value. Scope by a field "
-                        "without `mask`, or list the masks.",
-                    )
-                elif contract.dimension_types[dimension] == "integer" and values != EVERYTHING:
-                    for value in values:
-                        if not is_integer(value):
-                            yield Problem(
-                                (*keys, dimension), f"{dimension} is an integer, and {value!r} is not."
-                            )
+    @cached_property
+    def claimed_dimensions(self) -> frozenset[str]:
+        """The dimensions with values that claims grant, and that the policy therefore does not list."""
+        grants = (grant for rule in self.file.users_from_claims.values() for grant in rule.grants)
+        return frozenset(
+            n for grant in grants for n, values in grant.items() if isinstance(values, FromClaim)
+        )

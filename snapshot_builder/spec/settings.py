@@ -1,11 +1,12 @@
 """A project's settings, from `stillframe.toml`."""
 
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.model import Frozen
@@ -82,18 +83,61 @@ def is_safe_address(url: str) -> str:
     return url
 
 
+def _origin(url: str) -> str:
+    """Write it as a browser does in `Origin`."""
+    parts = urlsplit(url)
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+/?", url.lower(), re.ASCII):
+        raise ValueError("Write a scheme and a host with no path, such as https://data.example.com.")
+    default_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def _scope(name: str) -> str:
+    # The characters of RFC 6749, none of which needs quoting in a header.
+    if not re.fullmatch(r"[!#-\[\]-~]+", name):
+        raise ValueError('Write each scope by itself, such as ["openid", "groups"].')
+    return name
+
+
+_Origin = Annotated[str, AfterValidator(_origin)]
+_Scope = Annotated[str, AfterValidator(_scope)]
+
+
 class Oidc(Frozen):
-    """An OpenID Connect provider whose JWTs the server accepts."""
+    """An OpenID Connect provider, whose JWTs the server accepts and at which the page signs in."""
 
     issuer: Annotated[str, AfterValidator(is_safe_address)]
-    audience: str = Field(min_length=1)
+    audience: str | None = Field(None, min_length=1, description="The `aud` of bearer tokens.")
     jwks_url: Annotated[str, AfterValidator(is_safe_address)] | None = Field(
         None, description="By default, what the issuer's discovery document says."
     )
     claim: str = Field("sub", description="The claim whose value a user lists under `identities`.")
+    trust_email: bool = Field(False, description="Take `email` as verified if there is no `email_verified`.")
+    client_id: str | None = Field(
+        None, min_length=1, description="With it, the page signs in at the provider."
+    )
+    client_secret_variable: str = Field(
+        "STILLFRAME_OIDC_CLIENT_SECRET", description="Where the client's secret is, if it has one."
+    )
+    scopes: tuple[_Scope, ...] = Field(("openid", "profile", "email"), description="What the page asks for.")
+    userinfo: bool = Field(False, description="At sign-in, also take claims from the userinfo endpoint.")
+    session_minutes: int | None = Field(
+        None, ge=1, le=720, description="By default until the ID token expires, and at most an hour."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_use(self) -> Self:
+        if not (self.audience or self.client_id):
+            raise ValueError(
+                "Add `audience` to accept bearer tokens, `client_id` to sign the page in, or both."
+            )
+        return self
 
 
 class ServerSettings(Frozen):
+    url: Annotated[_Origin, AfterValidator(is_safe_address)] | None = Field(
+        None, description="Where callers reach the server, such as https://data.example.com."
+    )
     max_body_kib: int = Field(1024, ge=1, description="The largest request.")
     requests_per_minute: int = Field(12_000, ge=1, description="For each user, over all worker processes.")
     oidc: Oidc | None = None
@@ -104,6 +148,8 @@ class McpSettings(Frozen):
     max_result_tokens: int = Field(
         24_000, ge=2000, description="For a tool call that gives no limit of its own."
     )
+    allowed_origins: tuple[_Origin, ...] = Field((), description="Other origins whose requests are accepted.")
+    scopes: tuple[_Scope, ...] = Field((), description="What a client should ask the identity provider for.")
 
 
 class S3Settings(Frozen):

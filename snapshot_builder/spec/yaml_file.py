@@ -81,7 +81,7 @@ class YamlFile:
         lines = []
         for keys, message in problems[:_MOST_PROBLEMS]:
             key = f", {'.'.join(map(str, keys))}" if keys else ""
-            line = self._line_of(keys)
+            line = self.line_of(keys)
             lines.append(f"{self.path}, line {line}{key}: {message}{self._pasted(line - 1)}")
         if len(problems) > _MOST_PROBLEMS:
             lines.append(f"There are {len(problems) - _MOST_PROBLEMS} more problems.")
@@ -124,7 +124,7 @@ class YamlFile:
                 own[key.value] = value
         return merged | own
 
-    def _line_of(self, keys: Sequence[str | int]) -> int:
+    def line_of(self, keys: Sequence[str | int]) -> int:
         node, line = self._root, 0
         for wanted in keys:
             if isinstance(node, yaml.MappingNode):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from snapshot_builder.spec.errors import Rejected, StillframeError, counted, listing
+from snapshot_builder.spec.errors import Outcome, Rejected, StillframeError, counted, listing
 from stillframe.cli.closures import closure_lines
+from stillframe.cli.policy import absence_lines, denial_lines
 from stillframe.cli.session import Reply, project_of
 
 if TYPE_CHECKING:
@@ -36,8 +37,12 @@ def check(context: typer.Context) -> Reply:
     checkup = check_project(project_of(context))
     whole = listing(checkup.rebuilt_whole, 20)
     closed, closing = closure_lines(project_of(context))
+    data = checkup.model_dump() | {"closed": closed}
+    if checkup.denied_users:
+        causes = "\n".join(denial_lines(checkup.denied_users))
+        data = Reply.failed(Outcome.INVALID, "bad_user", causes, data).data
     return Reply(
-        checkup.model_dump() | {"closed": closed},
+        data,
         [
             f"Sound: {counted(len(checkup.tables), 'table')}, {counted(len(checkup.rules), 'check')}, "
             f"{counted(len(checkup.users), 'user')}, {counted(len(checkup.reports), 'report')}.",
@@ -52,6 +57,7 @@ def check(context: typer.Context) -> Reply:
                 for name, reason in checkup.stopped_reports.items()
             ),
             *closing,
+            *absence_lines(checkup.absent_values),
         ],
     )
 

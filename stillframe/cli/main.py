@@ -17,6 +17,7 @@ from stillframe.cli import (
     correcting,
     erasing,
     evaluating,
+    policy,
     querying,
     reviewing,
     serving,
@@ -43,6 +44,7 @@ for commands in (
     reviewing,
     evaluating,
     serving,
+    policy,
     working,
 ):
     app.add_typer(commands.app)

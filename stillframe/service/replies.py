@@ -10,6 +10,8 @@ from snapshot_builder.spec.model import Frozen
 # These name paths, users and lines of the project's files.
 _FOR_THE_OPERATOR = {
     "bad_policy": "Everything is denied until the policy is mended.",
+    "bad_user": "This user is denied, because of a mistake in the table of users.",
+    "bad_claims": "This user is denied, because the policy cannot make a grant of their token's claims.",
     "bad_contract": "Everything is denied until the contract is mended.",
     "bad_report": "The report's file has a fault.",
     "bad_examples": "The file of verified examples has a fault.",

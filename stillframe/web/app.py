@@ -18,13 +18,13 @@ from starlette.responses import Response
 from query_runtime.authorization import known_user
 from query_runtime.identity.callers import Caller
 from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
-from snapshot_builder.spec.settings import LOOPBACK
 from stillframe.project import Project
 from stillframe.service.replies import Reply
-from stillframe.web.front import COOKIE, FROM_OUR_PAGE, Front
+from stillframe.web.front import Front
 from stillframe.web.mcp_endpoint import McpEndpoint
 from stillframe.web.openapi import ROUTES, specification
 from stillframe.web.responses import HEADERS, response_of
+from stillframe.web.sign_in import SignIn
 
 STATIC = Path(__file__).with_name("static")
 PAGE_HEADERS = {
@@ -59,11 +59,10 @@ def create_app(project: Project, shared_folder: Path) -> FastAPI:
     app.openapi = lambda: app.openapi_schema or {}  # type: ignore[method-assign]
     for name, (method, path) in ROUTES.items():
         app.add_route(path, front.endpoint(name, partial(front.operate, name)), [method])
-    app.add_route("/api/session", front.endpoint("session", partial(_sign_in, front)), ["POST"])
-    app.add_route("/api/session/end", partial(_sign_out, front), ["POST"])
+    SignIn(front).add_routes(app)
     app.add_route("/health", partial(_health, project), ["GET"])
     app.add_route("/metrics", front.endpoint("metrics", partial(_metrics, front)), ["GET"])
-    app.add_route("/mcp", front.endpoint("mcp", mcp.handle), ["POST"])
+    mcp.add_routes(app)
     for file in STATIC.iterdir():
         page = partial(_static, file.read_bytes(), types_map[file.suffix])
         app.add_route("/" if file.name == "index.html" else f"/static/{file.name}", page, ["GET"])
@@ -73,26 +72,6 @@ def create_app(project: Project, shared_folder: Path) -> FastAPI:
 
 async def _static(content: bytes, media_type: str, _: Request) -> Response:
     return Response(content, headers=PAGE_HEADERS, media_type=media_type)
-
-
-async def _sign_in(front: Front, request: Request, caller: Caller) -> Response:
-    known_user(front.project.gateway().policy(), caller.user)
-    secret, until = await front.turns.run(caller.user, "quick", partial(front.callers.start_session, caller))
-    response = response_of(Reply())
-    # Only on this machine may the cookie travel without TLS.
-    is_local = request.url.scheme == "http" and request.url.hostname in LOOPBACK
-    response.set_cookie(
-        COOKIE, secret, expires=until, path="/api", secure=not is_local, httponly=True, samesite="strict"
-    )
-    return response
-
-
-async def _sign_out(front: Front, request: Request) -> Response:
-    response = response_of(Reply())
-    if FROM_OUR_PAGE in request.headers:
-        await asyncio.to_thread(front.callers.end_session, request.cookies.get(COOKIE, ""))
-        response.delete_cookie(COOKIE, path="/api", httponly=True, samesite="strict")
-    return response
 
 
 async def _health(project: Project, _: Request) -> Response:

@@ -42,16 +42,25 @@ class Front:
         self.max_body_bytes = settings.server.max_body_kib * 1024
         self._rates = Rates(shared_folder / "rates", settings.server.requests_per_minute)
 
-    def endpoint(self, name: str, handle: Handler) -> Callable[[Request], Awaitable[Response]]:
-        """Wrap a handler, which then sees only callers who have proved who they are."""
+    def endpoint(
+        self, name: str, handle: Handler, resource: str = ""
+    ) -> Callable[[Request], Awaitable[Response]]:
+        """Wrap a handler, which then sees only callers who have proved who they are.
+
+        A JWT that was issued for the path `resource` counts here, and nowhere else.
+        """
+        url = self.project.settings.server.url
+        resources = [url, f"{url}/", *([url + resource] if resource else [])] if url else []
 
         async def respond(request: Request) -> Response:
             started, retry_after = time.perf_counter(), 1
             try:
-                caller = await self._caller(request)
+                caller = await self._caller(request, resources)
                 self._rates.spend(caller.user)
                 reply = await handle(request, caller)
             except StillframeError as error:
+                if cause := error.details.get("cause"):
+                    log.warning("A request was turned away (%s): %s", error.code, cause)
                 reply, retry_after = (
                     for_a_stranger(Reply.of_error(error)),
                     error.details.get("retry_after", 1),
@@ -86,11 +95,11 @@ class Front:
             name, caller.user, validated(OPERATIONS[name].takes, given | request.path_params)
         )
 
-    async def _caller(self, request: Request) -> Caller:
+    async def _caller(self, request: Request, resources: list[str]) -> Caller:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             if self.callers.may_wait(bearer := bearer.strip()):
-                return await asyncio.to_thread(self.callers.of_bearer, bearer)
+                return await asyncio.to_thread(self.callers.of_bearer, bearer, resources)
             return self.callers.of_bearer(bearer)
         if FROM_OUR_PAGE in request.headers and (session := request.cookies.get(COOKIE)):
             return self.callers.of_session(session)

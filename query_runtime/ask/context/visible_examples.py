@@ -1,6 +1,5 @@
 """The examples that one caller may be shown."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
@@ -17,9 +16,6 @@ from query_runtime.guard.checked import CheckedQuery
 from query_runtime.guard.parse.tokens import scan
 from snapshot_builder.spec.errors import StillframeError
 from snapshot_builder.spec.grants import EVERYTHING, Columns
-from snapshot_builder.spec.policy import Policy
-
-_TOKEN = re.compile(r"\w+")
 
 
 class VisibleExample(NamedTuple):
@@ -32,12 +28,12 @@ def check_example(example: Example, catalog: Catalog) -> CheckedQuery:
     return check_query(example.sql, catalog, has_window=bool(parameters & {"start_utc", "end_utc"}))
 
 
-def visible_examples(examples: Examples, view: View, policy: Policy) -> list[VisibleExample]:
+def visible_examples(examples: Examples, view: View, is_foreign: Callable[[str], bool]) -> list[VisibleExample]:
     """Keep the examples that the caller could run, and that hold no name or scope value beyond the grant."""
     if not examples.examples:
         return []
     catalog, redactor = view.catalog, redactor_for(view)
-    is_foreign, dimensions = scope_detector(policy, catalog), _dimensions_by_column(catalog)
+    dimensions = _dimensions_by_column(catalog)
     usable = []
     for example in examples.examples:
         try:
@@ -64,33 +60,6 @@ def _free_text(sql: str) -> str:
             kept.append(sql[position : token.start])
             position = token.end
     return " ".join([*kept, sql[position:]])
-
-
-def _phrase(text: str) -> str:
-    return f" {' '.join(_TOKEN.findall(text.casefold()))} "
-
-
-def scope_detector(policy: Policy, catalog: Catalog) -> Callable[[str], bool]:
-    """Return a test for whether a text has a scope value that the policy or contract lists, and the caller lacks.
-
-    Numbers are too common to tell by.
-    """
-    foreign = set()
-    for dimension, own in catalog.granted_values.items():
-        lists = [grant.get(dimension, ()) for user in policy.users.values() for grant in user.grants]
-        lists += [
-            tuple(catalog.contract.tables[table].columns[column].values or ())
-            for (table, column), held in catalog.scope_holders.items()
-            if held == dimension
-        ]
-        known = {str(value) for listed in lists if listed != EVERYTHING for value in listed}
-        foreign |= {_phrase(value) for value in known - own if re.search(r"[^\W\d]", value)}
-
-    def detect(text: str) -> bool:
-        prose = _phrase(text)
-        return any(value in prose for value in foreign)
-
-    return detect
 
 
 def _dimensions_by_column(catalog: Catalog) -> dict[str, str]:

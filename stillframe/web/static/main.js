@@ -5,7 +5,7 @@ import { fill } from "./dom.js";
 import { stringify } from "./json.js";
 import { takeRoute } from "./router.js";
 import { shell } from "./shell.js";
-import { signInScreen } from "./sign-in.js";
+import { failureText, signInScreen } from "./sign-in.js";
 import { refreshSnapshots, resetState, state } from "./state.js";
 import { stateCallout } from "./states.js";
 
@@ -14,11 +14,12 @@ const entering = new Latest();
 // It outlives a session that ends by itself, so that the same user finds their work again.
 let frame = null;
 let lastPlace = "";
+const { provider } = await get("/api/sign-in");
 
 const isSignedIn = () => Boolean(frame?.node.isConnected);
 
 function showSignIn(reasons = {}) {
-  fill(page, signInScreen(signIn, reasons)).querySelector("input").focus();
+  fill(page, signInScreen(signIn, reasons, provider)).querySelector("a.button, input").focus();
   fill(document.getElementById("announcer"));
   document.title = "Sign in · Stillframe";
 }
@@ -74,6 +75,11 @@ function followAddress() {
     // Before anything else, so that the token is in neither the address nor the back button's list.
     history.replaceState(null, "", location.pathname + lastPlace);
     return signIn(token);
+  }
+  const failure = /^#sign-in-failed=(.*)/.exec(location.hash)?.[1];
+  if (failure !== undefined) {
+    history.replaceState(null, "", location.pathname);
+    if (!isSignedIn()) return showSignIn({ problem: failureText(failure) });
   }
   lastPlace = location.hash;
   if (!isSignedIn()) return enter();
