@@ -79,7 +79,9 @@ def explain_policy(
     absent: list[AbsentValue] = []
     for dimension in contract.scope if view else ():
         assert view
-        listed = [v for grant in user.grants if (values := grant.get(dimension, ())) != EVERYTHING for v in values]
+        listed = [
+            v for grant in user.grants if (values := grant.get(dimension, ())) != EVERYTHING for v in values
+        ]
         absent += absent_of(project, view.snapshot, dimension, {value: [str(name)] for value in listed})
     return PolicyExplanation(
         user=str(name),
@@ -88,11 +90,15 @@ def explain_policy(
         role_defined=source(Place(("roles", user.role))),
         audit=role.audit,
         identities=list(user.identities),
-        grants=[ExplainedGrant(values=as_lists([grant])[0], source=source(at)) for grant, at in standing.granted],
+        grants=[
+            ExplainedGrant(values=as_lists([grant])[0], source=source(at)) for grant, at in standing.granted
+        ],
         passed_over=list(map(source, standing.passed_over)),
         snapshot=view.snapshot.manifest.snapshot if view else snapshot,
         refusal=refusal,
-        tables={} if refusal else {t: _table(t, role, access, contract, today, view) for t in contract.tables},
+        tables={}
+        if refusal
+        else {t: _table(t, role, access, contract, today, view) for t in contract.tables},
         reports=reports,
         unusable_reports=[each for each in project.files.report_names() if view and each not in reports],
         absent_values=absent,
@@ -104,7 +110,11 @@ def _standing(policy: Policy, who: str, claims: Claims | None) -> tuple[str, Sta
         return who, standing
     name, standing = policy.user_of(who.removeprefix(CLAIMANT_PREFIX), claims or {})
     if claims is None and name not in policy.names():
-        hint = " For someone who is let in by their token, give --claims." if policy.file.users_from_claims else ""
+        hint = (
+            " For someone who is let in by their token, give --claims."
+            if policy.file.users_from_claims
+            else ""
+        )
         raise Denied(
             "unknown_user",
             f"The policy has no user or identity {who[:100]!r}.{suggestion(who, policy.names())}{hint}",

@@ -26,7 +26,9 @@ def denied_users(policy: Policy) -> dict[str, str]:
     """Give the cause for each. Rows that are nobody's come under the empty name."""
     denied = {name: found.cause for name in policy.names() if not (found := policy.standing(name)).user}
     if policy.table and (lines := policy.table.rows_without_user()):
-        denied[""] = f"{policy.table.path}, line {listing(lines)}: The row has no user. Name one on every row."
+        denied[""] = (
+            f"{policy.table.path}, line {listing(lines)}: The row has no user. Name one on every row."
+        )
     return denied
 
 

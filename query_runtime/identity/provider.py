@@ -126,9 +126,7 @@ class Provider:
         raise NotCompleted(
             "provider_unreachable",
             "The identity provider's keys cannot be fetched. Try again.",
-            {
-                "cause": f"Fetching from {self.settings.issuer} failed: {self._failure!a:.300}."
-            },
+            {"cause": f"Fetching from {self.settings.issuer} failed: {self._failure!a:.300}."},
         )
 
     def _key_for(self, key_id: object) -> jwt.PyJWK:

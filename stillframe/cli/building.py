@@ -44,7 +44,8 @@ def check(context: typer.Context) -> Reply:
     return Reply(
         data,
         [
-            f"Sound: {counted(len(checkup.tables), 'table')}, {counted(len(checkup.rules), 'check')}, "
+            f"{'Otherwise sound' if checkup.denied_users else 'Sound'}: "
+            f"{counted(len(checkup.tables), 'table')}, {counted(len(checkup.rules), 'check')}, "
             f"{counted(len(checkup.users), 'user')}, {counted(len(checkup.reports), 'report')}.",
             f"Run whole on every build: {whole}."
             if whole

@@ -28,7 +28,8 @@ def explain(
     context: typer.Context,
     user: Annotated[str, typer.Argument(help="A user's name, or an identity at the provider.")],
     claims: Annotated[
-        str | None, typer.Option(metavar="JSON", help="The claims of that identity's token, or a file of them.")
+        str | None,
+        typer.Option(metavar="JSON", help="The claims of that identity's token, or a file of them."),
     ] = None,
     snapshot: Annotated[str | None, typer.Option(metavar="NAME", help="By default the newest.")] = None,
 ) -> Reply:
@@ -75,7 +76,9 @@ def denial_lines(denied: dict[str, str]) -> Iterator[str]:
 
 
 def _rest(count: int, noun: str) -> list[tuple[str, str]]:
-    return [("", f"--json lists {counted(count - _MOST_LISTED, f'further {noun}')}.")] * (count > _MOST_LISTED)
+    return [("", f"--json lists {counted(count - _MOST_LISTED, f'further {noun}')}.")] * (
+        count > _MOST_LISTED
+    )
 
 
 def _claims(given: str) -> dict[str, Any]:
@@ -87,7 +90,9 @@ def _claims(given: str) -> dict[str, Any]:
             return claims
     except (ValueError, RecursionError):
         pass
-    raise Invalid("bad_request", '--claims takes one JSON object, such as {"groups": ["support"]}, or a file of it.')
+    raise Invalid(
+        "bad_request", '--claims takes one JSON object, such as {"groups": ["support"]}, or a file of it.'
+    )
 
 
 def _source(source: "Source") -> str:
@@ -96,7 +101,9 @@ def _source(source: "Source") -> str:
 
 
 def _values(grant: dict[str, Any]) -> str:
-    parts = [f"every {name}" if each == "*" else f"{name} {listing(each, 20)}" for name, each in grant.items()]
+    parts = [
+        f"every {name}" if each == "*" else f"{name} {listing(each, 20)}" for name, each in grant.items()
+    ]
     return " and ".join(parts) or "every row"
 
 

@@ -28,7 +28,9 @@ def check_example(example: Example, catalog: Catalog) -> CheckedQuery:
     return check_query(example.sql, catalog, has_window=bool(parameters & {"start_utc", "end_utc"}))
 
 
-def visible_examples(examples: Examples, view: View, is_foreign: Callable[[str], bool]) -> list[VisibleExample]:
+def visible_examples(
+    examples: Examples, view: View, is_foreign: Callable[[str], bool]
+) -> list[VisibleExample]:
     """Keep the examples that the caller could run, and that hold no name or scope value beyond the grant."""
     if not examples.examples:
         return []
