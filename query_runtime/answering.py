@@ -22,7 +22,7 @@ from query_runtime.request import Request
 from query_runtime.trail import Trail
 from query_runtime.windows import Calendar, Days, window_at
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Invalid, Rejected, listing
+from snapshot_builder.spec.errors import Invalid, Outcome, Rejected, listing
 from snapshot_builder.spec.time import Window
 
 
@@ -85,15 +85,17 @@ class Answerer:
     def again(self, trail: Trail, recorded: Sequence[Recorded], deadline: Deadline) -> None:
         (record, view, _), trails = recorded[0], [trail, *trail.parts]
         catalogs = list(map(_recorded_catalog, recorded))
-        # A wrong-answer rule that was added since must not stand between an auditor and the answer.
+        # A wrong-answer rule that was added since must not stand between an auditor and the answer. But the rest of
+        # an answer that was cut short is new, and no rule has tested it.
+        is_new = trail.stream is not None and record.outcome is Outcome.INCOMPLETE
         check = partial(
             check_query,
             str(record.sql),
             _nameable(trails, catalogs),
-            allow=frozenset(ALLOWABLE_RULES),
+            allow=frozenset(record.allow if is_new else ALLOWABLE_RULES),
             # A report may have taken its window in parameters of its own.
             has_window=bool(record.window) and (not record.report or "window_unused" in record.allow),
-            replaying=True,
+            replaying=not is_new,
             deadline=deadline,
         )
         checked = check()

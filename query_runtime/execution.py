@@ -18,8 +18,11 @@ from query_runtime.notices import (
 from query_runtime.ports import ExtractSource
 from query_runtime.probing import Prober, columns_needed
 from query_runtime.reports import ReportColumn
-from query_runtime.results import Notice, ResultColumn
+from query_runtime.results import CUTOFF_COLUMN, Notice, ResultColumn, Value
 from query_runtime.sandbox.pool import Job, SandboxPool
+from query_runtime.sandbox.protocol import CHUNK_BYTES
+from query_runtime.sandbox.reply import BadReply
+from query_runtime.streaming import Rows, RowStream
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
@@ -40,6 +43,34 @@ class Input(NamedTuple):
     access: Access
     # In a replay, the columns that its extract had.
     exactly: Columns | None = None
+
+
+class _Receiver:
+    """Passes one snapshot's rows on to an export's stream."""
+
+    def __init__(self, trail: Trail, stream: RowStream, checked: CheckedQuery) -> None:
+        self._cutoff, self._stream, self._checked = trail.leading_cutoff, stream, checked
+        self._untyped = [at for at, column in enumerate(checked.columns) if column.type is None]
+        self._samples: dict[tuple[int, type], list[Value]] = {}
+        self.count = 0
+
+    @property
+    def samples(self) -> Rows:
+        """Rows that between them show every type of value in the columns whose type is not known."""
+        return list(self._samples.values())
+
+    def __call__(self, rows: Rows) -> None:
+        columns = self._checked.columns
+        if len(rows[0]) != len(columns):
+            raise BadReply
+        self._stream.weigh(rows)
+        self.count += len(rows)
+        self._checked.restore_decimals(rows)
+        for at in self._untyped:
+            self._samples |= {(at, type(row[at])): row for row in rows}
+        if self._cutoff:
+            rows, columns = [[self._cutoff, *row] for row in rows], (CUTOFF_COLUMN, *columns)
+        self._stream.add(rows, columns, ordered=self._checked.ordered)
 
 
 class Executor:
@@ -68,6 +99,15 @@ class Executor:
             max_bytes=max(0, self._limits.max_result_mib * MIB - trail.bytes_before),
             explain=trail.explain,
         )
+        receiver = _Receiver(trail, trail.stream, checked) if trail.stream else None
+        if trail.stream:
+            rows_left = trail.stream.allowance.rows - trail.stream.count
+            job = replace(
+                job,
+                max_rows=rows_left,
+                max_bytes=self._limits.max_result_mib * MIB + CHUNK_BYTES,
+                receive=receiver,
+            )
         try:
             with ExitStack() as opened:
                 extracts = [opened.enter_context(self._extract(each, checked, deadline)) for each in inputs]
@@ -87,6 +127,8 @@ class Executor:
                     },
                 )
                 execution = self._sandbox.run(job, extracts[0].descriptor, deadline)
+                if trail.stream and execution.cut_by:
+                    raise trail.stream.allowance.exceeded(execution.cut_by)
                 trail.notices += [] if trail.explain else self._prober.judge(checked, job, extracts, deadline)
         except MissingData:
             self._extracts.distrust()
@@ -97,6 +139,11 @@ class Executor:
         if trail.explain:
             trail.columns = [ResultColumn(name="plan", type="text")]
             trail.answer([[line] for line in execution.plan or ()])
+            return
+        if receiver:
+            trail.columns = described_columns(checked.columns, receiver.samples, declared)
+            trail.answer([])
+            trail.notices += checked.result_notices(receiver.count, trail.parameters)
             return
         checked.restore_decimals(execution.rows)
         trail.columns = described_columns(checked.columns, execution.rows, declared)

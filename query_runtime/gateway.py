@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from query_runtime import replay
@@ -16,6 +17,7 @@ from query_runtime.audit.record import AuditRecord
 from query_runtime.authorization import Narrowing, clearance_of, known_user, resolve_catalog
 from query_runtime.catalog import Catalog, View
 from query_runtime.execution import Executor, describe
+from query_runtime.export_turns import Exports
 from query_runtime.foreign_scope import ForeignScope
 from query_runtime.memo import IdentityMemo
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
@@ -23,11 +25,12 @@ from query_runtime.reconstructed import unknown_notices
 from query_runtime.report_access import Reports
 from query_runtime.reports import UsableReport
 from query_runtime.request import QueryRequest, Request, Selection
-from query_runtime.results import ExtractResult, Notice, Replay, Result, Value
+from query_runtime.results import ExportResult, ExtractResult, Notice, Replay, Result, Value
 from query_runtime.review import Reader
 from query_runtime.sandbox.pool import SandboxPool
 from query_runtime.series import cutoffs_of, find_all, require_one_contract, run_series
 from query_runtime.shortening import Room, shorten
+from query_runtime.streaming import Allowance, RowSink, SmallRows
 from query_runtime.trail import Asking, Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
@@ -41,7 +44,7 @@ from snapshot_builder.spec.errors import (
 )
 from snapshot_builder.spec.grants import Extract
 from snapshot_builder.spec.manifest import Snapshot
-from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy import Policy, Role
 from snapshot_builder.spec.settings import Limits
 
 _LONGEST_COMMENT = 4000
@@ -58,6 +61,7 @@ class Gateway:
         audit: AuditLog,
         sandbox: SandboxPool,
         limits: Limits,
+        scratch: Path | None = None,
     ) -> None:
         self._governance = governance
         self._snapshots = snapshots
@@ -65,6 +69,7 @@ class Gateway:
         self._audit = audit
         self._limits = limits
         self.executor = Executor(extracts, sandbox, limits)
+        self._exports = Exports(limits, scratch)
         self._catalogs = IdentityMemo[Catalog](256)
         self._clearances = IdentityMemo[Clearance](4096)
         self.foreign_scope = ForeignScope(extracts)
@@ -108,20 +113,86 @@ class Gateway:
 
         It runs on its own snapshot, or on the one named `against`.
         """
+        small = SmallRows(self._limits)
+
+        def stream_for(record: AuditRecord, _: Role) -> tuple[Allowance, RowSink] | None:
+            if record.export_seconds is None:
+                return None
+            return Allowance.of(self._limits, None).lowered(record.max_rows, record.export_seconds), small
+
+        trail, record, same = self._replay(query_id, user, against, stream_for)
+        if trail.stream and trail.digest:
+            trail.rows = small.rows
+            trail.notices += [replay.rows_not_shown(trail.stream.count)] if small.rows is None else []
+        model = record.model if record and not record.report else None
+        return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
+
+    def export(
+        self,
+        user: str,
+        options: dict[str, Any],
+        sink: RowSink,
+        *,
+        sql: str | None = None,
+        report: str | None = None,
+        as_owner: bool = False,
+    ) -> ExportResult:
+        """Run SQL or a report, and give all its rows to a sink. They may be used only if the result has no error.
+
+        `as_owner` is for a caller who can read the project's folder, and whom no role's limit could hold back.
+        """
+        trail = Trail("query" if report is None else "report", user, sql=sql, report=report)
+        with self.audited(trail):
+            request = QueryRequest.of(options)
+            if request.explain or (report is not None and request.attach):
+                raise Invalid("bad_request", "An export has no `explain`, and a report no `attach`.")
+            role = None if as_owner else self.reader(user).role
+            allowance = Allowance.of(self._limits, role).lowered(request.max_rows, request.timeout)
+            with self._exports.streaming(trail, allowance, sink) as deadline:
+                self._answer(trail, request, deadline)
+        return trail.result(ExportResult, row_count=trail.row_count)
+
+    def export_again(self, query_id: str, user: str, sink: RowSink) -> ExportResult:
+        """Give a sink the rows of a past answer or, if that was cut short, all that it would have had."""
+
+        def stream_for(record: AuditRecord, role: Role) -> tuple[Allowance, RowSink]:
+            if record.explain:
+                raise Invalid("bad_request", "That is a query plan, which has no export.")
+            was_shown_whole = record.outcome is Outcome.OK and record.export_seconds is None
+            return Allowance.again(self._limits) if was_shown_whole else Allowance.of(
+                self._limits, role
+            ), sink
+
+        trail, record, same = self._replay(query_id, user, None, stream_for)
+        if record and record.outcome is Outcome.OK and trail.digest and not same:
+            trail.fail(replay.difference(trail.notices))
+        return trail.result(ExportResult, row_count=trail.row_count)
+
+    def _replay(
+        self,
+        query_id: str,
+        user: str,
+        against: str | None,
+        stream_for: Callable[[AuditRecord, Role], tuple[Allowance, RowSink] | None],
+    ) -> tuple[Trail, AuditRecord | None, bool]:
+        """Return what happened, the record if there is one, and whether the rows are the recorded ones."""
         record = None
         with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
             policy, today = self._admit(trail)
             reader = Reader(policy, user, today, self._snapshots)
             record = replay.replayable(self._audit.find(query_id), query_id, reader)
             trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
-            self._run_again(trail, record, against, lambda each: self._view(policy, today, user, each, {}))
+            streamed = stream_for(record, reader.role)
+            with self._exports.streaming(trail, *streamed) if streamed else nullcontext() as deadline:
+                self._run_again(
+                    trail, record, against, lambda each: self._view(policy, today, user, each, {}), deadline
+                )
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
-        if record and not same and trail.rows is not None:
+        if record and not same and trail.digest:
             trail.notices += replay.erasure_notices(
                 record, [trail.snapshot, *(each.snapshot for each in trail.parts)]
             )
-        model = record.model if record and not record.report else None
-        return trail.result(Replay, replay_of=trail.replay_of, matches=same, model=model)
+        return trail, record, same
 
     def replayable(self, query_id: str, user: str) -> AuditRecord:
         """Find a record that a user may replay. Its words are not theirs to read for that."""
@@ -301,9 +372,11 @@ class Gateway:
         )
         return View(user, snapshot, catalog, today)
 
-    def _answer(self, trail: Trail, request: QueryRequest) -> None:
+    def _answer(self, trail: Trail, request: QueryRequest, deadline: Deadline | None = None) -> None:
         limits = self._limits
-        deadline = Deadline(min(request.timeout or limits.timeout_seconds, limits.timeout_seconds))
+        deadline = deadline or Deadline(
+            min(request.timeout or limits.timeout_seconds, limits.timeout_seconds)
+        )
         trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
         trail.explain = request.explain
         if request.cutoffs is not None or request.every:
@@ -341,9 +414,14 @@ class Gateway:
         run_series(trail, answer)
 
     def _run_again(
-        self, trail: Trail, record: AuditRecord, against: str | None, view_of: Callable[[Snapshot], View]
+        self,
+        trail: Trail,
+        record: AuditRecord,
+        against: str | None,
+        view_of: Callable[[Snapshot], View],
+        deadline: Deadline | None = None,
     ) -> None:
-        deadline, parts = Deadline(self._limits.timeout_seconds), record.as_parts()
+        deadline, parts = deadline or Deadline(self._limits.timeout_seconds), record.as_parts()
         is_own = against in (None, record.snapshot)
         if record.is_series and not is_own:
             raise Invalid(

@@ -58,7 +58,9 @@ class Prober:
         def run() -> int | None:
             try:
                 self._sandbox.run(
-                    replace(job, sql=probe.sql, parameters=values), extracts[0].descriptor, deadline
+                    replace(job, sql=probe.sql, parameters=values, receive=None, discard=bool(job.receive)),
+                    extracts[0].descriptor,
+                    deadline,
                 )
             except Rejected as error:
                 if error.code != FOUND:
@@ -82,6 +84,7 @@ class Prober:
                 probe.sql,
                 repr(values),
                 job.max_rows,
+                bool(job.receive),
             ),
             run,
         )

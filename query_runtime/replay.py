@@ -48,6 +48,18 @@ def erasure_notices(record: AuditRecord, snapshots: Iterable[Snapshot | None]) -
     return [Notice(code="erased", message=message)]
 
 
+def rows_not_shown(count: int) -> Notice:
+    return Notice(
+        code="rows_not_shown",
+        message=f"That was an export. All its {count:,} rows were compared, and they are more than a result holds.",
+    )
+
+
+def difference(notices: Iterable[Notice]) -> MissingData:
+    why = "".join(f" {each.message}" for each in notices if each.code in ("rows_withheld", "erased"))
+    return MissingData("replay_differs", f"The request no longer gives the recorded rows.{why} Run it again.")
+
+
 def snapshot_for(snapshots: SnapshotFinder, record: AuditRecord, against: str | None) -> Snapshot:
     """A withdrawn snapshot serves only its own past answers, or any new SQL could be replayed on it."""
     if against is not None:

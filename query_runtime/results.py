@@ -24,6 +24,9 @@ class ResultColumn(Frozen):
     scale: int | None = Field(None, exclude_if=lambda scale: scale is None, description="A decimal's places.")
 
 
+CUTOFF_COLUMN = ResultColumn.model_construct(name="cutoff", type="timestamp")
+
+
 class Notice(Frozen):
     code: str
     message: str
@@ -111,6 +114,13 @@ class Result(Frozen):
             raise self.failure()
         return self.rows
 
+    def require_whole(self) -> None:
+        self.whole_rows()
+
+    @property
+    def rows_found(self) -> int | None:
+        return getattr(self, "row_count", None) if self.rows is None else len(self.rows)
+
     def failure(self) -> StillframeError:
         """Say why this is not a whole answer, and how to get one."""
         if self.error:
@@ -155,7 +165,7 @@ class Result(Frozen):
 
     def __repr__(self) -> str:
         facts = [str(self.outcome)]
-        facts += [] if self.rows is None else [counted(len(self.rows), "row")]
+        facts += [] if self.rows_found is None else [counted(self.rows_found, "row")]
         facts += [f"snapshot {self.snapshot}, cutoff {self.cutoff}"] if self.snapshot else []
         facts += [f"notices: {' '.join(each.code for each in self.notices)}"] if self.notices else []
         facts += [f"{self.error.code}: {self.error.message[:200]}"] if self.error else []
@@ -167,11 +177,23 @@ class ExtractResult(Result):
     size_bytes: int | None = None
 
 
+class ExportResult(Result):
+    row_count: int | None = None
+
+    def remarks(self) -> list[str]:
+        return [] if self.row_count is None else [f"Exported: {counted(self.row_count, 'row')}."]
+
+
 class Replay(Result):
     replay_of: str
     matches: bool = False
     # The model that wrote the SQL, if one did.
     model: str | None = None
+
+    def remarks(self) -> list[str]:
+        return (
+            [] if self.error else [f"The rows {'match' if self.matches else 'DO NOT MATCH'} those recorded."]
+        )
 
 
 def json_value(value: Value) -> Any:

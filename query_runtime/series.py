@@ -5,7 +5,7 @@ from datetime import datetime
 
 from query_runtime.notices import cut_short
 from query_runtime.request import SeriesRequest
-from query_runtime.results import Notice, ResultColumn, Value
+from query_runtime.results import CUTOFF_COLUMN, Notice, ResultColumn, Value
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import SERVER_PARAMETERS, Contract
@@ -87,6 +87,7 @@ def run_series(trail: Trail, answer: Callable[[int, Trail], None]) -> None:
     answered, size, limit = [], 0, None
     for position, part in enumerate(trail.parts):
         part.rows_before, part.bytes_before = len(rows), size
+        part.leading_cutoff = _cutoff(part)
         try:
             answer(position, part)
         except StillframeError as error:
@@ -100,7 +101,7 @@ def run_series(trail: Trail, answer: Callable[[int, Trail], None]) -> None:
         if limit := next((CUT_SHORT[each.code] for each in part.notices if each.code in CUT_SHORT), None):
             break
     trail.columns = [
-        ResultColumn(name="cutoff", type="timestamp"),
+        CUTOFF_COLUMN,
         *map(_merged, zip(*(each.columns for each in answered), strict=True)),
     ]
     trail.notices = _notices(answered)

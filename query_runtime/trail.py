@@ -10,6 +10,7 @@ from query_runtime.audit.log import new_query_id
 from query_runtime.audit.record import AuditRecord, Kind
 from query_runtime.notices import OF_THE_SNAPSHOT
 from query_runtime.results import Assumption, Notice, Result, ResultColumn, SnapshotRead, Value
+from query_runtime.streaming import RowStream
 from snapshot_builder.spec.errors import Outcome, StillframeError
 from snapshot_builder.spec.grants import Access, Columns, as_lists
 from snapshot_builder.spec.manifest import Snapshot
@@ -82,16 +83,29 @@ class Trail:
     # In a series, how much of the limits the earlier cutoffs have used.
     rows_before: int = 0
     bytes_before: int = 0
+    leading_cutoff: str | None = None
+    # In an export, where the rows go. The parts of a series share it, and `rows` stays None.
+    stream: RowStream | None = None
 
     def add_part(self, name: str | None = None) -> "Trail":
         shared = {
-            each: getattr(self, each) for each in ("sql", "report", "max_rows", "explain", "is_wordless")
+            each: getattr(self, each)
+            for each in ("sql", "report", "max_rows", "explain", "is_wordless", "stream")
         }
         self.parts.append(Trail(self.kind, self.user, self.query_id, name=name, **shared))
         return self.parts[-1]
 
     def answer(self, rows: list[list[Value]]) -> None:
-        self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
+        if not self.stream:
+            self.rows, self.digest = rows, result_digest(rows, ordered=self.ordered)
+        elif not self.leading_cutoff:
+            self.digest = self.stream.digest.hexdigest(ordered=self.ordered)
+
+    @property
+    def row_count(self) -> int | None:
+        if self.stream and self.digest:
+            return self.stream.count
+        return None if self.rows is None else len(self.rows)
 
     def fail(self, error: StillframeError) -> None:
         self.outcome, self.error = error.outcome, Notice(code=error.code, message=printable(error.message))
@@ -116,7 +130,8 @@ class Trail:
             error_code=self.error.code if self.error else None,
             sql=self.sql and self.sql[:_MOST_RECORDED_CHARACTERS],
             allow=self.allow,
-            max_rows=self.max_rows,
+            max_rows=self.stream.allowance.rows if self.stream else self.max_rows,
+            export_seconds=self.stream.allowance.seconds if self.stream else None,
             explain=self.explain,
             replay_of=self.replay_of,
             **(self.asking._asdict() if self.asking else {"notices": self.remarks}),
@@ -131,7 +146,7 @@ class Trail:
             **self._clearance(),
             journal_head=self.snapshot.journal_head if self.snapshot else None,
             sqlite_version=self.sqlite_version,
-            row_count=None if self.rows is None else len(self.rows),
+            row_count=self.row_count,
             ordered=self.ordered,
             result_digest=self.digest,
         )

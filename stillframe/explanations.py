@@ -126,7 +126,7 @@ def _replayed(gateway: Gateway, record: AuditRecord, user: str, snapshot: str | 
     if result.error:
         kind = next(each for each in StillframeError.__subclasses__() if each.outcome is result.outcome)
         raise kind(result.error.code, result.error.message)
-    if result.outcome is not Outcome.OK:
+    if result.outcome is not Outcome.OK or result.rows is None:
         raise Invalid(
             "answer_cut_short",
             f"On {result.snapshot} the answer is cut short, so its rows cannot be compared. Ask for fewer rows, or "

@@ -38,6 +38,8 @@ class AuditRecord(Frozen):
     window: Window | None = None
     allow: tuple[str, ...] = ()
     max_rows: int | None = None
+    # The time limit of an export, which has its own. Only an export has this.
+    export_seconds: float | None = None
     explain: bool = False
     replay_of: str | None = None
     # For feedback: the request whose answer its user holds to be wrong, and why.

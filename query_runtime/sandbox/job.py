@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -22,6 +22,10 @@ class Job:
     explain: bool = False
     # Descriptors of further extracts, by the name that the SQL gives each.
     attached: Mapping[str, int] = field(default_factory=dict)
+    # Takes the rows in chunks as they come, in place of the execution. If it raises, the query is stopped.
+    receive: Callable[[list[list[Value]]], None] | None = None
+    # The rows are stepped through, and none is sent.
+    discard: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,16 @@ A request is marshalled, because a worker trusts its parent. A reply is JSON, be
 """
 
 import struct
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 LENGTH = struct.Struct("!Q")
 RECEIVE_BYTES = 1 << 16
 MOST_ATTACHED = 8
+# This version writes every value in full, so a row's size depends on its values alone.
+PLAIN_MARSHAL = 2
+# A chunk ends with the row that passes this size. The parent answers each with NEXT, so one at most is on its way.
+CHUNK_BYTES = 1 << 20
+NEXT = b"+"
 
 
 class Opening(NamedTuple):
@@ -26,6 +31,7 @@ class Query(NamedTuple):
     max_rows: int
     max_bytes: int
     explain: bool
+    delivery: Literal["whole", "chunks", "none"] = "whole"
 
 
 class Failure(Exception):

@@ -45,11 +45,14 @@ def _blob_or_fields(fields: dict[str, Any]) -> Any:
 _DECODER = json.JSONDecoder(object_hook=_blob_or_fields, parse_constant=_INFINITIES.__getitem__)
 
 
-def read_reply(message: bytes | bytearray, job: Job) -> Execution | StillframeError:
+def read_reply(message: bytes | bytearray, job: Job) -> Execution | StillframeError | list[list[Any]]:
+    """A list is a chunk of rows, and more follows."""
     try:
         match _DECODER.decode(message.decode()):
             case {"code": str(code), "message": str(text)}:
                 return _ERRORS[code](code, text[:1000])
+            case {"chunk": list(rows)} if job.receive and rows and _is_table(rows, len(rows[0]), job):
+                return rows
             case {
                 "column_names": list(names),
                 "rows": list(rows),

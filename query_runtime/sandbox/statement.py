@@ -2,26 +2,28 @@
 
 import marshal
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import apsw
 
 from query_runtime.sandbox.authorizer import not_a_select
-from query_runtime.sandbox.protocol import Failure, Query
+from query_runtime.sandbox.protocol import CHUNK_BYTES, PLAIN_MARSHAL, Failure, Query
 
 _NO_STATEMENT = re.compile(r"(?:[\s;]++|--[^\n]*+|/\*.*?(?:\*/|\Z))*+", re.DOTALL)
 _VIRTUAL_TABLE = re.compile(r"no such table: (\w+\.)?(pragma_\w+|jsonb?_(each|tree)|carray|dbstat)", re.I)
 _EXPLAIN_QUERY_PLAN = 2
-# This version writes every value in full, so a row's size depends on its values alone.
-_PLAIN_MARSHAL = 2
 
 Row = tuple[Any, ...]
 
 
-def run_statement(connection: apsw.Connection, query: Query) -> dict[str, Any]:
+def run_statement(
+    connection: apsw.Connection, query: Query, send: Callable[[list[Row]], None] | None = None
+) -> dict[str, Any]:
+    """`send` takes the chunks of a query that is delivered so."""
     if _NO_STATEMENT.fullmatch(query.sql):
         raise Failure("sql_error", "The SQL holds no statement. Write one SELECT.")
     column_names: list[str] = []
@@ -47,7 +49,10 @@ def run_statement(connection: apsw.Connection, query: Query) -> dict[str, Any]:
             cursor.exec_trace = None
             steps = execute(explain=_EXPLAIN_QUERY_PLAN)
             return {"column_names": column_names, "rows": [], "cut_by": None, "plan": _indented(steps)}
-        rows, cut_by = _within_limits(execute(), query)
+        if query.delivery == "whole":
+            rows, cut_by = _within_limits(execute(), query)
+        else:
+            rows, cut_by = [], _passed_on(execute(), query, send if query.delivery == "chunks" else None)
         return {"column_names": column_names, "rows": rows, "cut_by": cut_by, "plan": None}
     finally:
         cursor.close(force=True)
@@ -59,11 +64,26 @@ def _within_limits(found: Iterable[Row], query: Query) -> tuple[list[Row], str |
     for row in found:
         if len(rows) >= query.max_rows:
             return rows, "rows"
-        bytes_left -= len(marshal.dumps(row, _PLAIN_MARSHAL))
+        bytes_left -= len(marshal.dumps(row, PLAIN_MARSHAL))
         if bytes_left < 0:
             return rows, "bytes"
         rows.append(row)
     return rows, None
+
+
+def _passed_on(found: Iterator[Row], query: Query, send: Callable[[list[Row]], None] | None) -> str | None:
+    """The parent counts the bytes of chunks."""
+    rows: list[Row] = []
+    size = 0
+    for row in islice(found, query.max_rows):
+        if send:
+            rows.append(row)
+            if (size := size + len(marshal.dumps(row, PLAIN_MARSHAL))) >= CHUNK_BYTES:
+                send(rows)
+                rows, size = [], 0
+    if send and rows:
+        send(rows)
+    return None if next(found, None) is None else "rows"
 
 
 def _indented(steps: Iterable[Row]) -> list[str]:

@@ -15,13 +15,14 @@ from query_runtime.sandbox.descriptor_vfs import DescriptorVFS
 from query_runtime.sandbox.protocol import (
     LENGTH,
     MOST_ATTACHED,
+    NEXT,
     RECEIVE_BYTES,
     Opening,
     Query,
     framed,
     missing_bytes,
 )
-from query_runtime.sandbox.statement import as_failure, run_statement
+from query_runtime.sandbox.statement import Row, as_failure, run_statement
 
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False,
@@ -32,7 +33,10 @@ _ENCODER = json.JSONEncoder(
 
 
 class _Worker:
-    def __init__(self, memory_bytes: int) -> None:
+    def __init__(self, channel: socket.socket, memory_bytes: int) -> None:
+        self._channel = channel
+        # Whether the parent has yet to say that it has the last chunk.
+        self._is_awaited = False
         self._memory_bytes = memory_bytes
         self._vfs = DescriptorVFS()
         self._descriptors: list[int] = []
@@ -50,10 +54,20 @@ class _Worker:
                 self._connection = open_extract(self._vfs, descriptors, Opening(*opening), self._memory_bytes)
             assert self._connection is not None
             self._vfs.cutoff_utc = query.cutoff_utc
-            return _encoded(run_statement(self._connection, query) | self._about)
+            return _encoded(run_statement(self._connection, query, self._send_chunk) | self._about)
         except Exception as error:
             failure = as_failure(error)
         return _encoded({"code": failure.code, "message": failure.message})
+
+    def send(self, message: bytes) -> None:
+        if self._is_awaited and self._channel.recv(len(NEXT)) != NEXT:
+            raise SystemExit
+        self._is_awaited = False
+        self._channel.sendall(message)
+
+    def _send_chunk(self, rows: list[Row]) -> None:
+        self.send(_encoded({"chunk": rows}))
+        self._is_awaited = True
 
     def _close_extract(self) -> None:
         """Drop the descriptors, and with the connection every cached page and statement."""
@@ -82,6 +96,6 @@ def _receive(channel: socket.socket) -> tuple[bytearray, list[int]]:
 
 def serve(channel_fd: int, memory_bytes: int) -> None:
     channel = socket.socket(fileno=channel_fd)
-    worker = _Worker(memory_bytes)
+    worker = _Worker(channel, memory_bytes)
     while True:
-        channel.sendall(worker.answer(*_receive(channel)))
+        worker.send(worker.answer(*_receive(channel)))

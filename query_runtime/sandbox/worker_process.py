@@ -7,9 +7,10 @@ import subprocess
 import sys
 import weakref
 from pathlib import Path
+from typing import Any
 
 from query_runtime.sandbox.job import Execution, Job
-from query_runtime.sandbox.protocol import LENGTH, RECEIVE_BYTES, Opening, Query, framed, missing_bytes
+from query_runtime.sandbox.protocol import LENGTH, NEXT, RECEIVE_BYTES, Opening, Query, framed, missing_bytes
 from query_runtime.sandbox.reply import BadReply, longest_reply_bytes, read_reply
 from query_runtime.sandbox.zone_file import zone_file
 from snapshot_builder.spec.deadline import Deadline
@@ -74,7 +75,12 @@ class WorkerProcess:
         deadline.check("waiting for a sandbox")
         try:
             self._send(request, [] if is_open else [extract_fd, *job.attached.values()], deadline)
-            reply = read_reply(self._receive(longest_reply_bytes(job), deadline), job)
+            while isinstance(
+                reply := read_reply(self._receive(longest_reply_bytes(job), deadline), job), list
+            ):
+                # The worker goes on while this chunk is dealt with.
+                self._send(NEXT, [], deadline)
+                _hand_over(reply, job)
         except BaseException as error:
             # Whatever interrupted the exchange, a late reply must never reach the next request.
             self.stop()
@@ -125,8 +131,25 @@ class WorkerProcess:
         self._channel.settimeout(min(seconds, _LONGEST_WAIT_SECONDS))
 
 
+def _hand_over(rows: list[list[Any]], job: Job) -> None:
+    assert job.receive
+    try:
+        job.receive(rows)
+    except OSError as error:
+        # It must not pass for the loss of the worker.
+        raise NotCompleted("io_error", f"The rows could not be kept on disk: {error.strerror}.") from None
+
+
 def _request(job: Job, opening: Opening | None) -> bytes:
-    query = Query(job.sql, dict(job.parameters), job.cutoff_utc, job.max_rows, job.max_bytes, job.explain)
+    query = Query(
+        job.sql,
+        dict(job.parameters),
+        job.cutoff_utc,
+        job.max_rows,
+        job.max_bytes,
+        job.explain,
+        "none" if job.discard else "chunks" if job.receive else "whole",
+    )
     for name, value in query.parameters.items():
         # SQLite would bind NaN as NULL.
         if value != value or type(value) not in (int, float, str, bytes, bool, type(None)):

@@ -70,13 +70,14 @@ def result_reply(
     if as_json:
         return Reply(result.as_json())
     lines = []
-    if result.rows is not None:
+    if written_to and not result.error:
+        lines = [f"Wrote {written_to}", f"({counted(result.rows_found or 0, 'row')})", ""]
+    elif result.rows is not None:
         headers = [
             f"{column.name} ({column.unit})" if column.unit else column.name for column in result.columns
         ]
         whole = "" if result.outcome is Outcome.OK else ", INCOMPLETE"
-        body = [f"Wrote {written_to}"] if written_to else table(headers, result.rows)
-        lines = [*body, f"({counted(len(result.rows), 'row')}{whole})", ""]
+        lines = [*table(headers, result.rows), f"({counted(len(result.rows), 'row')}{whole})", ""]
     return Reply(
         result.model_dump(mode="json", include={"outcome", "error"}),
         lines + facts([*further, *_coverage(result)]),
@@ -89,7 +90,7 @@ def _coverage(result: "Result") -> Iterator[tuple[str, str]]:
     def local(instant: str) -> datetime:
         return to_local(datetime.fromisoformat(instant), str(result.time_zone))
 
-    if result.definition and result.rows is not None:
+    if result.definition and result.rows_found is not None:
         yield "Means", result.definition
     if window := result.window:
         days = f"{local(window.start_utc).date()}..{local(window.end_utc).date() - ONE_DAY}"

@@ -41,7 +41,7 @@ Allow = Annotated[list[str] | None, typer.Option(metavar="RULE", help="Override 
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Lower the time limit.")]
 MaxRows = Annotated[int | None, typer.Option(metavar="N", help="Lower the row limit.")]
 Explain = Annotated[bool, typer.Option("--explain", help="Show the query plan in place of rows.")]
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows to a .csv or .parquet file.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write all rows to a .csv or .parquet file.")]
 
 
 def pairs_of(option: str, items: list[str] | None) -> dict[str, list[str]]:
@@ -79,14 +79,7 @@ def request_options(context: typer.Context) -> dict[str, Any]:
 
 
 def _answer(context: typer.Context, ask: Callable[..., "Result"], out: Path | None) -> Reply:
-    if out is None:
-        return result_reply(ask(**request_options(context)), as_json=context.obj.as_json)
-    from stillframe.exports import export, writer_for
-
-    writer_for(out)
-    result = ask(**request_options(context))
-    if result.rows is not None:
-        export(result, out)
+    result = ask(**request_options(context), **({"out": out} if out else {}))
     return result_reply(result, as_json=context.obj.as_json, written_to=out)
 
 
@@ -115,7 +108,8 @@ def query(
 
     Example: stillframe query "SELECT status, count(*) FROM orders GROUP BY 1" --as support-t1
     """
-    return _answer(context, partial(project_of(context).query, sql), out)
+    project = project_of(context)
+    return _answer(context, partial(project.export if out else project.query, sql), out)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -141,7 +135,8 @@ def report(
 
     Example: stillframe report pending_shipments --as support-t1 --window 2026-09-01..2026-09-07
     """
-    return _answer(context, partial(project_of(context).report, name), out)
+    project = project_of(context)
+    return _answer(context, partial(project.export_report if out else project.report, name), out)
 
 
 @app.command(rich_help_panel=PANEL)

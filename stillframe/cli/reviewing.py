@@ -31,7 +31,7 @@ def replay(
     result = project_of(context).replay(query_id, user=user, snapshot=snapshot)
     reply = result_reply(result, as_json=context.obj.as_json)
     reply.passed = result.matches
-    if result.rows is not None:
+    if not result.error:
         reply.lines += [
             "",
             f"The rows {'match' if result.matches else 'DO NOT MATCH'} those recorded for {query_id}.",

@@ -94,7 +94,7 @@ class ProjectBase:
                     self.snapshots, self.state / "extracts", limits.extract_cache_mib * MIB
                 )
                 self._gateway = Gateway(
-                    self.files, self.snapshots, extracts, self.audit, self._sandbox, limits
+                    self.files, self.snapshots, extracts, self.audit, self._sandbox, limits, self.state
                 )
             return self._gateway
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from snapshot_builder.extracts.cache import copy_to
 from snapshot_builder.spec.errors import Invalid
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from query_runtime.results import ExtractResult, Replay, Result
     from stillframe.comparisons import Comparison
     from stillframe.explanations import Explanation
+    from stillframe.exports.spool import Export
     from stillframe.keeping import Kept
 
 
@@ -52,6 +53,38 @@ class Project(Ingesting, Building, Maintaining):
 
     def report(self, name: str, *, user: str, **options: Unpack[SeriesOptions]) -> "Result":
         return self.gateway().report(name, user, dict(options))
+
+    def export(
+        self, sql: str, *, user: str, out: PathLike | None = None, **options: Unpack[QueryOptions]
+    ) -> "Export":
+        """Run SQL past the row limit. Write all rows to `out`, as CSV or Parquet, or read them from the result."""
+        return self._export(user, out, dict(options), sql=sql)
+
+    def export_report(
+        self, name: str, *, user: str, out: PathLike | None = None, **options: Unpack[SeriesOptions]
+    ) -> "Export":
+        return self._export(user, out, dict(options), report=name)
+
+    def _export(
+        self,
+        user: str,
+        out: PathLike | None,
+        options: dict[str, Any],
+        *,
+        sql: str | None = None,
+        report: str | None = None,
+    ) -> "Export":
+        gateway = self.gateway()
+        from stillframe.exports import export, writer_for
+        from stillframe.exports.spool import Export, Spool
+
+        if out is not None:
+            writer_for(Path(out))
+        spool = Spool(self.state)
+        result = Export.of(gateway.export(user, options, spool, sql=sql, report=report, as_owner=True), spool)
+        if out is not None and not result.error:
+            export(result, Path(out))
+        return result
 
     def context(
         self,

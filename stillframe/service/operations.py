@@ -101,6 +101,9 @@ OPERATIONS = {
         "Mark one of the caller's answers as wrong.", MarkWrong, Result, _mark_wrong, "quick"
     ),
     "export": Operation("Download a past answer.", downloads.Exporting, Reply, downloads.export, "rows"),
+    "export_new": Operation(
+        "Download all rows of SQL or a report.", downloads.ExportingNew, Reply, downloads.export_new, "slow"
+    ),
     "extract": Operation(
         "Download all that the caller may see.", Selection, Reply, downloads.extract, "slow"
     ),

@@ -24,9 +24,11 @@ ROUTES = {
     "why": ("POST", "/api/why/{query_id}"),
     "mark_wrong": ("POST", "/api/mark-wrong/{query_id}"),
     "export": ("GET", "/api/exports/{query_id}"),
+    "export_new": ("POST", "/api/exports"),
     "extract": ("POST", "/api/extract"),
 }
-_FILES = {"export": ("text/csv", "application/vnd.apache.parquet"), "extract": ("application/vnd.sqlite3",)}
+_TABLES = ("text/csv", "application/vnd.apache.parquet")
+_FILES = {"export": _TABLES, "export_new": _TABLES, "extract": ("application/vnd.sqlite3",)}
 _COMPONENT = "#/components/schemas/{model}"
 _FAILURE = {"type": "object", "required": ["outcome", "error"]}
 

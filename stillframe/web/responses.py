@@ -1,5 +1,6 @@
 """Replies as HTTP responses."""
 
+import os
 from collections.abc import Iterator
 from typing import IO
 
@@ -26,6 +27,7 @@ _STATUS_OF_CODE = {
     "too_large": 413,
     "timeout": 422,
     "memory": 422,
+    "export_limit": 422,
     "token_budget": 422,
     "model_reply_limit": 422,
     "model_context": 422,
@@ -38,7 +40,11 @@ STATUSES = sorted({*_STATUS_OF_OUTCOME.values(), *_STATUS_OF_CODE.values()})
 
 def response_of(reply: AnyReply, retry_after: int = 1) -> Response:
     if isinstance(reply, Download):
-        attached = {"Content-Disposition": f'attachment; filename="{reply.name}"'}
+        attached = reply.headers | {
+            "Content-Disposition": f'attachment; filename="{reply.name}"',
+            # By this a client knows a download that broke off.
+            "Content-Length": str(reply.content.seek(0, os.SEEK_END)),
+        }
         return StreamingResponse(
             _blocks(reply.content), headers=HEADERS | attached, media_type=reply.media_type
         )

@@ -27,7 +27,7 @@ POLICY = """
       bulk: {role: bulk, grants: [{shop: "*"}]}
       a: {role: bulk, grants: [{shop: a}]}
 """
-SQL = {"tables/sales.sql": f"SELECT {', '.join(f'{chr(34)}{name}{chr(34)}' for name in COLUMNS)} FROM events"}
+SELECT = 'SELECT id, "at", shop, qty, price, due, paid, note FROM events'
 
 
 def contract(**source):
@@ -37,16 +37,30 @@ def contract(**source):
     fields = types | {name: {"type": type, "optional": True} for name, type in optional.items()}
     fields |= {"price": price | {"optional": True}} | source.pop("fields", {})
     identity = {} if "delivery" in source or "kind" in source else {"id": "id"}
-    time = {} if "kind" in source else {"time": "at"}
-    columns = {name: price if name == "price" else (types | optional)[name] for name in COLUMNS}
+    time = {} if "kind" in source else {"time": "at", "calendar": "none"}
+    columns = types | {name: {"type": type, "null_means": "Unknown."} for name, type in optional.items()}
+    columns = {name: columns.get(name, price | {"null_means": "Unknown."}) for name in COLUMNS}
     return {
         "name": "sales",
         "time_zone": "UTC",
+        "daily_cutoff": "00:00",
         "scope": ["shop"],
         "sources": {"events": {"fields": fields, **time, **identity, **source}},
-        "tables": {"sales": {"key": ["id"], "columns": columns}},
+        "tables": {
+            "sales": {
+                "grain": "one sale",
+                "scope": {"shop": "shop"},
+                "key": ["id"],
+                "columns": columns,
+                "sql": SELECT,
+            }
+        },
     }
 
 
 def table(**changed):
     return pa.table(COLUMNS | changed)
+
+
+def counting(rows, select="i"):
+    return f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT {select} FROM n"

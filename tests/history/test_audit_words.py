@@ -163,7 +163,9 @@ def test_a_questions_notices_are_in_its_record_its_replay_and_its_export(built):
     assert ignored in built.replay(replayed.query_id, user="support-t1").notices
     exported = downloads.export(built, "support-t1", downloads.Exporting(query_id=answer.query_id))
     write_csv(answer, direct := io.BytesIO())
-    assert all(b"words_ignored" in each.getvalue() for each in (exported.content, direct))
+    with exported.content as content:
+        content.seek(0)
+        assert all(b"words_ignored" in each for each in (content.read(), direct.getvalue()))
 
 
 def test_what_is_noticed_after_the_rows_is_on_record_too(built):

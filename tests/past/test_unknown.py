@@ -52,7 +52,7 @@ def test_every_interface_says_that_it_is_reconstructed_and_holds_nothing_of_the_
         assert any(each.code == "reconstructed" and told in each.message for each in reply.notices)
     assert result.completeness["db"].basis == "reconstructed"
     export(result, tmp_path / "open.csv")
-    assert told in (tmp_path / "open.csv").read_text()
+    assert told in (tmp_path / "open.csv.stillframe.json").read_text()
     assert told in context.text
     assert "Not known for that time: customers.tier, rentals.status, films" in context.text
     assert "gold" not in context.text

@@ -128,4 +128,7 @@ def test_every_form_has_all_digits(shop, capsys, tmp_path):
     export(result, tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == [{"total": LONG_TOTAL, "small": D("0.3")}]
     export(result, tmp_path / "out.csv")
-    assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))[-1] == [str(LONG_TOTAL), "0.30"]
+    assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))[-1][:2] == [
+        str(LONG_TOTAL),
+        "0.30",
+    ]

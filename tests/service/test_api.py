@@ -253,7 +253,8 @@ def test_the_audit_log_is_searched_page_by_page_within_the_grant(server):
 def test_downloads_are_the_recorded_rows(server, tmp_path):
     call = server.calls_as("support-t1")
     path = f"/api/exports/{call(*PENDING).json['query_id']}"
-    assert call(path).content.endswith(b'"C1",2,10,7000\r\n"C2",1,2,4000\r\n')
+    lines = call(path).content.splitlines()[1:]
+    assert [line.split(b',"orders-')[0] for line in lines] == [b'"C1",2,10,7000', b'"C2",1,2,4000']
     table = pq.read_table(io.BytesIO(call(f"{path}?format=parquet").content))
     assert [list(row.values()) for row in table.to_pylist()] == FIRST_ANSWER
     assert server.calls_as("support-t2")(path).status == 403

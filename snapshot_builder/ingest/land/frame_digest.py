@@ -54,7 +54,9 @@ def _cells(values: pa.Array, name: str) -> pa.Array:
         # No field can read such a column whole, yet it tells one delivery from another.
         text = pa.array([None if cell is None else ascii(cell) for cell in _plain(values)], pa.string())
         column = Column(text, pa.nulls(len(text), pa.string()))
-    text, is_time = column.text, pc.equal(column.kinds, kinds.TIME)
+    # Empty text is read as NULL.
+    text = pc.if_else(pc.equal(column.text, ""), None, column.text)
+    is_time = pc.equal(column.kinds, kinds.TIME)
     if is_time.true_count:
         text = pc.if_else(pc.fill_null(is_time, False), _without_padding(text), text)
     letters = pc.fill_null(pc.if_else(is_time, "t", "n"), "s")

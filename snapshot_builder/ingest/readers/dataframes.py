@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Iterator
-from datetime import date, datetime, time
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Protocol
 from uuid import UUID
 
 import pyarrow as pa
 
-from snapshot_builder.ingest.readers import columns
+from snapshot_builder.ingest.readers import columns, kinds
 from snapshot_builder.ingest.readers.arrow_columns import spelt_cells
 from snapshot_builder.ingest.readers.columns import BATCH_ROWS, Cell, Flaw, Flawed
 from snapshot_builder.spec.errors import Invalid
@@ -86,10 +87,17 @@ def _array(values: Any, pandas: Any) -> pa.Array | pa.ChunkedArray:
             # A period would pass for the integer that stores it.
             if not isinstance(dtype, pandas.PeriodDtype):
                 return array
-    cells = [None if is_missing else cell for cell, is_missing in zip(values, values.isna(), strict=True)]
+    cells = [
+        None if is_missing else cell
+        for cell, is_missing in zip(values.tolist(), values.isna().tolist(), strict=True)
+    ]
     types = set(map(type, cells)) - {type(None)}
     if types <= {str}:
         return pa.array(cells, pa.large_string())
+    if types in ({int}, {date}, {Decimal}):
+        # Only a quicker way, for values that fit.
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            return pa.array(cells)
     if types == {dict}:
         return _record(cells, pandas)
     # Arrow would cut a datetime among dates to its day, and take a naive time among zoned ones for UTC.
@@ -113,6 +121,9 @@ def _cell(value: Any, pandas: Any) -> Cell:
         return columns.Typed(columns.plain_number(Decimal(str(value))), value.dtype.name)
     elif isinstance(value, numpy.generic) and not isinstance(value, numpy.timedelta64):
         value = value.item()
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        # As Arrow's instants are spelt.
+        return columns.Typed(value.astimezone(UTC).replace(tzinfo=None).isoformat() + "Z", kinds.TIME)
     if value is None or isinstance(value, str | bool | int | float | Decimal | date | datetime | time):
         return value
     if isinstance(value, bytes):

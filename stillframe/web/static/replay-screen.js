@@ -95,7 +95,7 @@ export function replayScreen() {
     const markedId = () => (record?.user === state.me.user ? id : own.query_id);
     fill(
       content,
-      own.rows && [verdict(own), compareForm(id, own, against)],
+      !own.error && [verdict(own), own.rows && compareForm(id, own, against)],
       own.rows && other
         ? sideBySide(own, other, retry)
         : answerCard(own, { title: "Replayed answer", retry, markedId }),
