@@ -44,7 +44,8 @@ from snapshot_builder.spec.errors import (
 )
 from snapshot_builder.spec.grants import Extract
 from snapshot_builder.spec.manifest import Snapshot
-from snapshot_builder.spec.policy import Policy, Role
+from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.policy_file import Role
 from snapshot_builder.spec.settings import Limits
 
 _LONGEST_COMMENT = 4000

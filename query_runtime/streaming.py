@@ -13,7 +13,7 @@ from query_runtime.audit.digest import RowDigest
 from query_runtime.results import ResultColumn, Value
 from query_runtime.sandbox.protocol import PLAIN_MARSHAL
 from snapshot_builder.spec.errors import Incomplete
-from snapshot_builder.spec.policy import Role
+from snapshot_builder.spec.policy_file import Role
 from snapshot_builder.spec.settings import MIB, Limits
 
 Rows = list[list[Value]]
