@@ -1,6 +1,6 @@
 """The authorized catalog: the tables and columns that one caller can name in one snapshot."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import EVERYTHING, Access
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.policy import Policy
 from snapshot_builder.spec.tables import Table
 from snapshot_builder.spec.visibility import visible_tables
 
@@ -113,3 +114,11 @@ class View(NamedTuple):
     catalog: Catalog
     # Its glossary and its marks hold from the moment that they are edited.
     today: Contract
+    policy: Policy | None = None
+    # Makes a test for texts that name a scope value which the user lacks.
+    foreign_detector: Callable[["View"], Callable[[str], bool]] | None = None
+
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """The objects that decide which of the authors' texts the user may be shown."""
+        return self.catalog, self.today, self.policy

@@ -26,7 +26,18 @@ class _Phrases:
         words = tuple(_WORD.findall(text.casefold()))
         for length in self._lengths:
             for start in range(len(words) - length + 1):
-                yield from self._values.get(words[start : start + length], ())
+                found = self._values.get(words[start : start + length], ())
+                yield from (each for each in found if _is_meant(each, text))
+
+
+def _is_meant(value: str, text: str) -> bool:
+    """Tell the store A from the article, and the state OR from the conjunction."""
+    return (
+        not value.isascii()
+        or not value.isalpha()
+        or len(value) > 2
+        or (value in text if value[1:] else value == text)
+    )
 
 
 class ForeignScope:
@@ -35,13 +46,15 @@ class ForeignScope:
         self._listed = IdentityMemo[_Phrases](16)
         self._stored = IdentityMemo[_Phrases](16)
 
-    def detector(self, policy: Policy, view: View) -> Callable[[str], bool]:
-        """Return a test for the values that the policy or contract lists and, where claims grant them, the data has."""
-        return lambda text: any(
-            value not in own
+    def detector(self, view: View) -> Callable[[str], bool]:
+        """Test for the values that the policy or contract lists and, where claims grant them, the data has."""
+        known = [
+            (own, phrases)
             for dimension, own in view.catalog.granted_values.items()
-            for phrases in self._known(policy, view, dimension)
-            for value in phrases.found_in(text)
+            for phrases in (self._known(view.policy, view, dimension) if view.policy else ())
+        ]
+        return lambda text: any(
+            value not in own for own, phrases in known for value in phrases.found_in(text)
         )
 
     def _known(self, policy: Policy, view: View, dimension: str) -> Iterator[_Phrases]:

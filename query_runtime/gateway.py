@@ -73,7 +73,7 @@ class Gateway:
         self._exports = Exports(limits, scratch)
         self._catalogs = IdentityMemo[Catalog](256)
         self._clearances = IdentityMemo[Clearance](4096)
-        self.foreign_scope = ForeignScope(extracts)
+        self._foreign_scope = ForeignScope(extracts)
         self._reports = Reports(governance)
         self._answerer = Answerer(self._reports, self.executor)
 
@@ -371,7 +371,7 @@ class Gateway:
             (state, found.grants_key, tuple(narrow.items())),
             lambda: resolve_catalog(policy, user, today, snapshot, closures or {}, narrow),
         )
-        return View(user, snapshot, catalog, today)
+        return View(user, snapshot, catalog, today, policy, self._foreign_scope.detector)
 
     def _answer(self, trail: Trail, request: QueryRequest, deadline: Deadline | None = None) -> None:
         limits = self._limits

@@ -94,19 +94,14 @@ class Conversation:
         context = self.contexts.build(about, view, whole=whole)
         self.notices += [notice for notice in context.notices if notice not in self.notices]
         redactor = redactor_for(view)
-        is_foreign = attempts.gateway.foreign_scope.detector(attempts.gateway.policy(), view)
         reports = {
-            name: prompts.report_line(name, attempts.reports[name], redactor, is_foreign)
+            name: prompts.report_line(name, attempts.reports[name], redactor)
             for _, name in ranked(about, question, attempts.reports)[:_MOST_REPORTS_SHOWN]
         }
         zone = view.catalog.contract.time_zone
         facts = [
             prompts.cutoffs_line(question, view.snapshot.manifest.cutoff, self.planner.published, zone),
-            *(
-                f"Convention: {each}"
-                for each in view.today.conventions
-                if not (redactor.reveals(each) or is_foreign(each))
-            ),
+            *(f"Convention: {each}" for each in view.today.conventions if not redactor.reveals(each)),
             *prompts.earlier_lines(self.earlier, zone),
             *prompts.given_lines(self.planner.window, attempts.request.params),
         ]

@@ -3,7 +3,7 @@ import pytest
 import stillframe
 from snapshot_builder.spec.errors import NotCompleted
 from tests.ask.replies import LAST_7_DAYS, part, period
-from tests.projects import FIRST_ANSWER, WINDOW, write
+from tests.projects import FIRST_ANSWER, WINDOW, edit, write
 
 COUNT = "SELECT count(*) FROM orders"
 IN_WINDOW = f"{COUNT} WHERE created_at >= :start_utc AND created_at < :end_utc"
@@ -309,3 +309,16 @@ def test_a_value_that_a_function_fails_on_is_not_fed_back(ask, function):
     answer, prompts = ask("How many?", f"SELECT {function}(order_id) FROM orders", COUNT)
     assert "O10" in answer.attempts[0].error.message
     assert "O10" not in prompts[1]
+
+
+def test_a_description_that_names_anothers_scope_value_is_not_shown(ask, built):
+    edit(built, "dataset.yaml", "Units ordered.", "Units ordered. T2 counts in dozens.")
+    edit(built, "dataset.yaml", "glossary:", "glossary:\n  big: What T2 buys.")
+    built.build_stale(outdated=True)
+    for user, is_shown in (("support-t1", False), ("auditor", True)):
+        _, (prompt,) = ask("How many big orders?", COUNT, user=user)
+        assert ("Units ordered." in prompt, "dozens" in prompt, "buys" in prompt) == (
+            True,
+            is_shown,
+            is_shown,
+        )

@@ -162,7 +162,7 @@ class ContextBuilder:
         visible = self._examples.get(
             (examples, view.catalog, view.today, policy),
             None,
-            lambda: visible_examples(examples, view, self._gateway.foreign_scope.detector(policy, view)),
+            lambda: visible_examples(examples, view, redactor_for(view).is_foreign),
         )
         scored = [(resemblance(question, each.example.question), each) for each in visible]
         return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]

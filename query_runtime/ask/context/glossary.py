@@ -16,7 +16,7 @@ def visible_glossary(view: View) -> dict[str, Term]:
 
     A meaning's `report` may still be one that the caller cannot run.
     """
-    return dict(_VISIBLE.get((view.catalog, view.today), None, lambda: dict(_visible_terms(view))))
+    return dict(_VISIBLE.get(view.basis, None, lambda: dict(_visible_terms(view))))
 
 
 def _visible_terms(view: View) -> Iterator[tuple[str, Term]]:

@@ -1,4 +1,4 @@
-"""Keeping the names of ungranted tables and columns out of prose."""
+"""Keeping the names of ungranted tables and columns, and other callers' scope values, out of prose."""
 
 import re
 from collections.abc import Iterable
@@ -28,6 +28,7 @@ class Redactor:
     """Knows the names that the snapshot's contract or today's has, and one caller lacks."""
 
     def __init__(self, view: View) -> None:
+        self.is_foreign = view.foreign_detector(view) if view.foreign_detector else lambda _: False
         granted = view.catalog.tables
         lacking: dict[str, set[str]] = {}
         for contract in (view.catalog.contract, view.today):
@@ -49,6 +50,8 @@ class Redactor:
 
     def reveals(self, text: str, table: str | None = None) -> bool:
         """Whether a text names something ungranted. In a text about `table`, names are first its own."""
+        if text and self.is_foreign(text):
+            return True
         own = self._hidden_in.get(table or "", set())
         if not (text and (self._hidden or own)):
             return False
@@ -83,4 +86,4 @@ _REDACTORS = IdentityMemo[Redactor](256)
 
 
 def redactor_for(view: View) -> Redactor:
-    return _REDACTORS.get((view.catalog, view.today), None, lambda: Redactor(view))
+    return _REDACTORS.get(view.basis, None, lambda: Redactor(view))

@@ -18,7 +18,7 @@ _SCHEMAS = IdentityMemo[Schema](256)
 
 def shared_schema(view: View) -> Schema:
     """Return the visible schema, as one object for all the callers who are shown the same."""
-    return _SCHEMAS.get((view.catalog, view.today), None, lambda: _first_equal(visible_schema(view)))
+    return _SCHEMAS.get(view.basis, None, lambda: _first_equal(visible_schema(view)))
 
 
 @cached(LRUCache(32), lock=threading.Lock())

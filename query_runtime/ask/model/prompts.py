@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from query_runtime.ask.context.redaction import Redactor, sentences
+from query_runtime.ask.context.redaction import Redactor
 from query_runtime.ask.follow_up import narrowing_of, own_parameters
 from query_runtime.ask.question import Question
 from query_runtime.audit.record import AuditRecord
@@ -157,14 +157,9 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def report_line(
-    name: str, usable: UsableReport, redactor: Redactor, is_foreign: Callable[[str], bool]
-) -> str:
+def report_line(name: str, usable: UsableReport, redactor: Redactor) -> str:
     """Describe a report without the ungranted names and scope values that its author may have used."""
-
-    def shown(text: str) -> str:
-        return " ".join(each for each in sentences(redactor.scrubbed(text)) if not is_foreign(each))
-
+    shown, is_foreign = redactor.scrubbed, redactor.is_foreign
     parameters = []
     for key, each in usable.report.parameters.items():
         if each.period:
