@@ -15,10 +15,10 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import dagster as dg
+from stillframe.dagster.local import dagster_home
 
 from benchmarks.bench import Bench, require_equal
 from benchmarks.builds import ours
-from pipelines.local import dagster_home
 from snapshot_builder.build.rebuild import row_digests
 from snapshot_builder.spec.settings import MIB
 from stillframe.project import Project
@@ -120,7 +120,15 @@ def _as_steps(bench: Bench, folder: Path, shards: int) -> Measured:
 
 def _materialize(project: Project, day: str) -> tuple[float, int]:
     """Return the seconds of Dagster's whole command, and the work area's bytes when they are most."""
-    command = [sys.executable, "-m", "dagster", "asset", "materialize", "-m", "pipelines.definitions"]
+    command = [
+        sys.executable,
+        "-m",
+        "dagster",
+        "asset",
+        "materialize",
+        "-m",
+        "stillframe.dagster.definitions",
+    ]
     command += ["--select", "orders/validated_events,orders/snapshot", "--partition", day]
     places = {"STILLFRAME_PROJECT": str(project.folder), "DAGSTER_HOME": str(dagster_home(project))}
     storage, work_bytes, log = project.store.storage, 0, []

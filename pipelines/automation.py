@@ -4,23 +4,24 @@ import hashlib
 import json
 import os
 import time as clock
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from itertools import chain
+from typing import Any
 
 import dagster as dg
 
-from pipelines.naming import Naming
-from pipelines.rebuilds import MANY_CUTOFFS_JOB, rebuildable
-from pipelines.resources import ProjectResource
-from pipelines.snapshots import BUILD_CUTOFF, OTHER_CUTOFF_JOB, CutoffConfig
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import listing
-from snapshot_builder.spec.settings import Automation, Settings
 from snapshot_builder.store.readiness import due_cutoffs
 from snapshot_builder.store.snapshots import default_of
 from stillframe.inbox import Inbox, Waiting
 from stillframe.project import Project
+
+from .cutoff_jobs import BUILD_CUTOFF, MANY_CUTOFFS_JOB, OTHER_CUTOFF_JOB, CutoffConfig, rebuildable
+from .dataset import Dataset
+from .opening import opened
+from .specs import Specs
 
 SENSOR = "inbox"
 # When `stillframe dev` was started.
@@ -39,70 +40,66 @@ _UNFINISHED = [
 ]
 
 
-def automation(
-    naming: Naming,
-    project_settings: Settings,
-    build_other_cutoff: dg.JobDefinition,
-    build_many_cutoffs: dg.JobDefinition,
-) -> dg.Definitions:
-    settings, step_timeout_seconds = (
-        project_settings.automation,
-        project_settings.workers.step_timeout_seconds,
-    )
-    sources = naming.contract.sources
-    ingest_job = dg.define_asset_job("ingest", [naming.events(source) for source in sources])
-    build_job = dg.define_asset_job("build_snapshot", [naming.snapshot])
-    extract_job = dg.define_asset_job("cut_extract", [naming.extract])
-    delay = timedelta(minutes=settings.schedule_delay_minutes)
-    fires = datetime.combine(date.min, naming.contract.daily_cutoff) + delay
+def cutoff_schedule(dataset: Dataset, build_job: Any) -> dg.ScheduleDefinition:
+    contract, delay = dataset.contract, timedelta(minutes=dataset.settings.automation.schedule_delay_minutes)
+    fires = datetime.combine(date.min, contract.daily_cutoff) + delay
 
     @dg.schedule(
+        name=dataset.named("daily_cutoff"),
         job=build_job,
-        cron_schedule=f"{fires.minute} {fires.hour} {naming.cron_days(fires.day - 1)}",
-        execution_timezone=naming.contract.time_zone,
+        cron_schedule=f"{fires.minute} {fires.hour} {dataset.cron_days(fires.day - 1)}",
+        execution_timezone=contract.time_zone,
         description="Builds each cutoff of the cadence. If a source is late, the run fails and says what is missing.",
     )
     def daily_cutoff(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         # Dagster moves a tick in a skipped hour differently from us, so only the tick's date is used.
-        tick = time.to_local(context.scheduled_execution_time, naming.contract.time_zone)
+        tick = time.to_local(context.scheduled_execution_time, contract.time_zone)
         day = tick.date() - (fires.date() - date.min)
-        if day < naming.first_day:
-            return dg.SkipReason(f"The first cutoff is on {naming.first_day}.")
-        if not naming.contract.publishes_on(day):
+        if day < dataset.first_day:
+            return dg.SkipReason(f"The first cutoff is on {dataset.first_day}.")
+        if not contract.publishes_on(day):
             return dg.SkipReason(f"The cadence has no cutoff on {day}.")
         return dg.RunRequest(partition_key=str(day))
 
+    return daily_cutoff
+
+
+def inbox_sensor(specs: Specs, jobs: Sequence[Any]) -> dg.SensorDefinition:
+    dataset = specs.dataset
+
     @dg.sensor(
-        name=SENSOR,
-        jobs=[ingest_job, build_job, build_other_cutoff, build_many_cutoffs],
+        name=dataset.named(SENSOR),
+        jobs=jobs,
         minimum_interval_seconds=10,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Ingests inbox/, builds cutoffs once their sources are complete, and rebuilds stale ones.",
     )
-    def inbox(context: dg.SensorEvaluationContext, project: ProjectResource) -> dg.SensorResult:
+    def inbox(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         if started := os.environ.get(STARTED_VARIABLE):
             _fail_runs_cut_off(context.instance, datetime.fromisoformat(started))
-        if _earlier_runs_are_going(context.instance, step_timeout_seconds):
+        if _earlier_runs_are_going(context.instance, dataset):
             return dg.SensorResult(skip_reason="Earlier runs are still going.")
-        with project.opened() as opened:
-            contract = opened.contract()
-            waiting = Inbox(opened).waiting(contract, settle_seconds=settings.settle_seconds)
+        with opened(dataset.folder) as project:
+            # A tick only decides what to launch. The runs read the whole journal, and so find any damage in it.
+            project.store.journal.resume(project.state / "checkpoint" / "journal")
+            contract = project.contract()
+            waiting = Inbox(project).waiting(
+                contract, settle_seconds=dataset.settings.automation.settle_seconds
+            )
             for stray in waiting.strays:
                 context.log.warning(stray)
             # An ingest that stopped at an edit of the contract can go on once that is decided.
-            reading = f"{contract.digest} {opened.store.journal.history().read_by}"
-            if ingests := list(_ingests(naming, reading, waiting, settings)):
+            reading = f"{contract.digest} {project.store.journal.history().read_by}"
+            if ingests := list(_ingests(specs, reading, waiting)):
                 return dg.SensorResult(run_requests=ingests)
             if waiting.unfinished:
                 names = listing(path.name for path in waiting.unfinished)
                 return dg.SensorResult(skip_reason=f"Waiting for files that may still be written: {names}.")
-            return _builds(naming, opened, tried=set(json.loads(context.cursor or "[]")))
+            if not dataset.is_partitioned:
+                return dg.SensorResult(skip_reason="No file is waiting.")
+            return _builds(dataset, project, tried=set(json.loads(context.cursor or "[]")))
 
-    return dg.Definitions(
-        jobs=[ingest_job, build_job, extract_job, build_other_cutoff, build_many_cutoffs],
-        schedules=[daily_cutoff],
-        sensors=[inbox],
-    )
+    return inbox
 
 
 def _fail_runs_cut_off(instance: dg.DagsterInstance, started: datetime) -> None:
@@ -113,30 +110,31 @@ def _fail_runs_cut_off(instance: dg.DagsterInstance, started: datetime) -> None:
             instance.report_run_failed(run, "`stillframe dev` was stopped during this run.")
 
 
-def _earlier_runs_are_going(instance: dg.DagsterInstance, step_timeout_seconds: float) -> bool:
+def _earlier_runs_are_going(instance: dg.DagsterInstance, dataset: Dataset) -> bool:
     """A run whose process has died stays unfinished, so only recent ones count, and large ones that get on."""
     now = time.now().timestamp()
-    unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": SENSOR})
+    unfinished = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": dataset.named(SENSOR)})
     for run in instance.get_run_records(unfinished):
         handed_on = instance.get_records_for_run(
             run.dagster_run.run_id, of_type=_PROGRESS, limit=1, ascending=False
         )
         if now - run.create_timestamp.timestamp() < _RETRY_INGEST_SECONDS or any(
-            now - each.timestamp < step_timeout_seconds for each in handed_on.records
+            now - each.timestamp < dataset.settings.workers.step_timeout_seconds for each in handed_on.records
         ):
             return True
     return False
 
 
-def _ingests(naming: Naming, reading: str, waiting: Waiting, settings: Automation) -> Iterator[dg.RunRequest]:
-    for source in naming.contract.sources:
+def _ingests(specs: Specs, reading: str, waiting: Waiting) -> Iterator[dg.RunRequest]:
+    settings = specs.dataset.settings.automation
+    for source in specs.sources:
         if tokens := waiting.tokens(source):
             turn = os.environ.get(STARTED_VARIABLE), clock.time() // _RETRY_INGEST_SECONDS
             attempt = f"{tokens} {reading} {turn}"
-            key = naming.events(source)
+            key = specs.sources[source].key
             yield dg.RunRequest(
                 run_key=hashlib.sha256(attempt.encode()).hexdigest()[:32],
-                job_name="ingest",
+                job_name=specs.dataset.named("ingest"),
                 asset_selection=[key],
                 run_config={
                     "ops": {
@@ -146,7 +144,7 @@ def _ingests(naming: Naming, reading: str, waiting: Waiting, settings: Automatio
             )
 
 
-def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResult:
+def _builds(dataset: Dataset, project: Project, tried: set[str]) -> dg.SensorResult:
     contract, history = project.contract(), project.store.journal.history()
     # A build that failed is tried again when the contract or the data changes, or after a restart.
     state = f"{contract.digest[:12]} {history.last_input} {os.environ.get(STARTED_VARIABLE, '')}"
@@ -160,16 +158,20 @@ def _builds(naming: Naming, project: Project, tried: set[str]) -> dg.SensorResul
     # A few cutoffs gain little from one pass, and runs of their own can fan out and have eval checks.
     if len(stale) > _BUILDS_PER_TICK and in_one_pass not in tried:
         tried.add(in_one_pass)
-        requests.append(dg.RunRequest(run_key=in_one_pass, job_name=MANY_CUTOFFS_JOB))
+        requests.append(dg.RunRequest(run_key=in_one_pass, job_name=dataset.named(MANY_CUTOFFS_JOB)))
     for cutoff in chain(closed, due_cutoffs(contract, history), [] if in_one_pass in tried else stale):
         if (key := f"{time.utc_text(cutoff)} {state}") in tried:
             continue
         tried.add(key)
-        if partition := naming.partition_of(cutoff):
-            requests.append(dg.RunRequest(run_key=key, job_name="build_snapshot", partition_key=partition))
+        if partition := dataset.partition_of(cutoff):
+            requests.append(
+                dg.RunRequest(run_key=key, job_name=dataset.named("build_snapshot"), partition_key=partition)
+            )
         else:
             config = dg.RunConfig({BUILD_CUTOFF: CutoffConfig(cutoff=time.utc_text(cutoff))})
-            requests.append(dg.RunRequest(run_key=key, job_name=OTHER_CUTOFF_JOB, run_config=config))
+            requests.append(
+                dg.RunRequest(run_key=key, job_name=dataset.named(OTHER_CUTOFF_JOB), run_config=config)
+            )
         if len(requests) == _BUILDS_PER_TICK:
             break
     reason = None if requests else "No file is waiting, and no cutoff is due."

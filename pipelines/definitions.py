@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from pipelines.project_definitions import project_definitions
 from stillframe.starters import example_folder
+
+from .project_definitions import project_definitions
 
 defs = project_definitions(Path(os.environ.get("STILLFRAME_PROJECT") or example_folder("orders")))

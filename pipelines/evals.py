@@ -6,18 +6,22 @@ from pathlib import Path
 
 import dagster as dg
 
-from pipelines.metadata import table
-from pipelines.naming import Naming, check_name
-from pipelines.resources import ProjectResource
 from snapshot_builder.spec.errors import Invalid
+
+from .dataset import dagster_name
+from .metadata import table
+from .opening import opened
+from .specs import Specs
 
 _MOST_SHOWN = 50
 
 
-def eval_checks(naming: Naming, folder: Path) -> Iterator[dg.AssetChecksDefinition]:
-    paths = (path for path in sorted(folder.glob("evals/[!.]*")) if path.suffix in (".yaml", ".yml"))
+def eval_checks(specs: Specs) -> Iterator[dg.AssetChecksDefinition]:
+    paths = (
+        path for path in sorted(specs.dataset.folder.glob("evals/[!.]*")) if path.suffix in (".yaml", ".yml")
+    )
     for path in filter(_asks_for_a_check, paths):
-        yield _eval_check(naming, path)
+        yield _eval_check(specs, path)
 
 
 def _asks_for_a_check(path: Path) -> bool:
@@ -33,18 +37,19 @@ def _asks_for_a_check(path: Path) -> bool:
         return True
 
 
-def _eval_check(naming: Naming, path: Path) -> dg.AssetChecksDefinition:
-    def check(context: dg.AssetCheckExecutionContext, project: ProjectResource) -> dg.AssetCheckResult:
+def _eval_check(specs: Specs, path: Path) -> dg.AssetChecksDefinition:
+    def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
         from query_runtime.evals.suite import RATES, AssetCheck, load_suite
         from stillframe.evaluation import evaluate
 
-        with project.opened() as opened:
-            day = context.partition_key
-            snapshot = opened.snapshots.find(cutoff=opened.contract().parse_cutoff(day)).manifest.snapshot
+        with opened(specs.dataset.folder) as project:
+            day = specs.dataset.cutoff_of(context.op_execution_context)
+            cutoff = None if day == "latest" else project.contract().parse_cutoff(day)
+            snapshot = project.snapshots.find(cutoff=cutoff).manifest.snapshot
             try:
                 wanted = load_suite(path).asset_check or AssetCheck()
                 report = evaluate(
-                    opened,
+                    project,
                     path,
                     predictions=path.parent / wanted.predictions if wanted.predictions else None,
                     baseline=path.parent / wanted.baseline if wanted.baseline else None,
@@ -70,8 +75,8 @@ def _eval_check(naming: Naming, path: Path) -> dg.AssetChecksDefinition:
         # Checks by partition are in preview.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         return dg.asset_check(
-            asset=naming.snapshot,
-            name=f"eval_{check_name(path.stem)}",
+            asset=specs.snapshot.key,
+            name=f"eval_{dagster_name(path.stem)}",
             description=f"The eval suite {path.name}. It reports on a snapshot and never holds one back.",
-            partitions_def=naming.partitions,
+            partitions_def=specs.dataset.partitions,
         )(check)

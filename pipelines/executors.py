@@ -1,4 +1,4 @@
-"""Where a run's steps execute: in processes of this machine, or also on Celery workers."""
+"""Where the steps of `stillframe dev` execute: in processes of this machine, or also on Celery workers."""
 
 import os
 from functools import cache
@@ -6,20 +6,21 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.cluster.broker import Broker
-from pipelines.resources import ProjectResource
 from snapshot_builder.spec.settings import Workers
-from stillframe.project import Project
+
+from .cluster.broker import Broker
+from .dataset import Dataset
+from .opening import opened
 
 # Steps are forked from a process that has these, which saves each some seconds. None of them opens the store,
 # whose client would not survive a fork.
 PRELOADED = ["dagster", "stillframe.project", "snapshot_builder.build.steps", "snapshot_builder.ingest.steps"]
 
 
-def executor_of(project: Project) -> dg.ExecutorDefinition:
-    if project.settings.workers.executor == "celery":
-        return _celery(ProjectResource(folder=str(project.folder)))
-    return _multiprocess(project.settings.workers)
+def executor_of(dataset: Dataset) -> dg.ExecutorDefinition:
+    if dataset.settings.workers.executor == "celery":
+        return _celery(dataset)
+    return _multiprocess(dataset.settings.workers)
 
 
 def _multiprocess(settings: Workers) -> dg.ExecutorDefinition:
@@ -46,13 +47,13 @@ def _own_variables() -> dict[str, str]:
 _first_variables = cache(_own_variables)
 
 
-def _celery(project: ProjectResource) -> dg.ExecutorDefinition:
+def _celery(dataset: Dataset) -> dg.ExecutorDefinition:
     # The broker is not run config, which the UI would show with its password.
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def celery(_: dg.InitExecutorContext) -> dg.Executor:
-        with project.opened() as opened:
-            broker = Broker.of(opened)
-        from pipelines.cluster.executor import WatchfulCeleryExecutor
+        with opened(dataset.folder) as project:
+            broker = Broker.of(project)
+        from .cluster.executor import WatchfulCeleryExecutor
 
         return WatchfulCeleryExecutor(broker)
 

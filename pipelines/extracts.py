@@ -5,38 +5,50 @@ import json
 import dagster as dg
 from pydantic import Field
 
-from pipelines.naming import Naming
-from pipelines.resources import ProjectResource, failure
-from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.errors import Outcome, listing
+
+from .opening import failure, opened
+from .specs import Specs, graph_inputs
 
 _MOST_SCOPE_CHARACTERS = 2000
 
 
 class ExtractConfig(dg.Config):
-    user: str = Field(description="A user of policy.yaml.")
+    user: str | None = Field(None, description="A user of policy.yaml, in a run without a partition.")
     snapshot: str | None = Field(None, description="A snapshot's name. By default the newest.")
     out: str | None = Field(None, description="Also write the extract to this file.")
 
 
-def extract_asset(naming: Naming) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=naming.extract,
-        description="A read-only SQLite file of one user's rows and columns. Their queries then find it ready.",
-        deps=[naming.snapshot],
-        group_name=naming.group,
-        kinds={"sqlite"},
-        code_version=naming.code_version,
+def extract_asset(specs: Specs) -> dg.AssetsDefinition:
+    inputs = graph_inputs([specs.extract])
+    if specs.dataset.is_partitioned:
+        # No run has both a cutoff and a user as its partition. With this input, Dagster fails one with neither.
+        inputs = {name: key for name, key in inputs.items() if key != specs.snapshot.key}
+
+    @dg.op(
+        name=specs.extract.key.to_python_identifier(),
+        ins={name: dg.In(dg.Nothing) for name in inputs},
+        out=dg.Out(dg.Nothing),
     )
-    def authorized_extract(config: ExtractConfig, project: ProjectResource) -> dg.MaterializeResult[None]:
-        with project.opened() as opened:
-            out = opened.folder / config.out if config.out else None
-            result = opened.extract(user=config.user, snapshot=config.snapshot, out=out)
+    def authorized_extract(
+        context: dg.OpExecutionContext, config: ExtractConfig
+    ) -> dg.MaterializeResult[None]:
+        users = {config.user, context.partition_key if context.has_partition_key else None}
+        if len(named := list(filter(None, users))) != 1:
+            raise failure(
+                Outcome.INVALID,
+                "bad_request",
+                "Name one user: as the partition, or else as the config `user`.",
+            )
+        with opened(specs.dataset.folder) as project:
+            out = project.folder / config.out if config.out else None
+            result = project.extract(user=named[0], snapshot=config.snapshot, out=out)
         if result.error:
             raise failure(result.outcome, result.error.code, result.error.message)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(str(result.sha256)),
             metadata={
-                "user": config.user,
+                "user": named[0],
                 "snapshot": result.snapshot,
                 "cutoff": result.cutoff,
                 "scope": json.dumps(result.scope)[:_MOST_SCOPE_CHARACTERS],
@@ -46,4 +58,9 @@ def extract_asset(naming: Naming) -> dg.AssetsDefinition:
             },
         )
 
-    return authorized_extract
+    return dg.AssetsDefinition(
+        node_def=authorized_extract,
+        specs=[specs.extract],
+        keys_by_input_name=inputs,
+        keys_by_output_name={"result": specs.extract.key},
+    )

@@ -1,23 +1,36 @@
 """Step outputs as JSON in the store's work area, because workers share no disk."""
 
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from pydantic import BaseModel
 
-from pipelines.resources import ProjectResource
 from snapshot_builder.store.work import WorkArea, work_id_of
 from stillframe.project import Project
 
-HANDOVER = "handover"
+from .dataset import Dataset
+from .opening import opened
 
 
-def handed_on(model: type[BaseModel]) -> dg.Out:
-    return dg.Out(model, io_manager_key=HANDOVER)
+class Handover:
+    """A dataset's own I/O manager, which the assets carry, so that the user's stays as it is."""
 
+    def __init__(self, dataset: Dataset) -> None:
+        @dg.io_manager(description="JSON in the store's work area.")
+        def handover(context: dg.InitResourceContext) -> _Notes:
+            assert context.instance
+            assert context.run
+            return _Notes(dataset.folder, context.instance, context.run)
 
-def fanned_out(model: type[BaseModel]) -> dg.DynamicOut:
-    return dg.DynamicOut(model, io_manager_key=HANDOVER)
+        self._key = f"{dataset.name}__handover"
+        self.resources = {self._key: handover}
+
+    def one(self, model: type[BaseModel]) -> dg.Out:
+        return dg.Out(model, io_manager_key=self._key)
+
+    def many(self, model: type[BaseModel]) -> dg.DynamicOut:
+        return dg.DynamicOut(model, io_manager_key=self._key)
 
 
 def clear_handover(context: dg.OpExecutionContext, project: Project) -> None:
@@ -25,33 +38,26 @@ def clear_handover(context: dg.OpExecutionContext, project: Project) -> None:
     _work_area(project, context.instance, context.run, context.op_handle.path[0]).clear()
 
 
-class _Handover(dg.IOManager):
+class _Notes(dg.IOManager):
     """An output is read back as the model that its op declares, so the store cannot make a worker run code."""
 
-    def __init__(self, project: ProjectResource, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-        self._project = project
+    def __init__(self, folder: Path, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+        self._folder = folder
         self._instance = instance
         self._run = run
 
     def handle_output(self, context: dg.OutputContext, obj: BaseModel) -> None:
-        with self._project.opened() as opened, opened.store.disk.scratch() as scratch:
-            self._area(opened, context).write_note(_name(context), obj, scratch)
+        with opened(self._folder) as project, project.store.disk.scratch() as scratch:
+            self._area(project, context).write_note(_name(context), obj, scratch)
 
     def load_input(self, context: dg.InputContext) -> Any:
         output = context.upstream_output
         assert output
-        with self._project.opened() as opened:
-            return self._area(opened, output).read_note(_name(output), output.dagster_type.typing_type)
+        with opened(self._folder) as project:
+            return self._area(project, output).read_note(_name(output), output.dagster_type.typing_type)
 
     def _area(self, project: Project, output: dg.OutputContext) -> WorkArea:
         return _work_area(project, self._instance, self._run, output.step_key.partition(".")[0])
-
-
-@dg.io_manager(required_resource_keys={"project"}, description="JSON in the store's work area.")
-def handover(context: dg.InitResourceContext) -> _Handover:
-    assert context.instance
-    assert context.run
-    return _Handover(context.resources.project, context.instance, context.run)
 
 
 def _name(output: dg.OutputContext) -> str:

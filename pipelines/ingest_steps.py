@@ -1,13 +1,12 @@
 """The steps before an ingest's last one. A small ingest has no groups of files, and hands nothing on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from pipelines.handover import fanned_out, handed_on
-from pipelines.resources import ProjectResource
 from snapshot_builder.ingest import steps
 from snapshot_builder.ingest.land.staging import CheckedFile
 from snapshot_builder.spec.model import Frozen
@@ -15,13 +14,18 @@ from snapshot_builder.spec.settings import MIB
 from stillframe.inbox import Inbox
 from stillframe.project import Project
 
+from .dataset import Dataset
+from .handover import Handover
+from .opening import opened
 
-class EventsConfig(dg.Config):
+
+class IngestConfig(dg.Config):
     files: list[str] = Field([], description="Files, folders or patterns. By default, what is new in inbox/.")
     settle_seconds: float = Field(0, description="Leave inbox files that changed more recently than this.")
+    allow_missed: bool = Field(False, description="Go on although an upstream frame was overwritten unread.")
 
 
-class SourceConfig(EventsConfig):
+class SourceConfig(IngestConfig):
     source: str
 
     def paths(self, project: Project) -> list[Path]:
@@ -37,26 +41,52 @@ class CheckedGroup(Frozen):
     files: list[CheckedFile]
 
 
-@dg.op(out=fanned_out(FileGroup), description="Group the files, if they are too large for one step.")
-def plan_ingest(config: SourceConfig, project: ProjectResource) -> Iterator[dg.DynamicOutput[FileGroup]]:
-    with project.opened() as opened:
-        contract, source = opened.contract(), config.source
-        paths = config.paths(opened) or list(
-            Inbox(opened).waiting(contract, settle_seconds=config.settle_seconds).files.get(source, ())
+class IngestSteps:
+    def __init__(self, dataset: Dataset, handover: Handover) -> None:
+        self.dataset, self.handover = dataset, handover
+
+        @dg.op(
+            name=f"{dataset.name}__check_files",
+            out=handover.one(CheckedGroup),
+            description="Check some files, and store the rows of the sound ones.",
+            retry_policy=dataset.retries,
         )
-        step_bytes = opened.settings.workers.mib_per_ingest_step * MIB
-        groups = steps.plan_ingest(opened.store, contract, source, map(str, paths), opened.state, step_bytes)
-    for number, group in enumerate(groups):
-        yield dg.DynamicOutput(
-            FileGroup(source=source, paths=group), str(number), metadata={"files": len(group)}
+        def check_files(context: dg.OpExecutionContext, group: FileGroup) -> CheckedGroup:
+            with opened(dataset.folder) as project:
+                files = steps.check_step(
+                    project.store, project.contract(), group.source, group.paths, project.state
+                )
+            context.add_output_metadata(
+                {"stored": len(files), "left to the last step": len(group.paths) - len(files)}
+            )
+            return CheckedGroup(files=files)
+
+        self._check = check_files
+
+    def compose(self, graph: str, after: Mapping[str, Any]) -> Any:
+        """Add the steps to the graph that is being composed, and return the input of its last one."""
+        dataset, handover = self.dataset, self.handover
+
+        @dg.op(
+            name=f"{graph}__plan_ingest",
+            ins={name: dg.In(dg.Nothing) for name in after},
+            out=handover.many(FileGroup),
+            description="Group the files, if they are too large for one step.",
         )
+        def plan_ingest(config: SourceConfig) -> Iterator[dg.DynamicOutput[FileGroup]]:
+            with opened(dataset.folder) as project:
+                groups = _groups(project, config)
+            for number, paths in enumerate(groups):
+                group = FileGroup(source=config.source, paths=paths)
+                yield dg.DynamicOutput(group, str(number), metadata={"files": len(paths)})
+
+        return plan_ingest.alias("plan_ingest")(**after).map(self._check.alias("check_files")).collect()
 
 
-@dg.op(out=handed_on(CheckedGroup), description="Check some files, and store the rows of the sound ones.")
-def check_files(context: dg.OpExecutionContext, group: FileGroup, project: ProjectResource) -> CheckedGroup:
-    with project.opened() as opened:
-        files = steps.check_step(opened.store, opened.contract(), group.source, group.paths, opened.state)
-    context.add_output_metadata(
-        {"stored": len(files), "left to the last step": len(group.paths) - len(files)}
+def _groups(project: Project, config: SourceConfig) -> list[list[str]]:
+    contract, source = project.contract(), config.source
+    paths = config.paths(project) or list(
+        Inbox(project).waiting(contract, settle_seconds=config.settle_seconds).files.get(source, ())
     )
-    return CheckedGroup(files=files)
+    step_bytes = project.settings.workers.mib_per_ingest_step * MIB
+    return steps.plan_ingest(project.store, contract, source, map(str, paths), project.state, step_bytes)

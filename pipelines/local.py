@@ -11,11 +11,13 @@ from typing import Any, NoReturn
 
 import dagster as dg
 
-from pipelines.automation import STARTED_VARIABLE
-from pipelines.project_definitions import project_definitions
+import stillframe
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.time import now, utc_text
 from stillframe.project import Project
+
+from .automation import STARTED_VARIABLE
+from .project_definitions import project_definitions
 
 # Each is added unless dagster.yaml has one of the keys that would contradict it.
 _INSTANCE_SETTINGS = {
@@ -46,16 +48,9 @@ def run_ui(project: Project, port: int) -> NoReturn:
     }
     # A script's background job inherits an ignored SIGINT, and Dagster stops by way of that signal.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # Dagster would import from the current folder first, where a user's own `pipelines` may lie.
-    arguments = [
-        "dev",
-        "-m",
-        "pipelines.definitions",
-        "-d",
-        str(Path(__file__).parent.parent),
-        "-p",
-        str(port),
-    ]
+    # Dagster would import from the current folder first, where any of the user's modules may lie.
+    installed = str(Path(stillframe.__file__).parents[1])
+    arguments = ["dev", "-m", "stillframe.dagster.definitions", "-d", installed, "-p", str(port)]
     os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", *arguments], environment)
 
 

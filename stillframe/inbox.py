@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from snapshot_builder.spec.contract import Contract
 from snapshot_builder.spec.errors import Invalid, Rejected
@@ -19,6 +19,8 @@ from stillframe.project import Project
 if TYPE_CHECKING:
     from snapshot_builder.ingest.land.staging import CheckedFile
     from snapshot_builder.ingest.receipts import Receipt
+
+_TAKEN = "taken"
 
 
 @dataclass
@@ -38,18 +40,21 @@ class Waiting:
 
 
 class Inbox:
-    """Files stay where they were delivered. An empty file per token records that one was taken in."""
+    """Files stay where they were delivered. An empty file per token records that one was taken in.
+
+    With a bucket those lie in the bucket, since the step that ingests may run on another machine than the sensor.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._folder = project.folder / "inbox"
-        self._taken = project.state / "taken"
+        self._storage = project.store.storage
 
     def waiting(self, contract: Contract, *, settle_seconds: float) -> Waiting:
-        waiting = Waiting()
+        waiting, taken = Waiting(), self._taken()
         for path in [*delivered_files(self._folder), *sorted(self._folder.glob(f"*{MARKER_SUFFIX}"))]:
             with suppress(FileNotFoundError):
-                self._note(path, waiting, contract, settle_seconds)
+                self._note(path, waiting, contract, settle_seconds, taken)
         if waiting.unfinished:
             # It may be a part of a dump, which the other parts would pass for.
             waiting.files = {
@@ -57,9 +62,11 @@ class Inbox:
             }
         return waiting
 
-    def _note(self, path: Path, waiting: Waiting, contract: Contract, settle_seconds: float) -> None:
+    def _note(
+        self, path: Path, waiting: Waiting, contract: Contract, settle_seconds: float, taken: set[str]
+    ) -> None:
         def is_taken(token: str) -> bool:
-            return (self._taken / token).exists() or (self._taken / _token(token, contract.digest)).exists()
+            return token in taken or _token(token, contract.digest) in taken
 
         token = _token(self._project.store.storage.address, path, signature(path.stat()))
         if is_taken(token) or contract.ignores(end_of_path(path)):
@@ -89,7 +96,9 @@ class Inbox:
         contract = self._project.contract()
         waiting = self.waiting(contract, settle_seconds=settle_seconds)
         files = waiting.files.get(source, {})
-        receipts = receipts_of(self._project, list(files), source, checked, unattended=True) if files else []
+        receipts = (
+            receipts_of(self._project, list(files), source, checked=checked, unattended=True) if files else []
+        )
         for token, receipt in zip(files.values(), receipts, strict=True):
             # A refused file gets another try when the contract changes.
             self._mark(_token(token, contract.digest) if receipt.status == "rejected" else token)
@@ -103,8 +112,15 @@ class Inbox:
             self._mark(token)
         return receipts
 
+    def _taken(self) -> set[str]:
+        local = {path.name for path in self._project.state.glob(f"{_TAKEN}/*")}
+        return local.union(self._storage.sizes(_TAKEN) if self._storage.is_shared else ())
+
     def _mark(self, token: str) -> None:
-        (make_private_folder(self._taken) / token).touch()
+        if self._storage.is_shared:
+            self._storage.create(f"{_TAKEN}/{token}", b"")
+        else:
+            (make_private_folder(self._project.state / _TAKEN) / token).touch()
 
 
 def _require_a_time(contract: Contract, source: str, path: Path) -> None:
@@ -115,19 +131,12 @@ def _require_a_time(contract: Contract, source: str, path: Path) -> None:
     stated_time(contract, source, end_of_path(path), Intent())
 
 
-def receipts_of(
-    project: Project,
-    paths: list[Path],
-    source: str,
-    checked: Sequence["CheckedFile"] = (),
-    *,
-    unattended: bool = False,
-) -> list["Receipt"]:
-    """Ingest files, and return every receipt whether or not a file was refused."""
+def receipts_of(project: Project, given: Sequence[Any], source: str, **options: Any) -> list["Receipt"]:
+    """Ingest files or a frame, and return every receipt whether or not a file was refused."""
     from snapshot_builder.ingest.receipts import Receipt
 
     try:
-        return project.ingest(*paths, source=source, checked=checked, unattended=unattended)
+        return project.ingest(*given, source=source, **options)
     except Rejected as error:
         if "files" not in error.details:
             raise

@@ -12,8 +12,8 @@ from dagster_celery.core_execution_loop import core_celery_execution_loop
 from dagster_celery.executor import CeleryExecutor, _submit_task
 from dagster_shared.error import SerializableErrorInfo
 
-from pipelines.cluster.broker import Broker
-from pipelines.cluster.watch import Lost, Watch
+from .broker import Broker
+from .watch import Lost, Watch
 
 _IN_THIS_PROCESS = {"task_always_eager": True, "broker_url": "memory://"}
 

@@ -12,5 +12,7 @@ def become_worker(project: Project, *, steps: int, name: str | None) -> NoReturn
     environment = os.environ | {"STILLFRAME_PROJECT": str(project.folder)}
     arguments = [str(steps), name or str(os.getpid())]
     os.execve(
-        sys.executable, [sys.executable, "-P", "-m", "pipelines.cluster.worker", *arguments], environment
+        sys.executable,
+        [sys.executable, "-P", "-m", "stillframe.dagster.cluster.worker", *arguments],
+        environment,
     )

@@ -11,7 +11,7 @@ from celery.exceptions import BackendError  # type: ignore[import-untyped]
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from pipelines.cluster.broker import Broker
+from .broker import Broker
 
 _BROKER_ERRORS = (RedisError, KombuError, BackendError, OSError)
 _ROLL_CALLS_BEFORE_LOST = 6

@@ -12,9 +12,10 @@ from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_task
 
-from pipelines.cluster.broker import Broker
-from pipelines.executors import PRELOADED
 from stillframe.project import Project
+
+from ..executors import PRELOADED
+from .broker import Broker
 
 
 def _skip_if_the_run_has_ended(_task: object, _id: str, _args: object, kwargs: dict[str, Any]) -> None:

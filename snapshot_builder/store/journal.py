@@ -9,12 +9,15 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from pydantic import ValidationError
 
+from snapshot_builder.spec.durable import write_whole
 from snapshot_builder.spec.errors import MissingData, StillframeError
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.time import now
 from snapshot_builder.store.erasures import Redaction, TextEdit
 from snapshot_builder.store.history import History
@@ -64,6 +67,32 @@ class Journal:
             self._catch_up()
             return self._history
 
+    def resume(self, checkpoint: Path) -> None:
+        """Catch up from a local copy of the entries, so that the store gives only its head and the later ones.
+
+        The chain of digests ties the copy to that head, and one that does not fit is made anew. But damage to the
+        store's earlier entries goes unnoticed, so this is not for a process that commits or answers.
+        """
+        with self._lock:
+            kept = self._adopt(checkpoint)
+            new = self._catch_up()
+            if kept and any(isinstance(each.entry.records[0], Erasure) for each in new):
+                # The copy has the text from before that erasure.
+                self._history, kept = History(), []
+                new = self._catch_up()
+            history = self._history
+        if kept and not new:
+            return
+        # The copy only saves time.
+        with suppress(OSError):
+            if history.position and history.erasures_ended == len(history.erasures):
+                make_private_folder(checkpoint.parent)
+                write_whole(checkpoint, b"".join(_SEAL % (s.digest.encode(), s.text) for s in (*kept, *new)))
+                # Otherwise an erasure may have cleared this folder just before that write.
+                if not self._storage.exists(_key(history.position + 1)):
+                    return
+            checkpoint.unlink(missing_ok=True)
+
     def require_whole(self) -> None:
         """Raise if the journal has lost its end, as when the store was restored from an older backup."""
         if self._witness:
@@ -106,21 +135,35 @@ class Journal:
     def _as_stored(self) -> History:
         """Forget what this process remembers, if the storage no longer has it."""
         with self._lock:
-            last = self._history.position
-            if last and not (
-                self._storage.exists(_key(last)) and self._read(last).digest == self._history.digests[-1]
-            ):
+            if not self._is_head_stored():
                 self._history = History()
         return self.history()
 
-    def _catch_up(self) -> None:
+    def _is_head_stored(self) -> bool:
+        last = self._history.position
+        return not last or (
+            self._storage.exists(_key(last)) and self._read(last).digest == self._history.digests[-1]
+        )
+
+    def _adopt(self, checkpoint: Path) -> list[_Stored]:
+        self._history = History()
+        with suppress(OSError, StillframeError):
+            lines = checkpoint.read_bytes().splitlines(keepends=True)
+            kept = [_parsed(number, line) for number, line in enumerate(lines, 1)]
+            self._go_on_with([] if _unsealed(kept) else kept)
+            if self._history.position and self._is_head_stored():
+                return kept
+        self._history = History()
+        return []
+
+    def _catch_up(self) -> list[_Stored]:
         # The listing finds entries beyond a lost one, which would otherwise look like the journal's end.
         position = self._history.position
         listed = self._storage.sizes(FOLDER, after=f"{position:010}.json")
         names = [name for name in listed if re.fullmatch(r"[0-9]{10}\.json", name)]
         numbers = range(position + 1, int(names[-1].removesuffix(".json")) + 1 if names else 0)
         if not numbers:
-            return
+            return []
         stored = self._read_all(numbers)
         while unsealed := _unsealed(stored):
             # The erasure that rewrote it may have come since the listing.
@@ -128,9 +171,14 @@ class Journal:
                 raise damaged(f"The store's file {_key(unsealed[0])}", "does not match its digest")
             stored.append(self._read(numbers.stop))
             numbers = range(numbers.start, numbers.stop + 1)
+        self._go_on_with(stored)
+        return stored
+
+    def _go_on_with(self, stored: Sequence[_Stored]) -> None:
+        position = self._history.position
         entries, digests = [each.entry for each in stored], [each.digest for each in stored]
         previous = [self._history.digests[-1] if position else None, *digests]
-        for number, entry, digest in zip(numbers, entries, previous, strict=False):
+        for number, entry, digest in zip(count(position + 1), entries, previous, strict=False):
             if (entry.number, entry.previous) != (number, digest):
                 raise damaged(f"The store's file {_key(number)}", "does not follow the entry before it")
         self._history = self._history.after(entries, digests)
@@ -142,23 +190,26 @@ class Journal:
             return list(pool.map(self._read, numbers))
 
     def _read(self, number: int) -> _Stored:
-        subject = f"The store's file {_key(number)}"
         try:
-            sealed = _SEALED.fullmatch(self._storage.read(_key(number)))
+            return _parsed(number, self._storage.read(_key(number)))
         except FileNotFoundError:
-            raise damaged(subject, "is missing") from None
-        if not sealed or not (_digest(sealed[2]) == sealed[1].decode() or sealed[2].endswith(_REDACTED)):
-            raise damaged(subject, "does not match its digest")
-        try:
-            return _Stored(Entry.model_validate_json(sealed[2]), sealed[1].decode(), sealed[2])
-        except ValidationError:
-            if sealed[2].endswith(_REDACTED):
-                raise damaged(subject, "does not match its digest") from None
-            raise MissingData(
-                "newer_format",
-                f"{subject} (format {json.loads(sealed[2]).get('format')}) was written by a newer "
-                "Stillframe. Upgrade this one.",
-            ) from None
+            raise damaged(f"The store's file {_key(number)}", "is missing") from None
+
+
+def _parsed(number: int, content: bytes) -> _Stored:
+    subject, sealed = f"The store's file {_key(number)}", _SEALED.fullmatch(content)
+    if not sealed or not (_digest(sealed[2]) == sealed[1].decode() or sealed[2].endswith(_REDACTED)):
+        raise damaged(subject, "does not match its digest")
+    try:
+        return _Stored(Entry.model_validate_json(sealed[2]), sealed[1].decode(), sealed[2])
+    except ValidationError:
+        if sealed[2].endswith(_REDACTED):
+            raise damaged(subject, "does not match its digest") from None
+        raise MissingData(
+            "newer_format",
+            f"{subject} (format {json.loads(sealed[2]).get('format')}) was written by a newer "
+            "Stillframe. Upgrade this one.",
+        ) from None
 
 
 def redacted(text: bytes, edits: Sequence[TextEdit]) -> bytes:

@@ -4,11 +4,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from pipelines.local import LocalRunner, failure_message, local_runner
 from query_runtime.results import Result
 from snapshot_builder.spec.errors import NotCompleted, Outcome
 from stillframe.cli.display import result_reply
 from stillframe.cli.session import Reply, Session
+from stillframe.dagster.local import LocalRunner, failure_message, local_runner
 from stillframe.project import Project
 from stillframe.starters import copy_example
 
@@ -87,9 +87,9 @@ class _Tour:
             relative = message.replace(f"{self._project.folder}/", "")
             self._session.say(*(f"   {line}" for line in relative.splitlines()))
             return
-        checks = run.get_asset_check_evaluations()
         for event in run.get_asset_materialization_events():
             made = event.step_materialization_data.materialization
+            checks = [each for each in run.get_asset_check_evaluations() if each.asset_key == made.asset_key]
             facts = [
                 f"{name} {made.metadata[name].value}"
                 for name in ("new events", "snapshot", "user")

@@ -101,6 +101,6 @@ def dev(
     context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000
 ) -> None:
     """Run Dagster's UI, schedule and sensor for this project, on this machine only."""
-    from pipelines.local import run_ui
+    from stillframe.dagster.local import run_ui
 
     run_ui(project_of(context), port)

@@ -27,8 +27,8 @@ def worker(
 
     Example: STILLFRAME_BROKER=redis://queue.internal:6379/0 stillframe worker
     """
-    from pipelines.cluster.broker import Broker
-    from pipelines.cluster.launch import become_worker
+    from stillframe.dagster.cluster.broker import Broker
+    from stillframe.dagster.cluster.launch import become_worker
 
     project = project_of(context)
     broker = Broker.of(project)

@@ -12,7 +12,7 @@ from snapshot_builder.store.disk import locked, scratch_folder
 from snapshot_builder.store.history import History
 
 # What is made again when it is needed.
-_CACHES = ("extracts", "embeddings", "rejected", "offending", "bucket/objects", "bucket/work")
+_CACHES = ("extracts", "embeddings", "rejected", "offending", "checkpoint", "bucket/objects", "bucket/work")
 _NOTE = "erasures-followed"
 
 

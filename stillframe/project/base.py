@@ -13,10 +13,12 @@ from snapshot_builder.spec.contract_file import CONTRACT_FILE, load_contract
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.settings import MIB, load_settings
+from snapshot_builder.store.history import History
 from snapshot_builder.store.readings import read_otherwise
 from snapshot_builder.store.snapshots import Snapshots
 from snapshot_builder.store.store import Store, open_storage
 from stillframe.erasure.local_copies import LocalCopies
+from stillframe.first_data import FirstDataNote
 from stillframe.project.options import PathLike
 from stillframe.project_files import ProjectFiles
 from stillframe.witness import AuditWitness
@@ -42,7 +44,8 @@ class ProjectBase:
         disk, storage = open_storage(self.folder, self.state, self.settings)
         self.audit = AuditLog(self.state / "audit", storage if storage.is_shared else None)
         self._copies = LocalCopies(self.state, self.audit)
-        self._witness = self.audit.counterpart = AuditWitness(self.audit, disk, storage, self._copies.follow)
+        self._first_data = FirstDataNote(self.state)
+        self._witness = self.audit.counterpart = AuditWitness(self.audit, disk, storage, self._follow)
         self.store = Store(disk, storage, self._witness)
         self.snapshots = Snapshots(self.store, self.restore, self._fingerprints)
         limits = self.settings.limits
@@ -108,6 +111,10 @@ class ProjectBase:
                     gateway, self.files, self.settings.context, self.folder, self.state / "embeddings"
                 )
             return self._context_builder
+
+    def _follow(self, history: History) -> None:
+        self._copies.follow(history)
+        self._first_data.follow(history)
 
     def _fingerprints(self, contract: Contract) -> Mapping[str, "Fingerprint"]:
         from snapshot_builder.build.compiled import fingerprints_for

@@ -153,6 +153,8 @@ def test_the_demo_shows_the_whole_story(tmp_path, cli):
     assert "shipped_qty" in demo["steps"][3]["refusal"]
     assert demo["steps"][0]["materialized"] == [
         "orders/validated_events",
+        "orders/order_lines",
+        "orders/orders",
         "orders/snapshot",
         "orders/authorized_extract",
     ]

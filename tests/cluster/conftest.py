@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import dagster as dg
 import pytest
+from stillframe.dagster.local import dagster_home
 
 import stillframe
-from pipelines.local import dagster_home
 from tests.buckets import BUCKET, CREDENTIALS, seaweed
 from tests.cluster.machines import Process, Redis, Run, wait_for
 from tests.pipelines.large import DAY, make_large

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 import psutil
 import redis
+from stillframe.dagster.cluster.broker import Broker
 
-from pipelines.cluster.broker import Broker
 from tests.buckets import free_ports, proxy_to
 from tests.pipelines import large
 from tests.places import REPOSITORY, need
@@ -93,7 +93,7 @@ class Run(Process):
             "asset",
             "materialize",
             "-m",
-            "pipelines.definitions",
+            "stillframe.dagster.definitions",
             "-d",
             REPOSITORY,
             "--partition",

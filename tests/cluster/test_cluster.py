@@ -4,8 +4,8 @@ import os
 import signal
 
 import pytest
+from stillframe.dagster.local import failure_message
 
-from pipelines.local import failure_message
 from stillframe.inbox import Inbox
 from tests.cluster.machines import PASSWORD, PATIENCE_SECONDS, holding, wait_for
 from tests.pipelines.large import DAY, FILES, ROWS, make_large, newest_rows, set_workers, steps_by_op

@@ -220,9 +220,8 @@ def test_rows_appear_with_an_inferred_parent_only_while_it_holds(tmp_path, chang
 @pytest.mark.heavy
 def test_dagster_warns_and_goes_on(make_project):
     import dagster as dg
-
-    from pipelines.local import LocalRunner
-    from pipelines.project_definitions import project_definitions
+    from stillframe.dagster.local import LocalRunner
+    from stillframe.dagster.project_definitions import project_definitions
 
     project = make_project(shops(inferred=True) | {"first_cutoff": "2026-09-02"}, grants())
     publish(project, 1, *FIRST_DAY, (5, "sale", "z", "-", 1))

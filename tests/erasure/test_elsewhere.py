@@ -55,7 +55,7 @@ def test_a_killed_erasure_leaves_the_old_state_or_goes_on(filled, asked, tmp_pat
 
 
 def test_the_history_of_dagster_still_reads_without_the_values(shop):
-    from pipelines.local import failure_message, local_runner
+    from stillframe.dagster.local import failure_message, local_runner
 
     row = "e8,placed,2025-03-04T11:00:00Z,o8,B,C1,Zoë Canary,canary's birthday,,5"
     file = events(shop, "dagster", [row, "e9,placed,C1,Canary Shifted"])
@@ -70,3 +70,24 @@ def test_the_history_of_dagster_still_reads_without_the_values(shop):
     with local_runner(shop) as runner:
         assert len(runner._instance.all_logs(run.run_id)) >= len(run.all_events)
     assert_sound(shop)
+
+
+@pytest.mark.parametrize("is_cleared", [True, False], ids=["this machine's", "written after the clearing"])
+def test_the_sensors_checkpoint_keeps_no_erased_value(shop, is_cleared):
+    def resume():
+        with stillframe.open(shop.folder) as other:
+            other.store.journal.resume(checkpoint)
+            return other.store.journal.history().entries
+
+    checkpoint = shop.state / "checkpoint" / "journal"
+    shop.withdraw(shop.snapshots.published()[0].snapshot, reason="Zoë Canary has complained")
+    resume()
+    before = checkpoint.read_bytes()
+    assert b"Canary" in before
+    shop.erase("customer", "C1", reason="asked", apply=True)
+    assert in_state(shop) == []
+    if not is_cleared:
+        checkpoint.write_bytes(before)
+    with stillframe.open(shop.folder) as fresh:
+        assert resume() == resume() == fresh.store.journal.history().entries
+    assert (checkpoint.exists(), in_state(shop)) == (True, [])

@@ -127,8 +127,7 @@ def test_only_the_day_before_a_dump_is_built_unasked(make_project):
 @pytest.mark.heavy
 def test_an_auditor_and_dagster_can_build_a_past_cutoff(make_project):
     import dagster as dg
-
-    from pipelines.project_definitions import project_definitions
+    from stillframe.dagster.project_definitions import project_definitions
 
     shop = make_project(contract(first_cutoff="2024-01-01"), POLICY)
     dump(shop)

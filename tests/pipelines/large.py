@@ -4,7 +4,8 @@ import random
 import re
 from collections import Counter
 
-from pipelines.project_definitions import project_definitions
+from stillframe.dagster.project_definitions import project_definitions
+
 from tests import reference
 from tests.projects import HEADER, as_csv, write
 

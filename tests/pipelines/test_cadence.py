@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 from dagster._utils.schedules import cron_string_iterator
+from stillframe.dagster.project_definitions import project_definitions
 
-from pipelines.project_definitions import project_definitions
 from snapshot_builder.spec import time
 from snapshot_builder.store.readiness import due_cutoffs
 from tests.past import rentals
@@ -129,7 +129,7 @@ def test_late_events_are_rebuilt_in_one_run_that_reports_each_partition(orders, 
         key = dg.AssetKey(["orders", "snapshot"])
         assert instance.get_materialized_partitions(key) == {"2026-09-06", "2026-09-07", "2026-09-08"}
         checks = instance.event_log_storage.get_asset_check_execution_history(
-            dg.AssetCheckKey(key, "shipped_within_ordered"), 10
+            dg.AssetCheckKey(dg.AssetKey(["orders", "order_lines"]), "shipped_within_ordered"), 10
         )
         assert sorted(each.partition for each in checks) == ["2026-09-06", "2026-09-07", "2026-09-08"]
     assert [each.version for each in orders.snapshots.published()] == [1, 2] * 5

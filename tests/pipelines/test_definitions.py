@@ -7,22 +7,16 @@ import dagster as dg
 import pytest
 import yaml
 from dagster._core.storage.tags import GRPC_INFO_TAG
+from stillframe.dagster.automation import STARTED_VARIABLE
+from stillframe.dagster.local import LocalRunner, dagster_home, failure_message
+from stillframe.dagster.project_definitions import project_definitions
 
-from pipelines.automation import STARTED_VARIABLE
-from pipelines.local import LocalRunner, dagster_home, failure_message
-from pipelines.project_definitions import project_definitions
 from snapshot_builder.spec.time import utc_text
 from tests.ingest.shops import file, shops
 from tests.places import REPOSITORY
 from tests.projects import BAD, EVENTS, LATE, LATE_ANSWER, edit, events_file, pending, write
 
 V1 = "orders-20260908-shanghai-v1"
-
-
-@pytest.fixture
-def instance():
-    with dg.DagsterInstance.ephemeral() as instance:
-        yield instance
 
 
 def runner(project, instance):
@@ -68,11 +62,13 @@ def test_the_workspace_loads_the_definitions(orders, monkeypatch):
     dg.Definitions.validate_loadable(definitions)
     graph = definitions.resolve_asset_graph()
     assert {
-        key.path[-1]: [parent.path[-1] for parent in graph.get(key).parent_keys]
+        key.path[-1]: sorted(parent.path[-1] for parent in graph.get(key).parent_keys)
         for key in graph.get_all_asset_keys()
     } == {
         "validated_events": [],
-        "snapshot": ["validated_events"],
+        "order_lines": ["validated_events"],
+        "orders": ["order_lines", "validated_events"],
+        "snapshot": ["order_lines", "orders", "validated_events"],
         "authorized_extract": ["snapshot"],
     }
     assert {key.name for key in graph.asset_check_keys} >= {*orders.contract().rules, "orders__key"}
@@ -85,7 +81,7 @@ def test_the_workspace_loads_the_definitions(orders, monkeypatch):
 def test_a_partition_is_its_days_cutoff_and_its_data_version_follows_the_snapshot(built, instance):
     def materialize():
         run = runner(built, instance).run("build_snapshot", partition="2026-09-08")
-        (made,) = run.asset_materializations_for_node("orders__snapshot")
+        *_, made = run.asset_materializations_for_node("orders__snapshot")
         return metadata(made), made.tags["dagster/data_version"]
 
     (facts, first), (_, again) = materialize(), materialize()
@@ -120,8 +116,18 @@ def test_a_refused_file_blocks_builds_in_other_runs(orders, instance):
 
 def test_the_extract_asset_is_authorized_and_warms_requests(built, instance):
     local = runner(built, instance)
+    instance.report_runless_asset_event(
+        dg.AssetMaterialization(["orders", "snapshot"], partition="2026-09-08")
+    )
     assert "no user" in failure_message(local.run("cut_extract", user="nobody"))
+    assert "Name one user" in failure_message(
+        local.run("cut_extract", partition="auditor", user="support-t1")
+    )
     assert local.run("cut_extract", user="support-t1", snapshot=V1).success
+    assert local.run("cut_extract", partition="support-t1").success
+    assert instance.get_materialized_partitions(dg.AssetKey(["orders", "authorized_extract"])) == {
+        "support-t1"
+    }
     pending(built)
     assert len(list((built.state / "extracts").glob("*/*.sqlite"))) == 1
 
@@ -180,7 +186,7 @@ def test_an_operators_dagster_settings_keep_telemetry_off(orders):
 
 @pytest.mark.heavy
 def test_the_sensor_goes_on_once_an_edit_is_decided(make_project, instance, monkeypatch):
-    monkeypatch.setattr("pipelines.automation._RETRY_INGEST_SECONDS", 10**12)
+    monkeypatch.setattr("stillframe.dagster.automation._RETRY_INGEST_SECONDS", 10**12)
     project = shops(make_project, "delivery: append")
     project.ingest(file(project, "1.csv", ["a,1,2025-06-02 09:00,1.00"]))
     edit(project, "dataset.yaml", "scale: 2", "scale: 3")

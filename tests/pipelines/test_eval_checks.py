@@ -1,8 +1,8 @@
 import dagster as dg
 import pytest
+from stillframe.dagster.local import LocalRunner
+from stillframe.dagster.project_definitions import project_definitions
 
-from pipelines.local import LocalRunner
-from pipelines.project_definitions import project_definitions
 from tests.projects import EVENTS, write
 
 SUITE = """

@@ -2,10 +2,9 @@ from datetime import timedelta
 
 import dagster as dg
 import pytest
+from stillframe.dagster.local import LocalRunner, failure_message
+from stillframe.dagster.project_definitions import project_definitions
 
-from pipelines.local import LocalRunner, failure_message
-from pipelines.project_definitions import project_definitions
-from pipelines.resources import ProjectResource
 from snapshot_builder.build import steps
 from snapshot_builder.ingest import steps as ingest_steps
 from snapshot_builder.ingest.land.staging import Stager
@@ -15,12 +14,6 @@ from tests import reference
 from tests.pipelines import large
 from tests.pipelines.large import DAY, FILES, ROWS, make_large, newest_rows, steps_by_op
 from tests.projects import BAD, EVENTS, edit, events_file, write
-
-
-@pytest.fixture
-def instance():
-    with dg.DagsterInstance.ephemeral() as instance:
-        yield instance
 
 
 @pytest.fixture
@@ -77,13 +70,15 @@ def test_materializing_the_assets_fans_out_to_the_plain_fold(orders, monkeypatch
     staged, stage = [], Stager.stage
     monkeypatch.setattr(Stager, "stage", lambda *given: staged.append(1) or stage(*given))
     events, snapshot, _ = project_definitions(orders.folder).assets
-    resources = {"project": ProjectResource(folder=str(orders.folder))}
-    run = dg.materialize([events, snapshot], resources=resources, partition_key=DAY)
+    run = dg.materialize([events, snapshot], partition_key=DAY)
 
     counts = steps_by_op(run.all_events)
     assert (counts["check_files"], len(staged), counts["fold_shard"]) == (FILES, FILES, 3)
     assert (newest_rows(orders), work_folders(orders)) == (ROWS, [])
-    assert [event.asset_key for event in run.get_asset_materialization_events()] == [events.key, snapshot.key]
+    assert {event.asset_key for event in run.get_asset_materialization_events()} == {
+        events.key,
+        *snapshot.keys,
+    }
     checks = run.get_asset_check_evaluations()
     assert {each.asset_check_key for each in checks if each.passed} == {
         *events.check_keys,
@@ -93,7 +88,7 @@ def test_materializing_the_assets_fans_out_to_the_plain_fold(orders, monkeypatch
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("in_the_same_run", [["events", "notes"], ["events"]])
-def test_sources_fan_out_side_by_side_before_the_snapshot_and_the_extract(orders, in_the_same_run):
+def test_sources_fan_out_side_by_side_before_the_tables(orders, in_the_same_run):
     make_large(orders)
     notes = "{id: id, time: at, entity: [id], calendar: none, files: n*, fields: {id: text, at: timestamp}}"
     edit(
@@ -109,13 +104,12 @@ def test_sources_fan_out_side_by_side_before_the_snapshot_and_the_extract(orders
     definitions = project_definitions(orders.folder)
     done = dg.materialize(
         definitions.assets,
-        {"ops": {"orders__authorized_extract": {"config": {"user": "auditor"}}}},
         resources=definitions.resources,
         partition_key=DAY,
-        selection=[*(f"orders/validated_{name}" for name in in_the_same_run), "orders/snapshot*"],
+        selection=[*(f"orders/validated_{name}" for name in in_the_same_run), "orders/snapshot"],
     )
     made = [event.asset_key.path[-1] for event in done.get_asset_materialization_events()]
-    assert made[len(in_the_same_run) :] == ["snapshot", "authorized_extract"]
+    assert made[len(in_the_same_run) :] == ["order_lines", "orders", "snapshot"]
     assert steps_by_op(done.all_events)["check_files"] == FILES + 2 * ("notes" in in_the_same_run)
     assert (newest_rows(orders), work_folders(orders)) == (ROWS, [])
 

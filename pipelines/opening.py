@@ -1,7 +1,8 @@
-"""The project as a Dagster resource."""
+"""Opening the project inside a step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import dagster as dg
 
@@ -12,17 +13,14 @@ from stillframe.project import Project
 _NEED_A_NEW_RUN = ("shards_missing", "work_lost", "plan_differs")
 
 
-class ProjectResource(dg.ConfigurableResource):  # type: ignore[type-arg]
-    folder: str
-
-    @contextmanager
-    def opened(self) -> Iterator[Project]:
-        """Open the project, and show its refusals as Dagster failures with their message."""
-        try:
-            with io_errors_explained(), Project(self.folder) as project:
-                yield project
-        except StillframeError as error:
-            raise failure(error.outcome, error.code, error.message) from None
+@contextmanager
+def opened(folder: Path | str) -> Iterator[Project]:
+    """Open the project, and show its refusals as Dagster failures with their message."""
+    try:
+        with io_errors_explained(), Project(folder) as project:
+            yield project
+    except StillframeError as error:
+        raise failure(error.outcome, error.code, error.message) from None
 
 
 def failure(outcome: str, code: str, message: str) -> dg.Failure:

@@ -1,1 +1,0 @@
-"""Dagster definitions generated from a project's contract."""

@@ -1,0 +1,85 @@
+"""The resource through which the user's assets read tables."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+from pydantic import Field, PrivateAttr
+
+from snapshot_builder.spec import time
+from snapshot_builder.spec.errors import Invalid
+from snapshot_builder.spec.model import quote
+
+from .opening import opened
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from query_runtime.results import Result
+
+
+class StillframeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """Reads a Stillframe project as one of its users, with that user's rows and columns, and an audit record.
+
+    A read gives all its rows as an Arrow table, or fails the step. The asset's metadata gets the snapshot, the
+    cutoff and the query ids. An asset whose partition is a date reads that day's cutoff, and any other the newest
+    snapshot. All reads of one step see the same snapshot, even if another is published meanwhile.
+    """
+
+    project: str = Field(description="The folder with dataset.yaml.")
+    user: str = Field(description="A user of its policy.")
+    # By run and step, the snapshot of its reads that name none.
+    _pinned: dict[tuple[str, str], str] = PrivateAttr(default_factory=dict)
+
+    def table(self, context: dg.AssetExecutionContext, name: str, **options: Any) -> "pa.Table":
+        """Read all of a table that the user may see."""
+        return self.query(context, f"SELECT * FROM {quote(name)}", **options)
+
+    def query(self, context: dg.AssetExecutionContext, sql: str, **options: Any) -> "pa.Table":
+        """Run a query. The options are those of `Project.export`."""
+        step = context.run.run_id, str(context.op_execution_context.op_handle)
+        is_implied = not any(options.get(each) for each in ("snapshot", "cutoff", "cutoffs", "known_at"))
+        with opened(self.project) as project:
+            if is_implied:
+                pinned = self._pinned.get(step)
+                options |= {"snapshot": pinned} if pinned else {"cutoff": _cutoff_of(context)}
+            result = project.export(sql, user=self.user, **options)
+            rows = result.to_arrow()
+        if is_implied:
+            self._pinned[step] = str(result.snapshot)
+        for notice in result.notices:
+            context.log.warning(notice.message)
+        _record(context, self.user, result)
+        return rows
+
+
+def _record(context: dg.AssetExecutionContext, user: str, result: "Result") -> None:
+    facts = {
+        "stillframe/snapshot": [each["snapshot"] for each in result.snapshots],
+        "stillframe/cutoff": [each["cutoff"] for each in result.snapshots],
+        "stillframe/user": [user],
+        "stillframe/query_id": [result.query_id],
+    }
+    step = context.op_execution_context
+    for output in map(context.output_for_asset_key, context.selected_asset_keys):
+        # Earlier reads of this step stay listed, also those of another project.
+        noted = step.get_output_metadata(output) or {}
+        earlier = {name: noted[name].split(", ") if name in noted else [] for name in facts}
+        step.add_output_metadata(
+            {name: ", ".join(dict.fromkeys([*earlier[name], *new])) for name, new in facts.items()}, output
+        )
+
+
+def _cutoff_of(context: dg.AssetExecutionContext) -> date | None:
+    partitions = context.assets_def.partitions_def
+    if partitions is None or not (context.has_partition_key or context.has_partition_key_range):
+        return None
+    keys = context.partition_keys
+    if len(keys) == 1 and time.is_date(keys[0]):
+        return date.fromisoformat(keys[0])
+    if isinstance(partitions, dg.TimeWindowPartitionsDefinition | dg.MultiPartitionsDefinition):
+        raise Invalid(
+            "bad_request",
+            "This run's partition is not one date, so it names no cutoff. Give the read a `cutoff` or a `snapshot`.",
+        )
+    return None
