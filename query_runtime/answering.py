@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from query_runtime import replay
 from query_runtime.attached import columns_of, combined
 from query_runtime.audit.record import AuditRecord
 from query_runtime.binding import bind, refuse_server_parameters
 from query_runtime.catalog import Catalog, View
+from query_runtime.datetimes import with_datetimes_as_text
 from query_runtime.execution import Executor, Input
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.memo import IdentityMemo
 from query_runtime.reconstructed import require_known, without_unknown
 from query_runtime.report_access import Reports
-from query_runtime.report_period import period_values
-from query_runtime.reports import Report
+from query_runtime.report_period import with_period
+from query_runtime.report_relations import expand_reports
 from query_runtime.request import Request
 from query_runtime.trail import Trail
-from query_runtime.windows import Calendar, Days, window_at
+from query_runtime.windows import window_at
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import Invalid, Outcome, Rejected, listing
-from snapshot_builder.spec.time import Window
+from snapshot_builder.spec.errors import Outcome
 
 
 class Recorded(NamedTuple):
@@ -56,18 +56,24 @@ class Answerer:
         sql, allow, has_window = str(trail.sql), frozenset(trail.allow), trail.window is not None
         given = request.params
         if report and report.period and trail.window:
-            given, has_window = _with_period(report, given, trail.window, views[0]), False
+            given, has_window = with_period(report.period, given, trail.window, views[0]), False
+        approved: frozenset[tuple[str, str]] = frozenset()
+        if not report:
+            whole = expand_reports(sql, given, trail.window, views[0], self._reports, deadline)
+            trail.sql = sql = whole.sql
+            given, has_window, approved = whole.parameters, whole.has_window, frozenset(whole.approved)
 
         def check(scales: dict[str, int | None]) -> CheckedQuery:
             return self._checked.get(
                 tuple(catalogs),
-                (sql, allow, has_window, *(each.name for each in trail.parts), *scales.items()),
+                (sql, allow, approved, has_window, *(each.name for each in trail.parts), *scales.items()),
                 lambda: check_query(
                     sql,
                     _nameable(trails, catalogs),
                     allow=allow,
                     has_window=has_window,
                     parameter_scales=scales,
+                    approved=approved,
                     deadline=deadline,
                 ),
             )
@@ -76,6 +82,7 @@ class Answerer:
         for each, own in zip(trails, catalogs, strict=True):
             require_known(own, columns_of(each.name, checked.reads, checked.attached))
         given = report.arguments(given) if report else given
+        given = with_datetimes_as_text(given, checked.time_uses, catalog.contract.time_zone)
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, manifest.cutoff_utc)
         if scales := checked.parameter_scales(trail.parameters):
             checked = check(scales)
@@ -93,8 +100,8 @@ class Answerer:
             str(record.sql),
             _nameable(trails, catalogs),
             allow=frozenset(record.allow if is_new else ALLOWABLE_RULES),
-            # A report may have taken its window in parameters of its own.
-            has_window=bool(record.window) and (not record.report or "window_unused" in record.allow),
+            # A report, alone or as a relation, may have taken its window in parameters of its own.
+            has_window=bool(record.window) and "window_unused" in record.allow,
             replaying=not is_new,
             deadline=deadline,
         )
@@ -120,20 +127,6 @@ class Answerer:
         trail.definition = report.definition if report else None
         inputs = list(map(_as_input, trails, catalogs, recorded))
         self._executor.run(inputs, checked, deadline, report.columns if report else {})
-
-
-def _with_period(report: Report, given: dict[str, Any], window: Window, view: View) -> dict[str, Any]:
-    contract = view.catalog.contract
-    days, names = Days.of(window, contract.time_zone), listing(report.period)
-    if not given.keys().isdisjoint(report.period):
-        raise Invalid("bad_request", f"The window fills in {names}. Give either the window or those.")
-    calendar = Calendar.at(view.snapshot.manifest.cutoff, contract)
-    if (values := period_values(report.period, days, calendar, contract.time_zone)) is None:
-        parts = " and ".join(part for part, _ in report.period.values())
-        raise Rejected(
-            "window_not_taken", f"The report's period is given by {parts}, which cannot express {days}."
-        )
-    return given | values
 
 
 def _nameable(trails: Sequence[Trail], catalogs: Sequence[Catalog]) -> Catalog:

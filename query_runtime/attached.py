@@ -16,7 +16,7 @@ def require_usable_names(names: Collection[str]) -> None:
         raise Invalid(
             "bad_request", f"At most {MOST_ATTACHED} snapshots can be attached. For more, ask for a series."
         )
-    taken = {"main", "temp"}
+    taken = {"main", "temp", "reports"}
     for name in names:
         if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,59}", name) or name.lower() in taken:
             raise Invalid(

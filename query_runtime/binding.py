@@ -77,7 +77,18 @@ def typed_value(name: str, value: Any, type: str | None) -> Value:
     if isinstance(value, Decimal):
         is_fraction = value.is_finite() and value != value.to_integral_value()
         type = "decimal" if type is None or (type == "integer" and is_fraction) else type
-        value = UntypedText(value)
+        is_rounded = value.is_finite() and Decimal(repr(float(value))) != value
+        if is_rounded and type == "decimal" and (is_fraction or not INT64_MIN <= value <= INT64_MAX):
+            raise Invalid(
+                "bad_parameter",
+                f"The parameter :{name} is {str(value)[:60]}, which has more than {DECIMAL_DIGITS} digits. Round it, "
+                "or give a float if an approximation will do.",
+            )
+        # As a double, a long whole number would lose its last digits.
+        is_whole = value.is_finite() and not is_fraction and INT64_MIN <= value <= INT64_MAX
+        value = UntypedText(
+            int(value) if is_whole and (is_rounded or type == "integer") and type != "text" else value
+        )
     try:
         if isinstance(value, datetime) and type == "timestamp_us":
             whole = time.parse_instant(value.replace(microsecond=0), f"The parameter :{name}")

@@ -40,7 +40,7 @@ class Reports:
                 found = check_query(report.sql, catalog.nameable, allow=frozenset(report.allow))
             except StillframeError as error:
                 return error.with_traceback(None)
-            return UsableReport(report, found.reads, found.parameters.keys())
+            return UsableReport(report, found.reads, found.parameters.keys(), found.columns)
 
         return self._usable.get((catalog, report), None, checked)
 
@@ -58,6 +58,16 @@ class Reports:
                 refusal.code, f"The report {name} reads a table or column that this role is not granted."
             )
         return report
+
+    def spelled(self, typed: str) -> str:
+        """In SQL a name's case does not count, and some tools change it."""
+        alike = [name for name in self._governance.report_names() if name.lower() == typed.lower()]
+        return alike[0] if len(alike) == 1 else typed
+
+    def as_usable(self, report: Report, catalog: Catalog) -> UsableReport:
+        if isinstance(found := self._usability(report, catalog), StillframeError):
+            raise type(found)(found.code, found.message)
+        return found
 
     def require_taking_a_window(self, name: str, report: Report, catalog: Catalog) -> None:
         if isinstance(usable := self._usability(report, catalog), UsableReport) and not usable.takes_a_window:

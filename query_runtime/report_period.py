@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
+from query_runtime.catalog import View
 from query_runtime.results import Value
 from query_runtime.windows import EARLIEST, UNIT, Calendar, Days
 from snapshot_builder.spec import time
-from snapshot_builder.spec.errors import listing
+from snapshot_builder.spec.errors import Invalid, Rejected, listing
 from snapshot_builder.spec.problems import Problem
+from snapshot_builder.spec.time import Window
 
 Part = Literal["first_day", "last_day", "day_after", "day", "week", "month", "quarter", "year"]
 # By parameter: its part of the period, and its type.
@@ -43,6 +45,20 @@ def period_problems(declared: Declared) -> Iterator[Problem]:
             )
         elif part in ("month", "quarter") and type == "integer" and "year" not in parts:
             yield Problem(at, f"A {part}'s number needs its year. Mark a parameter with `period: year`.")
+
+
+def with_period(period: Declared, given: dict[str, Any], window: Window, view: View) -> dict[str, Any]:
+    contract = view.catalog.contract
+    days, names = Days.of(window, contract.time_zone), listing(period)
+    if not given.keys().isdisjoint(period):
+        raise Invalid("bad_request", f"The window fills in {names}. Give either the window or those.")
+    calendar = Calendar.at(view.snapshot.manifest.cutoff, contract)
+    if (values := period_values(period, days, calendar, contract.time_zone)) is None:
+        parts = " and ".join(part for part, _ in period.values())
+        raise Rejected(
+            "window_not_taken", f"The report's period is given by {parts}, which cannot express {days}."
+        )
+    return given | values
 
 
 def period_values(declared: Declared, days: Days, calendar: Calendar, zone: str) -> dict[str, Value] | None:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from query_runtime.binding import typed_value
 from query_runtime.report_period import Declared, Part, period_problems
-from query_runtime.results import Value
+from query_runtime.results import ResultColumn, Value
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.spec.grants import Access, Columns
@@ -97,6 +97,7 @@ class UsableReport(NamedTuple):
     reads: Columns
     # Its own, and those that the server binds.
     parameters: Collection[str]
+    columns: tuple[ResultColumn, ...]
 
     @property
     def needs_a_window(self) -> bool:

@@ -22,6 +22,9 @@ class ResultColumn(Frozen):
     type: str | None = None
     unit: str | None = None
     scale: int | None = Field(None, exclude_if=lambda scale: scale is None, description="A decimal's places.")
+    form: str | None = Field(
+        None, exclude_if=lambda form: form is None, description="How text writes its dates with times."
+    )
 
 
 CUTOFF_COLUMN = ResultColumn.model_construct(name="cutoff", type="timestamp")

@@ -1,12 +1,14 @@
 """The guard's one entrance."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
 from query_runtime.guard.analysis.echoes import echoed
 from query_runtime.guard.analysis.listed_values import listed_filters
 from query_runtime.guard.analysis.parameters import parameter_types
+from query_runtime.guard.analysis.time_forms import shared_declaration
+from query_runtime.guard.analysis.time_parameters import time_uses
 from query_runtime.guard.checked import CheckedQuery
 from query_runtime.guard.findings import Finding
 from query_runtime.guard.limits import Budget, too_deep
@@ -39,7 +41,7 @@ from query_runtime.guard.rules.utc_calendar import utc_calendar
 from query_runtime.guard.rules.window_unused import window_unused
 from query_runtime.guard.tree import Query, Statement
 from query_runtime.guard.verdicts import Verdicts
-from query_runtime.results import ResultColumn
+from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 
@@ -75,13 +77,14 @@ def check_query(
     has_window: bool = False,
     parameter_scales: Mapping[str, int | None] | None = None,
     replaying: bool = False,
+    approved: Collection[tuple[str, str]] = (),
     deadline: Deadline | None = None,
 ) -> CheckedQuery:
     """Check SQL against what one caller may see, and return what to run.
 
     The verdict depends on nothing but the arguments, so it can be cached. Raises Invalid, Denied, Rejected
     with the rule's name as its code, or NotCompleted. When `replaying`, the answer stands as it was
-    given, so nothing is tested on the data.
+    given, so nothing is tested on the data. `approved` overrides single findings, as `messages_of` lists them.
     """
     _check_allowed(allow)
     statement = read_statement(sql, catalog, deadline, has_window, parameter_scales)
@@ -91,7 +94,7 @@ def check_query(
     edits, in_units = _edits(statement, replaying=replaying)
     verdicts = Verdicts(edits, allow, tuple(parameters), with_probes=not replaying)
     for rule in (*SAFETY_RULES, *WRONG_ANSWER_RULES):
-        verdicts.add(rule.__name__, rule(statement))
+        verdicts.add(rule.__name__, _unless_approved(rule, statement, approved))
     return CheckedQuery(
         sql=edits.sql(),
         has_decimals=statement.has_decimals,
@@ -112,7 +115,35 @@ def check_query(
         listed_filters=tuple(dict.fromkeys(listed_filters(statement))),
         limit=_limit(statement.query),
         echoed=echoed(statement),
+        time_uses=time_uses(statement),
     )
+
+
+def messages_of(
+    sql: str, catalog: Catalog, rules: Collection[str], deadline: Deadline
+) -> set[tuple[str, str]]:
+    """List what some wrong-answer rules find or doubt in SQL, each message with its rule's name."""
+    statement = read_statement(sql, catalog, deadline)
+    widen_timestamps(statement)
+    chosen = (rule for rule in WRONG_ANSWER_RULES if rule.__name__ in rules)
+    found = {(rule.__name__, _message(finding)) for rule in chosen for finding in rule(statement)}
+    # One that names no place could as well be about other SQL.
+    return {each for each in found if "` (line " in each[1]}
+
+
+def _message(finding: Finding) -> str:
+    return finding if isinstance(finding, str) else finding.message
+
+
+def _unless_approved(
+    rule: Rule, statement: Statement, approved: Collection[tuple[str, str]]
+) -> Iterator[Finding]:
+    name = rule.__name__
+    for finding in rule(statement):
+        if isinstance(finding, Notice) or (name, _message(finding)) not in approved:
+            yield finding
+        else:
+            yield Notice(code=name, message=f"A report that this query reads overrides the rule {name}.")
 
 
 def read_statement(
@@ -168,6 +199,7 @@ def _result_columns(query: Query) -> tuple[ResultColumn, ...]:
                 name=output.name,
                 type=known_type,
                 scale=facts.scale,
+                form=shared_declaration(query.feeds(position)) if facts.type == "text" else None,
                 unit=None if is_mixed else facts.unit or None,
             )
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from typing import NamedTuple
 
+from query_runtime.guard.analysis.time_parameters import TimeUse
 from query_runtime.guard.findings import ValueCheck
 from query_runtime.results import Notice, ResultColumn, Value
 from snapshot_builder.spec.decimals import scale_of
@@ -83,6 +84,7 @@ class CheckedQuery:
     attached: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # The positions of the decimals that come as integers, in units of their last place.
     in_units: frozenset[int] = frozenset()
+    time_uses: Mapping[str, TimeUse] = field(default_factory=dict)
 
     def parameter_scales(self, values: Mapping[str, Value]) -> dict[str, int | None]:
         """Return the decimal places of the bound numbers. If there are any, the SQL must be checked again with them."""

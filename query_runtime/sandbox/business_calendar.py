@@ -55,6 +55,24 @@ class BusinessCalendar:
             "For the start of a timestamp's day, write utc_start(local_date(...)).",
         )
 
+    def utc_at(self, local: object) -> str | None:
+        """A time that occurs twice is the first, and one that is skipped moves on by the gap."""
+        if local is None:
+            return None
+        try:
+            if type(local) is str and len(local) == 19 and local[4::3] in ("-- ::", "--T::"):
+                clock = datetime.fromisoformat(local)
+                return (clock - (self._zone.utcoffset(clock) or timedelta())).isoformat() + "Z"
+        except OverflowError:
+            raise _out_of_range("utc_at", local) from None
+        except ValueError:
+            pass
+        raise Failure(
+            "bad_timestamp",
+            f"utc_at() needs a local time such as '2026-09-08 09:00:00', but got {local!r:.60}. "
+            "For a date, write utc_start(date).",
+        )
+
     def _local(self, timestamp: object, function: str) -> datetime:
         try:
             # fromisoformat reads many other forms. In ours, every third character from the fifth is fixed.

@@ -27,7 +27,8 @@ _JSON = """
 
 # Each takes one argument, and is the method of that name in business_calendar.BusinessCalendar.
 CALENDAR_FUNCTIONS: frozenset[str] = frozenset(
-    {"local_date", "local_datetime", "local_month", "local_time", "local_week", "local_year", "utc_start"}
+    {"local_date", "local_datetime", "local_month", "local_time", "local_week", "local_year"}
+    | {"utc_at", "utc_start"}
 )
 # Before one of those names, for a time that has no zone.
 WALL_CLOCK_PREFIX = "wall_"

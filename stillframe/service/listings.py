@@ -12,7 +12,7 @@ from query_runtime.catalog import View
 from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.reports import Report
 from query_runtime.request import Selection
-from query_runtime.results import Notice
+from query_runtime.results import Notice, ResultColumn
 from snapshot_builder.spec.contract import ShownUnit
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.grants import as_lists
@@ -62,6 +62,7 @@ class ListedReport(Report):
     needs_window: bool
     # The scope dimensions that a request must narrow to one value.
     needs_one_of: list[str]
+    result_columns: tuple[ResultColumn, ...] = ()
 
 
 class ReportListing(Reply):
@@ -143,6 +144,7 @@ def reports(project: Project, user: str, selection: Selection) -> ReportListing:
             name=name,
             needs_window=usable.needs_a_window,
             needs_one_of=usable.needs_one_of(view.catalog.access),
+            result_columns=usable.columns,
         )
         for name, usable in project.gateway().usable_reports(view.catalog).items()
     ]

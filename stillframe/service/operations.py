@@ -15,7 +15,7 @@ from snapshot_builder.spec.model import Frozen
 from stillframe.comparisons import Comparing, Comparison
 from stillframe.explanations import Explaining, Explanation
 from stillframe.project import Project
-from stillframe.service import auditing, downloads, listings
+from stillframe.service import auditing, downloads, listings, report_files
 from stillframe.service.replies import AnyReply, Reply, for_a_stranger
 
 
@@ -92,6 +92,13 @@ def _mark_wrong(project: Project, user: str, wanted: MarkWrong) -> Result:
 OPERATIONS = {
     "query": Operation("Run SQL on what the caller may see.", Query, Result, _query, "rows"),
     "report": Operation("Run an approved report.", RunReport, Result, _report, "rows"),
+    "read_report": Operation(
+        "Read a whole report as JSON or CSV. Give parameters as param.NAME, and scope as narrow.DIMENSION.",
+        report_files.ReadReport,
+        Result,
+        report_files.read_report,
+        "rows",
+    ),
     "ask": Operation("Answer a question in words.", Ask, Answer, _ask, "slow"),
     "context": Operation(
         "Describe the tables that a question needs.", AskForContext, Context, _context, "rows"

@@ -1,6 +1,7 @@
 """What every request goes through: identity, rate, size, validation, a turn, and metrics."""
 
 import asyncio
+import base64
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,12 +23,15 @@ from stillframe.service.operations import OPERATIONS
 from stillframe.service.replies import AnyReply, Reply, for_a_stranger, log
 from stillframe.web.admission import Rates, Turns
 from stillframe.web.metrics import Metrics
+from stillframe.web.parameters import from_query_string, with_exact_parameters
 from stillframe.web.responses import response_of
 
 COOKIE = "stillframe_session"
 # Another site's page can make a browser send the cookie, but not this header.
 FROM_OUR_PAGE = "x-stillframe-page"
 _SECONDS_FOR_A_BODY = 30
+# A browser keeps such a password and sends it for any site's page, so it opens nothing that takes SQL or acts.
+_TAKE_BASIC = ("read_report",)
 
 Handler = Callable[[Request, Caller], Awaitable[AnyReply | Response]]
 
@@ -55,7 +59,7 @@ class Front:
         async def respond(request: Request) -> Response:
             started, retry_after = time.perf_counter(), 1
             try:
-                caller = await self._caller(request, resources)
+                caller = await self._caller(request, resources, takes_basic=name in _TAKE_BASIC)
                 self._rates.spend(caller.user)
                 reply = await handle(request, caller)
             except StillframeError as error:
@@ -79,7 +83,10 @@ class Front:
             if isinstance(reply, Response):
                 return reply
             self.metrics.seconds(name, reply.outcome.value).observe(time.perf_counter() - started)
-            return response_of(reply, retry_after)
+            response = response_of(reply, retry_after)
+            if response.status_code == 401 and name in _TAKE_BASIC:
+                response.headers.append("WWW-Authenticate", 'Basic realm="Stillframe", charset="UTF-8"')
+            return response
 
         return respond
 
@@ -90,13 +97,18 @@ class Front:
         )
 
     async def operate(self, name: str, request: Request, caller: Caller) -> AnyReply:
-        given = await self._json(request) if request.method == "POST" else dict(request.query_params)
+        if name == "read_report":
+            given = from_query_string(request.query_params.multi_items())
+        else:
+            given = await self._json(request) if request.method == "POST" else dict(request.query_params)
         return await self.run(
             name, caller.user, validated(OPERATIONS[name].takes, given | request.path_params)
         )
 
-    async def _caller(self, request: Request, resources: list[str]) -> Caller:
+    async def _caller(self, request: Request, resources: list[str], *, takes_basic: bool) -> Caller:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if takes_basic and scheme.lower() == "basic":
+            scheme, bearer = "bearer", _password(bearer)
         if scheme.lower() == "bearer":
             if self.callers.may_wait(bearer := bearer.strip()):
                 return await asyncio.to_thread(self.callers.of_bearer, bearer, resources)
@@ -119,7 +131,15 @@ class Front:
             raise Invalid("bad_request", "The request's body did not arrive whole.") from None
         with suppress(ValueError):
             if isinstance(given := from_json(body or b"{}", allow_inf_nan=False), dict):
-                return given
+                return with_exact_parameters(given, body)
         raise Invalid(
             "bad_request", 'The body must be one JSON object in UTF-8, such as {"sql": "SELECT 1"}.'
         )
+
+
+def _password(credentials: str) -> str:
+    """The token stands as the password. The name beside it counts for nothing."""
+    try:
+        return base64.b64decode(credentials.strip(), validate=True).decode("ascii").partition(":")[2]
+    except ValueError:
+        raise NotSignedIn("Give any name in ASCII, and the token as the password.") from None

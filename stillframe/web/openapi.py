@@ -11,6 +11,7 @@ from stillframe.web.responses import STATUSES
 ROUTES = {
     "query": ("POST", "/api/query"),
     "report": ("POST", "/api/reports/{name}"),
+    "read_report": ("GET", "/api/reports/{name}"),
     "reports": ("GET", "/api/reports"),
     "ask": ("POST", "/api/ask"),
     "context": ("POST", "/api/context"),
@@ -48,7 +49,8 @@ def specification(version: str) -> dict[str, Any]:
             "description": "See `outcome` and `error`.",
             "content": {"application/json": {"schema": _FAILURE}},
         }
-        paths[path] = {
+        content |= {"text/csv": {}} if name == "read_report" else {}
+        paths[path] = paths.get(path, {}) | {
             method.lower(): {
                 "operationId": name,
                 "summary": operation.description,

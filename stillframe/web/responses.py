@@ -25,6 +25,7 @@ _STATUS_OF_OUTCOME = {
 _STATUS_OF_CODE = {
     "not_signed_in": 401,
     "too_large": 413,
+    "cut_short": 422,
     "timeout": 422,
     "memory": 422,
     "export_limit": 422,

@@ -12,7 +12,7 @@ from query_runtime.sandbox.functions import CALENDAR_FUNCTIONS
 from query_runtime.sandbox.protocol import Failure
 from query_runtime.sandbox.zone_file import zone_file
 from snapshot_builder.spec.errors import Invalid
-from snapshot_builder.spec.time import start_of_day, utc_text
+from snapshot_builder.spec.time import instant_at, start_of_day, utc_text
 
 CLOCK_CHANGES = [
     ("America/New_York", date(2026, 3, 8)),
@@ -40,9 +40,12 @@ def check_against_pendulum(zone, instant, week_starts):
     assert ours.local_year(timestamp) == local.year
     first_day = local.date().add(days=1).previous(pendulum.WeekDay(week_starts))
     assert ours.local_week(timestamp) == first_day.isoformat()
-    for name in CALENDAR_FUNCTIONS - {"utc_start"}:
+    for name in CALENDAR_FUNCTIONS - {"utc_at", "utc_start"}:
         assert getattr(ours, name)(f"{timestamp[:-1]}.999999Z") == getattr(ours, name)(timestamp)
     assert ours.utc_start(instant.date().isoformat()) == utc_text(start_of_day(instant.date(), zone))
+    # Read as a local time, this also falls in the gaps and the repeats.
+    clock = instant.replace(tzinfo=None)
+    assert ours.utc_at(str(clock)) == utc_text(instant_at(clock.date(), clock.time(), zone))
 
 
 @given(zones, st.integers(-(2**31), 2**32), st.integers(0, 6))
@@ -67,8 +70,9 @@ def test_null_gives_null_and_anything_else_unfit_fails(name):
         *("2026-09-01 00:00:00", "2026-09-01T00:00:00+08:00", "2026-02-30T00:00:00Z", "9999-12-31T23:59:59Z"),
         *("2026-09-01T00:00:00.500Z", "2026-09-01T00:00:00.5+08:00", "2026-09-01T00:00:00.5000000"),
     ):
-        with pytest.raises(Failure, match=name):
-            function(value)
+        if (name, value) != ("utc_at", "2026-09-01 00:00:00"):
+            with pytest.raises(Failure, match=name):
+                function(value)
 
 
 def test_zones_come_from_tzdata_where_the_system_has_none():

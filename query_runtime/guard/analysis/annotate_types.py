@@ -60,7 +60,7 @@ _FUNCTIONS = {
         (Facts("text", form=time_forms.TIME_FORM), "time local_time"),
         (Facts("text", form=time_forms.DATETIME_FORM), "datetime local_datetime"),
         (_TIMES["date"], "date local_date local_week"),
-        (_TIMES["timestamp"], "utc_start"),
+        (_TIMES["timestamp"], "utc_at utc_start"),
         (Facts("blob"), "unhex zeroblob"),
     )
     for name in names.split()
@@ -294,9 +294,10 @@ def _of_date_function(node: Node) -> Facts:
     is_instant = node.name in ("datetime", "julianday", "unixepoch")
     if times and node.name == "strftime":
         facts = Facts("text", form=time_forms.form_of_pattern(node.args[0].value))
+        is_instant = (form := facts.form or "").startswith(time_forms.DATE_FORM) and form.endswith("Z")
         for name in TIMESTAMPS:
             if facts.form == _TIMES[name].form:
-                facts, is_instant = facts._replace(type=name), True
+                facts = facts._replace(type=name)
     elif node.name in ("time", "datetime") and any(str(each.value).startswith("subsec") for each in times):
         facts = facts._replace(form=f"{facts.form}.000")
     is_epoch = time_forms.counts_from_1970(times)

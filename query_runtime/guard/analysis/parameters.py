@@ -22,6 +22,7 @@ _ARGUMENT_TYPES: dict[str, tuple[str | None, ...]] = {
     "round": ("real", "integer"),
     "abs": ("number",),
     "ntile": ("integer",),
+    "utc_at": ("text",),
     "utc_start": ("date",),
 }
 # Where uses disagree, the first of these wins: it is the one whose values suit the others too.

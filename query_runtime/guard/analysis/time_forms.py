@@ -47,6 +47,23 @@ def form_of_declaration(declared: str) -> str:
     return re.sub("[YMDHS]", "0", declared)
 
 
+def shared_declaration(nodes: Sequence[Node]) -> str | None:
+    """Write the form of dates with times as a contract declares it, if all these values have that one."""
+    forms, pending = set(), list(nodes)
+    seen = set(pending)
+    while pending:
+        node = pending.pop()
+        if choices := passed_on(node):
+            pending += set(choices) - seen
+            seen.update(choices)
+        elif node.facts.type != "null":
+            forms.add(node.facts.form)
+    form = forms.pop() if len(forms) == 1 else None
+    if not form or not re.fullmatch(rf"{DATE_FORM}[ T]00:00(:00(\.0+)?)?Z?", form):
+        return None
+    return f"YYYY-MM-DD{form[10]}HH:MM{form[16:].replace('0', 'S')}"
+
+
 def example_of(form: str) -> str:
     for start, example in ((DATE_FORM, "2026-09-01"), (MONTH_FORM, "2026-09"), ("0000", "2026")):
         if form.startswith(start):

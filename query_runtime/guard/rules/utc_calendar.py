@@ -20,7 +20,6 @@ from query_runtime.guard.vocabulary import (
     LOCAL_FUNCTIONS,
     PATTERN_MATCHES,
     TEXTS,
-    TIMESTAMPS,
 )
 from query_runtime.results import Value
 from snapshot_builder.spec.time import to_local
@@ -53,9 +52,16 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
                 f"{statement.excerpt(node)} sets a time in {zone} against one in UTC, so it is off by hours. "
                 "Use local_datetime or local_date on both sides, or on neither."
             )
+    for node in statement.calls(frozenset({"utc_at"})):
+        ahead = node.args[0].facts.utc_shift if node.args else None
+        if ahead is not None and {ahead % _DAY_SECONDS} != _offsets(zone):
+            yield f"{statement.excerpt(node)} reads a time in UTC as one in {zone}. Give it local_datetime(timestamp)."
     for node in statement.calls(frozenset({"time", "strftime"})):
         times = time_forms.time_arguments(node)
-        if not times or (start := times[0].facts.utc_shift) is None or node.facts.type in TIMESTAMPS:
+        if not times or (start := times[0].facts.utc_shift) is None:
+            continue
+        if (form := node.facts.form or "").startswith(time_forms.DATE_FORM) and re.search(":00.*Z$", form):
+            # It says that it is in UTC.
             continue
         is_local = {(start + time_forms.seconds_added(times[1:])) % _DAY_SECONDS} == _offsets(zone)
         if not is_local and (node.name == "time" or re.search("%[HIklRT]", str(node.args[0].value))):
