@@ -18,11 +18,10 @@ from query_runtime.notices import (
 from query_runtime.ports import ExtractSource
 from query_runtime.probing import Prober, columns_needed
 from query_runtime.reports import ReportColumn
-from query_runtime.results import CUTOFF_COLUMN, Notice, ResultColumn, Value
+from query_runtime.results import Notice, ResultColumn
 from query_runtime.sandbox.pool import Job, SandboxPool
 from query_runtime.sandbox.protocol import CHUNK_BYTES
-from query_runtime.sandbox.reply import BadReply
-from query_runtime.streaming import Rows, RowStream
+from query_runtime.streaming import Receiver
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.deadline import Deadline
@@ -43,34 +42,6 @@ class Input(NamedTuple):
     access: Access
     # In a replay, the columns that its extract had.
     exactly: Columns | None = None
-
-
-class _Receiver:
-    """Passes one snapshot's rows on to an export's stream."""
-
-    def __init__(self, trail: Trail, stream: RowStream, checked: CheckedQuery) -> None:
-        self._cutoff, self._stream, self._checked = trail.leading_cutoff, stream, checked
-        self._untyped = [at for at, column in enumerate(checked.columns) if column.type is None]
-        self._samples: dict[tuple[int, type], list[Value]] = {}
-        self.count = 0
-
-    @property
-    def samples(self) -> Rows:
-        """Rows that between them show every type of value in the columns whose type is not known."""
-        return list(self._samples.values())
-
-    def __call__(self, rows: Rows) -> None:
-        columns = self._checked.columns
-        if len(rows[0]) != len(columns):
-            raise BadReply
-        self._stream.weigh(rows)
-        self.count += len(rows)
-        self._checked.restore_decimals(rows)
-        for at in self._untyped:
-            self._samples |= {(at, type(row[at])): row for row in rows}
-        if self._cutoff:
-            rows, columns = [[self._cutoff, *row] for row in rows], (CUTOFF_COLUMN, *columns)
-        self._stream.add(rows, columns, ordered=self._checked.ordered)
 
 
 class Executor:
@@ -99,7 +70,7 @@ class Executor:
             max_bytes=max(0, self._limits.max_result_mib * MIB - trail.bytes_before),
             explain=trail.explain,
         )
-        receiver = _Receiver(trail, trail.stream, checked) if trail.stream else None
+        receiver = Receiver(trail.stream, checked, trail.leading_cutoff) if trail.stream else None
         if trail.stream:
             rows_left = trail.stream.allowance.rows - trail.stream.count
             job = replace(

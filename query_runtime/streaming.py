@@ -10,17 +10,23 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from query_runtime.audit.digest import RowDigest
-from query_runtime.results import ResultColumn, Value
+from query_runtime.guard.checked import CheckedQuery
+from query_runtime.results import CUTOFF_COLUMN, ResultColumn, Value
 from query_runtime.sandbox.protocol import PLAIN_MARSHAL
+from query_runtime.sandbox.reply import BadReply
 from snapshot_builder.spec.errors import Incomplete
 from snapshot_builder.spec.policy_file import Role
 from snapshot_builder.spec.settings import MIB, Limits
 
 Rows = list[list[Value]]
+# Some rows, as a list of values for each column.
+Chunk = list[list[Value]]
+# What the sandbox counts for a row, or a list, beside its values.
+_LIST_BYTES = 5
 
 
 class RowSink(Protocol):
-    def add(self, rows: Rows, columns: Sequence[ResultColumn]) -> None: ...
+    def add(self, chunk: Chunk, columns: Sequence[ResultColumn]) -> None: ...
 
 
 class Allowance(NamedTuple):
@@ -78,16 +84,46 @@ class RowStream:
         self._sink = sink
         self._size_bytes = 0
 
-    def weigh(self, rows: Rows) -> None:
+    def weigh(self, chunk: Chunk) -> None:
         """Count rows as they left the sandbox, in the same measure as it has."""
-        self.count += len(rows)
-        self._size_bytes += size_of(rows)
+        self.count += len(chunk[0])
+        self._size_bytes += len(marshal.dumps(chunk, PLAIN_MARSHAL)) + _LIST_BYTES * (
+            len(chunk[0]) - len(chunk) - 1
+        )
         if self.count > self.allowance.rows or self._size_bytes > self.allowance.size_bytes:
             raise self.allowance.exceeded("rows" if self.count > self.allowance.rows else "bytes")
 
-    def add(self, rows: Rows, columns: Sequence[ResultColumn], *, ordered: bool) -> None:
-        self.digest.add(rows, ordered=ordered)
-        self._sink.add(rows, columns)
+    def add(self, chunk: Chunk, columns: Sequence[ResultColumn], *, ordered: bool) -> None:
+        self.digest.add(zip(*chunk, strict=True), ordered=ordered)
+        self._sink.add(chunk, columns)
+
+
+class Receiver:
+    """Passes one snapshot's rows from the sandbox to the stream. In a series they start with their cutoff."""
+
+    def __init__(self, stream: RowStream, checked: CheckedQuery, cutoff: str | None) -> None:
+        self._stream, self._checked, self._cutoff = stream, checked, cutoff
+        self._samples: dict[tuple[int, type], list[Value]] = {}
+        self.count = 0
+
+    @property
+    def samples(self) -> Rows:
+        """Rows that between them show every type of value in the columns whose type is not known."""
+        return list(self._samples.values())
+
+    def __call__(self, chunk: Chunk) -> None:
+        columns, count = self._checked.columns, len(chunk[0])
+        if len(chunk) != len(columns):
+            raise BadReply
+        self._stream.weigh(chunk)
+        self.count += count
+        chunk = [self._checked.restored(at, values) for at, values in enumerate(chunk)]
+        for at in (at for at, column in enumerate(columns) if column.type is None):
+            for kind, row in dict(zip(map(type, chunk[at]), range(count), strict=True)).items():
+                self._samples[at, kind] = [values[row] for values in chunk]
+        if self._cutoff:
+            chunk, columns = [[self._cutoff] * count, *chunk], (CUTOFF_COLUMN, *columns)
+        self._stream.add(chunk, columns, ordered=self._checked.ordered)
 
 
 class SmallRows:
@@ -97,16 +133,12 @@ class SmallRows:
         self.rows: Rows | None = []
         self._most_rows, self._bytes_left = limits.max_rows, limits.max_result_mib * MIB
 
-    def add(self, rows: Rows, columns: Sequence[ResultColumn]) -> None:
+    def add(self, chunk: Chunk, columns: Sequence[ResultColumn]) -> None:
         if self.rows is None:
             return
-        self.rows += rows
+        self.rows += map(list, zip(*chunk, strict=True))
         self._bytes_left -= sum(
-            len(each) if isinstance(each, str | bytes) else 8 for row in rows for each in row
+            len(each) if isinstance(each, str | bytes) else 8 for values in chunk for each in values
         )
         if len(self.rows) > self._most_rows or self._bytes_left < 0:
             self.rows = None
-
-
-def size_of(rows: Rows) -> int:
-    return len(marshal.dumps(rows, PLAIN_MARSHAL)) - len(marshal.dumps([], PLAIN_MARSHAL))

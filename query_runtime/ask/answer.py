@@ -74,3 +74,7 @@ class Answer(Result):
     summary: str | None = None
     model: str | None = None
     tokens: int = 0
+
+    def remarks(self) -> list[str]:
+        asked = [self.clarification.question] if self.clarification else []
+        return [*asked, *(f"Assumed: {each.message}" for each in self.assumptions)]

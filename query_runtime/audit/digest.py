@@ -40,8 +40,8 @@ class RowDigest:
         self._runs: list[IO[str]] = []
         self._files = ExitStack()
 
-    def add(self, rows: list[list[Value]], *, ordered: bool) -> None:
-        lines = list(map(ascii, rows))
+    def add(self, rows: Iterable[Sequence[Value]], *, ordered: bool) -> None:
+        lines = list(map(ascii, map(list, rows)))
         if ordered:
             self._in_order.update("\n".join(["", *lines]).encode())
             return

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
+from itertools import repeat
 from typing import NamedTuple
 
 from query_runtime.guard.analysis.time_parameters import TimeUse
@@ -98,14 +99,20 @@ class CheckedQuery:
 
     def restore_decimals(self, rows: list[list[Value]]) -> None:
         """Turn the doubles and units in which decimals leave SQLite into Decimal."""
-        for at, column in enumerate(self.columns):
-            if column.scale is None:
-                continue
-            last_place, shift = Decimal(f"1e-{column.scale}"), -column.scale if at in self.in_units else 0
-            for row in rows:
-                if row[at] is not None:
-                    # There is no negative zero.
-                    row[at] = _WIDE.quantize(_WIDE.scaleb(Decimal(repr(row[at] or 0)), shift), last_place)
+        for at in (at for at, column in enumerate(self.columns) if column.scale is not None):
+            for row, value in zip(rows, self.restored(at, [row[at] for row in rows]), strict=True):
+                row[at] = value
+
+    def restored(self, at: int, values: list[Value]) -> list[Value]:
+        """Do the same to the values of one column."""
+        if (scale := self.columns[at].scale) is None:
+            return values
+        # There is no negative zero.
+        numbers = map(Decimal, [repr(value or 0) for value in values])
+        if at in self.in_units:
+            numbers = map(_WIDE.scaleb, numbers, repeat(-scale))
+        exact = map(_WIDE.quantize, numbers, repeat(Decimal(f"1e-{scale}")))
+        return [None if value is None else own for value, own in zip(values, exact, strict=True)]
 
     def check_values(self, values: Mapping[str, Value]) -> list[Notice]:
         """Apply the rules that need the bound values. Raises Rejected unless the rule was allowed."""

@@ -22,7 +22,7 @@ class Job:
     explain: bool = False
     # Descriptors of further extracts, by the name that the SQL gives each.
     attached: Mapping[str, int] = field(default_factory=dict)
-    # Takes the rows in chunks as they come, in place of the execution. If it raises, the query is stopped.
+    # If set, the rows go here in chunks, as a list for each column. If it raises, the query is stopped.
     receive: Callable[[list[list[Value]]], None] | None = None
     # The rows are stepped through, and none is sent.
     discard: bool = False

@@ -12,7 +12,7 @@ MOST_ATTACHED = 8
 # This version writes every value in full, so a row's size depends on its values alone.
 PLAIN_MARSHAL = 2
 # A chunk ends with the row that passes this size. The parent answers each with NEXT, so one at most is on its way.
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 19
 NEXT = b"+"
 
 

@@ -46,13 +46,13 @@ _DECODER = json.JSONDecoder(object_hook=_blob_or_fields, parse_constant=_INFINIT
 
 
 def read_reply(message: bytes | bytearray, job: Job) -> Execution | StillframeError | list[list[Any]]:
-    """A list is a chunk of rows, and more follows."""
+    """A list is the columns of a chunk, and more follows."""
     try:
         match _DECODER.decode(message.decode()):
             case {"code": str(code), "message": str(text)}:
                 return _ERRORS[code](code, text[:1000])
-            case {"chunk": list(rows)} if job.receive and rows and _is_table(rows, len(rows[0]), job):
-                return rows
+            case {"chunk": list(columns)} if job.receive and _is_chunk(columns):
+                return columns
             case {
                 "column_names": list(names),
                 "rows": list(rows),
@@ -65,6 +65,14 @@ def read_reply(message: bytes | bytearray, job: Job) -> Execution | StillframeEr
     except (ValueError, TypeError, KeyError, RecursionError):
         pass
     raise BadReply
+
+
+def _is_chunk(columns: list[Any]) -> bool:
+    return (
+        set(map(type, columns)) == {list}
+        and len(set(map(len, columns))) == 1
+        and set() < set(map(type, chain.from_iterable(columns))) <= _VALUE_TYPES
+    )
 
 
 def _is_table(rows: list[Any], width: int, job: Job) -> bool:

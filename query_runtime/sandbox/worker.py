@@ -66,7 +66,8 @@ class _Worker:
         self._channel.sendall(message)
 
     def _send_chunk(self, rows: list[Row]) -> None:
-        self.send(_encoded({"chunk": rows}))
+        # By column, since a list for each row would keep the parent's garbage collector busy.
+        self.send(_encoded({"chunk": list(zip(*rows, strict=True))}))
         self._is_awaited = True
 
     def _close_extract(self) -> None:

@@ -131,10 +131,10 @@ class WorkerProcess:
         self._channel.settimeout(min(seconds, _LONGEST_WAIT_SECONDS))
 
 
-def _hand_over(rows: list[list[Any]], job: Job) -> None:
+def _hand_over(chunk: list[list[Any]], job: Job) -> None:
     assert job.receive
     try:
-        job.receive(rows)
+        job.receive(chunk)
     except OSError as error:
         # It must not pass for the loss of the worker.
         raise NotCompleted("io_error", f"The rows could not be kept on disk: {error.strerror}.") from None

@@ -29,10 +29,8 @@ class Spool:
         self._places: list[tuple[int, int]] = []
         self._possible: dict[int, set[pa.DataType]] = {}
 
-    def add(self, rows: list[list[Value]], columns: Sequence[ResultColumn]) -> None:
-        if not rows:
-            return
-        arrays = stored_columns(rows, columns)
+    def add(self, chunk: list[list[Value]], columns: Sequence[ResultColumn]) -> None:
+        arrays = list(map(stored, chunk, columns))
         for at, (array, column) in enumerate(zip(arrays, columns, strict=True)):
             if (own := possible_types(array, column)) is not None:
                 self._possible[at] = self._possible.get(at, own) & own
@@ -94,7 +92,7 @@ class Export(ExportResult):
         return self.to_reader().__arrow_c_stream__(requested_schema)
 
 
-def stored_columns(rows: Sequence[Sequence[Value]], columns: Sequence[ResultColumn]) -> list[pa.Array]:
+def _stored_columns(rows: Sequence[Sequence[Value]], columns: Sequence[ResultColumn]) -> list[pa.Array]:
     return [stored([row[at] for row in rows], column) for at, column in enumerate(columns)]
 
 
@@ -104,4 +102,4 @@ def chunks_of(result: Result) -> Iterator[list[pa.Array]]:
         return result.chunks()
     rows = result.whole_rows()
     starts = range(0, len(rows), _ROWS_AT_ONCE)
-    return (stored_columns(rows[start : start + _ROWS_AT_ONCE], result.columns) for start in starts)
+    return (_stored_columns(rows[start : start + _ROWS_AT_ONCE], result.columns) for start in starts)

@@ -75,6 +75,7 @@ class Project(Ingesting, Building, Maintaining):
         report: str | None = None,
     ) -> "Export":
         gateway = self.gateway()
+        # Imported after the gateway, while its worker starts.
         from stillframe.exports import export, writer_for
         from stillframe.exports.spool import Export, Spool
 

@@ -2,8 +2,11 @@ import csv
 import hashlib
 import io
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
 
 import duckdb
 import pandas as pd
@@ -20,7 +23,7 @@ from query_runtime.results import ResultColumn
 from stillframe.exports import csv_file, export
 from stillframe.exports.spool import Spool
 from tests.frames.sales import BIG, COLUMNS, CUTOFF, counting
-from tests.projects import refused
+from tests.projects import FIRST_ANSWER, WINDOW, refused
 from tests.servers import serving
 
 ALL = "SELECT * FROM sales ORDER BY id"
@@ -168,6 +171,26 @@ def test_a_failure_midway_leaves_the_old_file_and_gives_no_rows(shop, tmp_path, 
     assert shop.query("SELECT 7", user="owner").rows == [[7]]
 
 
+@pytest.mark.heavy
+def test_long_exports_leave_workers_for_other_requests(shop):
+    entered, go_on = threading.Semaphore(0), threading.Event()
+
+    class Slow:
+        def add(self, *_):
+            entered.release()
+            go_on.wait(20)
+
+    with ThreadPoolExecutor(4) as pool:
+        run = partial(shop.gateway().export, "owner", {}, Slow(), sql="SELECT 1", as_owner=True)
+        running = [pool.submit(run) for _ in range(4)]
+        try:
+            assert [entered.acquire(timeout=seconds) for seconds in (20, 20, 1)] == [True, True, False]
+            assert shop.query("SELECT 7", user="owner").rows == [[7]]
+        finally:
+            go_on.set()
+    assert [each.result().row_count for each in running] == [1] * 4
+
+
 def test_a_full_disk_is_named(shop, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
@@ -184,6 +207,7 @@ def test_only_a_whole_result_is_written(shop, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.heavy
 def test_over_http_only_a_role_with_export_rows_passes_the_row_limit(shop):
     with serving(shop) as server:
         owner, bulk = server.calls_as("owner"), server.calls_as("bulk")
@@ -212,3 +236,21 @@ def test_over_http_only_a_role_with_export_rows_passes_the_row_limit(shop):
         assert (replayed["matches"], replayed["rows"]) == (True, None)
         assert owner(f"/api/exports/{replayed['query_id']}").code == (422, "export_limit")
         assert bulk("/api/exports", {}).code == (400, "bad_request")
+
+
+def test_a_report_is_exported_with_its_window(built, cli, tmp_path):
+    out = tmp_path / "out.parquet"
+    status, printed = cli(
+        built,
+        "report",
+        "pending_shipments",
+        "--as",
+        "support-t1",
+        "--window",
+        WINDOW,
+        "--out",
+        out,
+        text=True,
+    )
+    assert (status, "(2 rows)" in printed, "Means" in printed) == (0, True, True)
+    assert list(map(list, pl.read_parquet(out).rows())) == FIRST_ANSWER

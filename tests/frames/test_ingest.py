@@ -81,6 +81,11 @@ def test_a_frames_digest_never_changes_and_tells_cells_apart(tmp_path):
         [b"\xff", b""],
     ]
     assert len({digest(a=each) for each in cells} | {digest(b=cells[0])}) == len(cells) + 1
+    with (
+        spooled(pd.DataFrame({"a": [[1]]}), None, tmp_path) as one,
+        spooled(pd.DataFrame({"a": [[2]]}), None, tmp_path) as other,
+    ):
+        assert one.sha256 != other.sha256
     lengths, contents = (hashlib.sha256(each).hexdigest() for each in (struct.pack("<ii", 2, 0), b"n7"))
     assert (
         digest(a=[7, None])
@@ -97,6 +102,7 @@ def test_a_frames_digest_never_changes_and_tells_cells_apart(tmp_path):
         ({"qty": objects(1, [2], 3)}, "nested_value", 2),
         ({"qty": objects(1, 2j, 3)}, "unreadable_type", 2),
         ({"qty": pd.period_range("2026-01", periods=3, freq="M")}, "not_an_integer", 1),
+        ({"qty": pd.cut([1, 2, 3], 2)}, "not_an_integer", 1),
         ({"price": [0.1 + 0.2, 1, 2]}, "not_a_decimal", 1),
         ({"due": objects(date(2026, 1, 1), datetime(2026, 1, 1, 5, tzinfo=UTC), None)}, "not_a_date", 2),
         ({"at": objects(*COLUMNS["at"][:2], COLUMNS["at"][2].replace(tzinfo=None))}, "not_a_timestamp", 3),
@@ -110,6 +116,7 @@ def test_what_pandas_would_bend_is_refused_by_row(make_project, changed, rule, r
     assert (offence["rule"], offence["line"], offence["field"]) == (rule, row, *changed)
 
 
+@pytest.mark.heavy
 def test_a_refusal_is_that_of_a_parquet_file_and_blocks_until_it_is_corrected(make_project, tmp_path):
     bad = table(shop=["a", None, "a"], qty=[1.0, 2.0, float("nan")])
     pq.write_table(bad, tmp_path / "bad.parquet")
@@ -123,6 +130,7 @@ def test_a_refusal_is_that_of_a_parquet_file_and_blocks_until_it_is_corrected(ma
     assert "no longer blocks" in project.ingest(table())[0].message
 
 
+@pytest.mark.heavy
 def test_a_name_is_text_by_which_a_delivery_is_corrected(make_project, tmp_path):
     project, names = make_project(contract()), ["../../x/load", "load", "s3://a/*.csv.gz", "é" * 255]
     with refused("file_rejected") as caught:
@@ -140,6 +148,7 @@ def test_a_name_is_text_by_which_a_delivery_is_corrected(make_project, tmp_path)
             project.ingest(table(), name=name)
 
 
+@pytest.mark.heavy
 def test_a_frame_replaces_its_partitions_and_may_be_empty(make_project):
     project = make_project(contract(delivery={"replace": ["shop"]}))
     project.ingest(table(), name="all")
@@ -149,6 +158,7 @@ def test_a_frame_replaces_its_partitions_and_may_be_empty(make_project):
     assert stored(project)["id"] == [2, 4]
 
 
+@pytest.mark.heavy
 def test_frames_are_dumps_as_of_a_time_or_of_the_date_in_their_name(make_project):
     project = make_project(contract(kind="dumps", dated_by_name=True))
     assert project.ingest(table(), name="sales-2026-03-03")[0].as_of.startswith("2026-03-0")
@@ -157,6 +167,7 @@ def test_frames_are_dumps_as_of_a_time_or_of_the_date_in_their_name(make_project
     assert project.query("SELECT id FROM sales ORDER BY id", user="owner").rows == [[2], [3]]
 
 
+@pytest.mark.heavy
 def test_a_dropped_column_is_read_again_from_the_same_frame(make_project):
     declared = contract(drop=["note", "extra"])
     declared["sources"]["events"]["fields"]["note"]["header"] = "absent"
@@ -170,6 +181,7 @@ def test_a_dropped_column_is_read_again_from_the_same_frame(make_project):
     assert stored(project) == COLUMNS
 
 
+@pytest.mark.heavy
 def test_a_dotted_header_reaches_into_dicts(make_project):
     project = make_project(
         contract(fields={"qty": {"type": "integer", "optional": True, "header": "data.qty"}})
@@ -199,6 +211,7 @@ def test_no_masked_or_dropped_value_reaches_the_disk_even_for_a_while(make_proje
     assert any(searched) or sys.platform != "linux"
 
 
+@pytest.mark.heavy
 def test_an_erased_person_stays_out_of_later_frames(make_project):
     subjects = {"subjects": {"buyer": {"events": {"id": "qty", "personal": ["note"]}}}}
     project = make_project(contract() | subjects)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -17,6 +18,15 @@ JOB = Job("SELECT 1", {}, "2026-09-08T01:00:00Z", "UTC", 0, max_rows=2, max_byte
 def reply(**changes):
     sound = {"column_names": ["n"], "rows": [[1]], "cut_by": None, "plan": None}
     return json.dumps(sound | {"sqlite_version": "3", "landlock_abi": 0} | changes).encode()
+
+
+@pytest.mark.parametrize("chunk", [[], [[]], [1], [[1], [1, 2]], [[True]], [[[1]]]])
+def test_a_chunk_is_columns_of_one_length_and_comes_only_if_asked_for(chunk):
+    streaming, sound = replace(JOB, receive=print), b'{"chunk": [[1, null], ["a", 0.5]]}'
+    assert read_reply(sound, streaming) == [[1, None], ["a", 0.5]]
+    for message, job in ((json.dumps({"chunk": chunk}).encode(), streaming), (sound, JOB)):
+        with pytest.raises(BadReply):
+            read_reply(message, job)
 
 
 def test_a_sound_reply_is_read():

@@ -56,7 +56,8 @@ def test_from_a_question_to_an_answer_that_is_downloaded_shared_and_marked_wrong
 
     with page.expect_download() as csv:
         press(page, "CSV")
-    assert csv.value.path().read_bytes().endswith(b'"C1",2,10,7000\r\n"C2",1,2,4000\r\n')
+    lines = csv.value.path().read_bytes().splitlines()[1:]
+    assert [line.split(b',"orders-')[0] for line in lines] == [b'"C1",2,10,7000', b'"C2",1,2,4000']
     with page.expect_download() as parquet:
         press(page, "Parquet")
     assert [list(row.values()) for row in pq.read_table(parquet.value.path()).to_pylist()] == FIRST_ANSWER

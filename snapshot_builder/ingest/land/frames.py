@@ -116,6 +116,11 @@ def _evenly(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.Table:
     table = pa.Table.from_batches(batches)
+    for at, each in enumerate(table.schema):
+        # Arrow cannot read such a dictionary back from the spool.
+        if pa.types.is_dictionary(each.type) and isinstance(each.type.value_type, pa.BaseExtensionType):
+            decoded = pa.chunked_array([chunk.dictionary_decode() for chunk in table.column(at).chunks])
+            table = table.set_column(at, each.name, decoded)
     try:
         return table.combine_chunks()
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

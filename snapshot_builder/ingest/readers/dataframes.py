@@ -1,5 +1,6 @@
 """Opening a DataFrame, or anything else with the Arrow stream interface, as record batches."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -60,13 +61,20 @@ def _from_pandas(frame: Any, pandas: Any) -> pa.Table:
     named = [(_name(name), frame.iloc[:, at]) for at, name in enumerate(frame.columns)]
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        if name is None and (frame.empty or pandas.api.types.is_integer_dtype(values)):
+        if name is None and (not len(frame) or pandas.api.types.is_integer_dtype(values)):
             continue
         own = f"__index_level_{level}__" if name is None else _name(name)
         # set_index(drop=False) leaves the same values in a column.
         if not any(own == other and pandas.Index(column).equals(values) for other, column in named):
             named.append((own, pandas.Series(values)))
-    arrays = [_array(values, pandas) for _, values in named]
+    if len(frame) and not named:
+        raise ValueError("It has rows, but no columns.")
+    arrays = []
+    for name, values in named:
+        try:
+            arrays.append(_array(values, pandas))
+        except UnicodeError:
+            raise ValueError(f"The column {name!r} holds text that is not valid Unicode.") from None
     return pa.table(arrays, names=[name for name, _ in named])
 
 
@@ -78,15 +86,13 @@ def _array(values: Any, pandas: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values.dtype, pandas.SparseDtype):
         values = values.sparse.to_dense()
     dtype = values.cat.categories.dtype if isinstance(values.dtype, pandas.CategoricalDtype) else values.dtype
-    if not pandas.api.types.is_object_dtype(dtype):
-        try:
-            array = pa.array(values, from_pandas=True)
-        except pa.ArrowNotImplementedError:
-            pass
-        else:
-            # A period would pass for the integer that stores it.
-            if not isinstance(dtype, pandas.PeriodDtype):
-                return array
+    # A period would pass for the integer that stores it.
+    if not (
+        pandas.api.types.is_object_dtype(dtype)
+        or isinstance(dtype, pandas.PeriodDtype | pandas.IntervalDtype)
+    ):
+        with suppress(pa.ArrowNotImplementedError):
+            return pa.array(values, from_pandas=True)
     cells = [
         None if is_missing else cell
         for cell, is_missing in zip(values.tolist(), values.isna().tolist(), strict=True)
@@ -130,8 +136,12 @@ def _cell(value: Any, pandas: Any) -> Cell:
         try:
             return value.decode()
         except UnicodeDecodeError:
-            return Flawed(f"{len(value)} bytes", columns.BINARY)
-    if isinstance(value, UUID | pandas.Period):
+            return Flawed(f"x'{value.hex()}'", columns.BINARY)
+    if isinstance(value, UUID | pandas.Period | pandas.Interval):
         return str(value)
-    is_nested = isinstance(value, list | tuple | set | dict | numpy.ndarray)
-    return Flawed(type(value).__name__, columns.NESTED if is_nested else _OTHER_OBJECT)
+    # What is shown of a value also goes into the digest, so it must tell values apart and hold no address.
+    value = value.tolist() if isinstance(value, numpy.ndarray) else value
+    shown = re.sub(
+        " at 0x[0-9a-f]+", "", ascii(sorted(map(ascii, value)) if isinstance(value, set) else value)
+    )
+    return Flawed(shown, columns.NESTED if isinstance(value, list | tuple | set | dict) else _OTHER_OBJECT)
