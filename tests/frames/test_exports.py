@@ -78,6 +78,7 @@ VALUES = [st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False), TEXTS, s
 CELLS = st.one_of(*(st.lists(st.none() | each, min_size=1) for each in (*VALUES, st.one_of(VALUES))))
 
 
+@pytest.mark.heavy
 @given(CELLS)
 def test_whole_arrays_are_spelt_as_single_cells_are(values):
     for some in (values, [f"{space}=1" for space in SPACES]):
@@ -238,6 +239,7 @@ def test_over_http_only_a_role_with_export_rows_passes_the_row_limit(shop):
         assert bulk("/api/exports", {}).code == (400, "bad_request")
 
 
+@pytest.mark.heavy
 def test_a_report_is_exported_with_its_window(built, cli, tmp_path):
     out = tmp_path / "out.parquet"
     status, printed = cli(

@@ -93,6 +93,7 @@ def test_a_frames_digest_never_changes_and_tells_cells_apart(tmp_path):
     )
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("changed", "rule", "row"),
     [
