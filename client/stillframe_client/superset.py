@@ -119,7 +119,9 @@ class StillframeEngineSpec(BaseEngineSpec):  # type: ignore[misc]
 
 def _local(value: datetime | str | None, zone: ZoneInfo) -> datetime | None:
     """Empty text is no time."""
-    read = timestamp_of(value) if value and isinstance(value, str) else value
-    if not isinstance(read, datetime):
+    if not value:
         return None
-    return read.astimezone(zone).replace(tzinfo=None) if read.tzinfo else read
+    if isinstance(value, str):
+        # Python 3.10 reads only three or six decimals.
+        value = timestamp_of(re.sub(r"\.[0-9]+", lambda fraction: fraction[0].ljust(7, "0")[:7], value))
+    return value.astimezone(zone).replace(tzinfo=None) if value.tzinfo else value

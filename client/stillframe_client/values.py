@@ -4,7 +4,7 @@ import base64
 import math
 import numbers
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import date, datetime, time, timezone, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +14,7 @@ Date, Time, Timestamp, Binary = date, time, datetime, bytes
 
 
 def TimestampFromTicks(ticks: float) -> datetime:
-    return datetime.fromtimestamp(ticks, UTC)
+    return datetime.fromtimestamp(ticks, timezone.utc)
 
 
 def DateFromTicks(ticks: float) -> date:

@@ -6,7 +6,7 @@ SQLAlchemy 1.4's classes cannot be subscripted, so type arguments stand only in 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +20,7 @@ class Timestamp(types.TIMESTAMP):
         def literal(value: datetime) -> str:
             if value.tzinfo is None:
                 raise exc.CompileError(f"{value} has no time zone, so it cannot be written as a timestamp.")
-            return f"'{value.astimezone(UTC).replace(tzinfo=None).isoformat()}Z'"
+            return f"'{value.astimezone(timezone.utc).replace(tzinfo=None).isoformat()}Z'"
 
         return literal
 
