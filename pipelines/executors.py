@@ -14,7 +14,7 @@ from .opening import opened
 
 # Steps are forked from a process that has these, which saves each some seconds. None of them opens the store,
 # whose client would not survive a fork.
-PRELOADED = ["dagster", "stillframe.project", "snapshot_builder.build.steps", "snapshot_builder.ingest.steps"]
+PRELOADED = ["stillframe.dagster", "sqlglot.lineage", "sqlglot.dialects.duckdb"]
 
 
 def executor_of(dataset: Dataset) -> dg.ExecutorDefinition:

@@ -64,7 +64,9 @@ def _record(context: dg.AssetExecutionContext, user: str, result: "Result") -> N
     for output in map(context.output_for_asset_key, context.selected_asset_keys):
         # Earlier reads of this step stay listed, also those of another project.
         noted = step.get_output_metadata(output) or {}
-        earlier = {name: noted[name].split(", ") if name in noted else [] for name in facts}
+        earlier: dict[str, list[str]] = {
+            name: noted[name].split(", ") if name in noted else [] for name in facts
+        }
         step.add_output_metadata(
             {name: ", ".join(dict.fromkeys([*earlier[name], *new])) for name, new in facts.items()}, output
         )

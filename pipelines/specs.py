@@ -119,7 +119,11 @@ class Specs:
                 ),
             )
         # Which cutoffs are complete, or stale, only the journal can tell. So the sensor asks for partitions.
-        built = {"partitions_def": dataset.partitions, "kinds": {"stillframe", "duckdb"}, "skippable": True}
+        built: dict[str, Any] = {
+            "partitions_def": dataset.partitions,
+            "kinds": {"stillframe", "duckdb"},
+            "skippable": True,
+        }
         built["automation_condition"] = None if dataset.is_partitioned else _AFTER_AN_UPDATE
         for name, relations in self._reads.items():
             table = contract.tables[name]

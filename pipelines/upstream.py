@@ -120,7 +120,7 @@ class Upstream:
 
     def _statements(self, record: dg.EventLogRecord) -> Mapping[str, Any]:
         assert record.asset_materialization
-        stated = {}
+        stated: dict[str, Any] = {}
         for label, value in record.asset_materialization.metadata.items():
             namespace, _, name = label.partition("/")
             if namespace != "stillframe" or name not in _STATEMENTS:

@@ -51,7 +51,6 @@ class Cluster:
         return self._stack.enter_context(stillframe.open(project.folder))
 
     def worker(self, name, **environment):
-        before = self.redis.listeners()
         command = [
             sys.executable,
             "-m",
@@ -62,6 +61,27 @@ class Cluster:
             "--name",
             name,
         ]
+        return self._listening(name, command, **environment)
+
+    def stock_worker(self):
+        """dagster-celery's own worker, which has the project at the same path as the run."""
+        url = self.redis.url
+        (self._folder / "dagster_celery_config.py").write_text(f"broker_url = result_backend = {url!r}")
+        command = [
+            sys.executable,
+            "-m",
+            "celery",
+            "-A",
+            "dagster_celery.app",
+            "worker",
+            "-c",
+            "2",
+            "--without-mingle",
+        ]
+        return self._listening("stock", command, STILLFRAME_PROJECT=self.project.folder)
+
+    def _listening(self, name, command, **environment):
+        before = self.redis.listeners()
         worker = self._stack.enter_context(Process(self._folder / f"{name}.log", command, **environment))
         wait_for(lambda: worker.popen.poll() is not None or self.redis.listeners() > before)
         assert worker.popen.poll() is None, worker.log.read_text()

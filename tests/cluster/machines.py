@@ -87,13 +87,13 @@ class Redis(Process):
 class Run(Process):
     """Materialize assets with Dagster's own command."""
 
-    def __init__(self, project, instance, assets, **environment):
+    def __init__(self, project, instance, assets, module="stillframe.dagster.definitions", **environment):
         self._instance, self._earlier = instance, set(instance.get_run_ids())
         words = [
             "asset",
             "materialize",
             "-m",
-            "stillframe.dagster.definitions",
+            module,
             "-d",
             REPOSITORY,
             "--partition",

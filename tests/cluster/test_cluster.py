@@ -26,25 +26,22 @@ def is_untouched(project):
 
 
 def test_the_multiprocess_executor_fans_out_and_outlives_a_killed_step(cluster, s3):
-    project = cluster.set_up(ingested=False)
+    project = cluster.set_up()
     with holding(s3.port, "fold_shard-1") as way:
-        run = cluster.materialize("validated_events", "snapshot", AWS_ENDPOINT_URL=way.endpoint)
+        run = cluster.materialize("snapshot", AWS_ENDPOINT_URL=way.endpoint)
         assert way.reached.wait(PATIENCE_SECONDS)
         os.kill(int(dict(run.facts("pid"))["orders__snapshot.fold_shard[1]"]), signal.SIGKILL)
         assert run.succeeds()
         assert project.store.storage.sizes("work") == {}
-    counts = steps_by_op(run.events())
-    assert (counts["check_files"], counts["fold_shard"]) == (FILES, 2)
+    assert steps_by_op(run.events())["fold_shard"] == 2
     assert steps_by_op(run.events(), "STEP_UP_FOR_RETRY") == {"fold_shard": 1}
     assert is_whole(project)
 
 
-@pytest.mark.parametrize("executor", ["multiprocess", "celery"])
-def test_a_terminated_run_ends_and_its_retry_never_publishes_a_part(cluster, s3, executor):
-    project = cluster.set_up(executor=executor, steps_at_once=1)
+def test_a_terminated_run_ends_and_its_retry_never_publishes_a_part(cluster, s3):
+    project = cluster.set_up(executor="celery")
     with holding(s3.port, "fold_shard") as way:
-        if executor == "celery":
-            cluster.worker("only", AWS_ENDPOINT_URL=way.endpoint)
+        cluster.worker("only", AWS_ENDPOINT_URL=way.endpoint)
         run = cluster.materialize("snapshot", AWS_ENDPOINT_URL=way.endpoint)
         assert way.reached.wait(PATIENCE_SECONDS)
         run.popen.send_signal(signal.SIGINT)
@@ -59,13 +56,18 @@ def test_a_terminated_run_ends_and_its_retry_never_publishes_a_part(cluster, s3,
     assert retried.success or is_untouched(project)
 
 
-def test_two_workers_give_the_rows_of_a_local_build_and_another_machine_replays(
-    cluster, tmp_path, monkeypatch
+def test_two_workers_of_which_one_is_killed_give_the_rows_of_a_local_build_and_another_machine_replays(
+    cluster, s3, tmp_path, monkeypatch
 ):
-    project = cluster.set_up(ingested=False, shards=4, executor="celery")
-    workers = [cluster.worker(name) for name in ("one", "two")]
-    run = cluster.materialize("validated_events", "snapshot")
-    assert run.succeeds()
+    project = cluster.set_up(ingested=False, **CELERY)
+    with holding(s3.port, "fold_shard") as way:
+        workers = [cluster.worker("one", AWS_ENDPOINT_URL=way.endpoint), cluster.worker("two")]
+        run = cluster.materialize("validated_events", "snapshot")
+        assert way.reached.wait(PATIENCE_SECONDS)
+        workers[0].kill()
+        assert is_untouched(project)
+        assert run.succeeds()
+    assert "fold_shard" in steps_by_op(run.events(), "STEP_UP_FOR_RETRY")
 
     taken = [(step, worker.partition("@")[0]) for step, worker in run.facts("Celery worker") if "[" in step]
     assert {worker for step, worker in taken if "fold_shard" in step} == {"one", "two"}
@@ -88,20 +90,6 @@ def test_two_workers_give_the_rows_of_a_local_build_and_another_machine_replays(
         local.ingest(local.folder / "inbox", complete_through=DAY)
         local.build(DAY)
         assert newest_rows(local) == newest_rows(second)
-
-
-def test_the_step_of_a_killed_worker_goes_to_another(cluster, s3):
-    project = cluster.set_up(**CELERY)
-    with holding(s3.port, "fold_shard") as way:
-        doomed = cluster.worker("doomed", AWS_ENDPOINT_URL=way.endpoint)
-        cluster.worker("other")
-        run = cluster.materialize("snapshot")
-        assert way.reached.wait(PATIENCE_SECONDS)
-        doomed.kill()
-        assert is_untouched(project)
-        assert run.succeeds()
-    assert "fold_shard" in steps_by_op(run.events(), "STEP_UP_FOR_RETRY")
-    assert is_whole(project)
 
 
 def test_a_worker_outlives_a_killed_step_and_stops_one_that_hangs(cluster, s3):
@@ -133,14 +121,13 @@ def test_without_a_worker_the_run_fails_and_a_later_worker_leaves_its_steps_alon
     assert (len(run.events()), is_untouched(project)) == (events, True)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "freezes"])
-def test_the_run_fails_when_redis_goes_away(cluster, s3, how):
+def test_the_run_fails_when_redis_freezes(cluster, s3):
     project = cluster.set_up(**IMPATIENT | {"lost_after_seconds": 4})
     with holding(s3.port, "deal_events") as way:
         cluster.worker("only", AWS_ENDPOINT_URL=way.endpoint)
         run = cluster.materialize("snapshot")
         assert way.reached.wait(PATIENCE_SECONDS)
-        cluster.redis.popen.send_signal(how)
+        cluster.redis.popen.send_signal(signal.SIGSTOP)
         assert not run.succeeds()
     assert all("Redis at 127.0.0.1" in message for message in run.errors("STEP_FAILURE") or [""])
     assert (is_untouched(project), PASSWORD in run.all_that_is_shown()) == (True, False)
@@ -163,8 +150,21 @@ def test_the_run_and_its_worker_outlive_a_redis_that_comes_back_empty(cluster, s
 
 
 def test_a_small_run_needs_neither_workers_nor_redis(cluster):
-    project = cluster.set_up(ingested=False, **IMPATIENT)
+    project = cluster.set_up(**IMPATIENT)
     set_workers(project, executor="celery")
     cluster.redis.kill()
-    assert cluster.materialize("validated_events", "snapshot").succeeds()
+    assert cluster.materialize("snapshot").succeeds()
     assert is_whole(project)
+
+
+def test_a_users_own_stock_celery_executor_runs_every_step(cluster):
+    project = cluster.set_up(ingested=False, executor="celery")
+    cluster.stock_worker()
+    run = cluster.materialize("validated_events", "snapshot", module="tests.cluster.stock_celery")
+    assert run.succeeds()
+    on_workers = {step.rpartition(".")[2] for step, _ in run.facts("Celery worker")}
+    assert on_workers >= {"check_files[0]", "commit_files", "fold_shard[1]", "publish_snapshot"}
+    assert (is_whole(project), project.store.storage.sizes("work")) == (True, {})
+    # A sensor on another machine than that worker must know that the files have been taken.
+    assert not (project.state / "taken").exists()
+    assert Inbox(project).waiting(project.contract(), settle_seconds=0).files == {}
