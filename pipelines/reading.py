@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from query_runtime.results import Result
 
+Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext
+
 
 class StillframeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Reads a Stillframe project as one of its users, with that user's rows and columns, and an audit record.
@@ -31,37 +33,37 @@ class StillframeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     # By run and step, the snapshot of its reads that name none.
     _pinned: dict[tuple[str, str], str] = PrivateAttr(default_factory=dict)
 
-    def table(self, context: dg.AssetExecutionContext, name: str, **options: Any) -> "pa.Table":
+    def table(self, context: Context, name: str, **options: Any) -> "pa.Table":
         """Read all of a table that the user may see."""
         return self.query(context, f"SELECT * FROM {quote(name)}", **options)
 
-    def query(self, context: dg.AssetExecutionContext, sql: str, **options: Any) -> "pa.Table":
+    def query(self, context: Context, sql: str, **options: Any) -> "pa.Table":
         """Run a query. The options are those of `Project.export`."""
-        step = context.run.run_id, str(context.op_execution_context.op_handle)
+        op = context.op_execution_context
+        step = op.run_id, str(op.op_handle)
         is_implied = not any(options.get(each) for each in ("snapshot", "cutoff", "cutoffs", "known_at"))
         with opened(self.project) as project:
             if is_implied:
                 pinned = self._pinned.get(step)
-                options |= {"snapshot": pinned} if pinned else {"cutoff": _cutoff_of(context)}
+                options |= {"snapshot": pinned} if pinned else {"cutoff": _cutoff_of(op)}
             result = project.export(sql, user=self.user, **options)
             rows = result.to_arrow()
         if is_implied:
             self._pinned[step] = str(result.snapshot)
         for notice in result.notices:
             context.log.warning(notice.message)
-        _record(context, self.user, result)
+        _record(op, self.user, result)
         return rows
 
 
-def _record(context: dg.AssetExecutionContext, user: str, result: "Result") -> None:
+def _record(step: dg.OpExecutionContext, user: str, result: "Result") -> None:
     facts = {
         "stillframe/snapshot": [each["snapshot"] for each in result.snapshots],
         "stillframe/cutoff": [each["cutoff"] for each in result.snapshots],
         "stillframe/user": [user],
         "stillframe/query_id": [result.query_id],
     }
-    step = context.op_execution_context
-    for output in map(context.output_for_asset_key, context.selected_asset_keys):
+    for output in map(step.output_for_asset_key, step.selected_asset_keys):
         # Earlier reads of this step stay listed, also those of another project.
         noted = step.get_output_metadata(output) or {}
         earlier: dict[str, list[str]] = {
@@ -72,9 +74,12 @@ def _record(context: dg.AssetExecutionContext, user: str, result: "Result") -> N
         )
 
 
-def _cutoff_of(context: dg.AssetExecutionContext) -> date | None:
-    partitions = context.assets_def.partitions_def
-    if partitions is None or not (context.has_partition_key or context.has_partition_key_range):
+def _cutoff_of(context: dg.OpExecutionContext) -> date | None:
+    # An op or a check has the partitions of its run.
+    partitions = (context.assets_def if context.selected_asset_keys else context.job_def).partitions_def
+    if not (context.has_partition_key or context.has_partition_key_range):
+        return None
+    if context.selected_asset_keys and partitions is None:
         return None
     keys = context.partition_keys
     if len(keys) == 1 and time.is_date(keys[0]):

@@ -256,3 +256,43 @@ def test_a_read_that_has_no_sound_answer_fails_the_asset(built, instance, user, 
     assert said in failure_message(
         dg.materialize([report], QUIET, instance, resources, key, raise_on_error=False)
     )
+
+
+@pytest.mark.heavy
+def test_a_check_and_an_op_read_the_cutoff_of_their_run(built, instance):
+    built.build("2026-09-09")
+    seen, partitions = [], stillframe_partitions(built.folder)
+
+    def read(context, shop):
+        seen.append(shop.table(context, "orders").schema.metadata[b"cutoff"])
+
+    @dg.asset(partitions_def=partitions)
+    def report(): ...
+
+    @dg.asset_check(asset=report)
+    def agrees(context: dg.AssetCheckExecutionContext, shop: StillframeResource):
+        read(context, shop)
+        return dg.AssetCheckResult(passed=True)
+
+    @dg.op
+    def send(context: dg.OpExecutionContext, shop: StillframeResource):
+        read(context, shop)
+
+    resources = {"shop": StillframeResource(project=str(built.folder), user="auditor")}
+    dg.materialize([report, agrees], QUIET, instance, resources, "2026-09-08")
+    job = dg.job(name="daily", partitions_def=partitions, resource_defs=resources)(lambda: send() and None)
+    job.execute_in_process(QUIET, instance, partition_key="2026-09-08")
+    assert seen == [b"2026-09-08T01:00:00Z"] * 2
+
+
+@pytest.mark.heavy
+def test_partitions_without_rows_are_alike_and_each_still_delivers_its_own_day(till):
+    shop = till(APPEND.replace("none", "{every: day, first: 2025-03-01}"), partitions=DAYS)
+    empty = sales((1, 1, 10)).slice(0, 0)
+    shop.make(empty, "2025-03-01")
+    shop.make(empty, "2025-03-02")
+    assert shop.deliver(sales((3, 3, 30)), "2025-03-03", complete_through="2025-03-04").success
+    shop.make(empty, "2025-03-03")
+    assert shop.ingest().success
+    assert shop.deliver(sales((1, 1, 10)), "2025-03-01").success
+    assert shop.sold("2025-03-04") == [[1, 10]]
