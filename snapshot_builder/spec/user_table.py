@@ -119,7 +119,7 @@ class UserTable:
         if at == self._at[_ROLE]:
             return not any(role != cell and role.startswith(cell) for role in self._file.roles)
         is_quoted = self._unended.endswith(f'"{row.cells[-1]}"')
-        return at not in self._at.values() or cell in ("", EVERYTHING) or is_quoted
+        return at not in self._at.values() or not cell or is_quoted
 
     def _cell_fault(self, name: str, row: _Row, first: _Row) -> str | None:
         role, identity = self._cell(row, _ROLE), self._cell(row, _IDENTITIES)

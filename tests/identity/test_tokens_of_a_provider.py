@@ -1,50 +1,14 @@
-import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from query_runtime.identity.provider import NotSignedIn, Provider
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.settings import Oidc
+from tests.identity.issuer import OTHER_KEY, signed
 from tests.projects import edit, refused, write
 from tests.servers import serving
-
-KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
-
-
-@pytest.fixture
-def issuer():
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.fetches += 1
-            key = jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "k1"}
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(
-                json.dumps(
-                    {"keys": [key]} if self.path == "/keys" else {"jwks_uri": f"{server.url}/keys"}
-                ).encode()
-            )
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.status, server.fetches = f"http://127.0.0.1:{server.server_port}", 200, 0
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
-def signed(issuer, key=KEY, algorithm="RS256", kid="k1", **changes):
-    claims = {"iss": issuer.url, "aud": "stillframe", "sub": "u-17", "exp": time.time() + 60} | changes
-    return jwt.encode(
-        {name: value for name, value in claims.items() if value is not None}, key, algorithm, {"kid": kid}
-    )
 
 
 @pytest.mark.heavy
@@ -77,6 +41,8 @@ def test_only_a_sound_jwt_passes(issuer):
         signed(issuer, aud=None),
         signed(issuer, iss=issuer.url[:-1]),
         signed(issuer, sub=None),
+        signed(issuer, sub=""),
+        signed(issuer, sub="a\nb"),
         signed(issuer, OTHER_KEY),
         signed(issuer, kid="unknown"),
         signed(issuer, None, "none"),
@@ -97,6 +63,29 @@ def test_an_email_must_be_verified(issuer):
     assert provider.verify(signed(issuer, email="a@example.com", email_verified=True))[0] == "a@example.com"
     with pytest.raises(NotSignedIn):
         provider.verify(signed(issuer, email="a@example.com"))
+
+
+@pytest.mark.parametrize(
+    ("verified", "trusted", "counts"),
+    [
+        (None, False, False),
+        (None, True, True),
+        ("true", False, True),
+        (False, True, False),
+        ("false", True, False),
+    ],
+)
+def test_an_email_counts_for_rules_only_if_verified_or_trusted(issuer, verified, trusted, counts):
+    provider = Provider(Oidc(issuer=issuer.url, audience="stillframe", trust_email=trusted))
+    proof = provider.verify(signed(issuer, email="a@example.com", email_verified=verified))
+    assert ("email" in proof.claims) == counts
+
+
+def test_without_an_audience_no_bearer_token_passes(issuer):
+    provider = Provider(Oidc(issuer=issuer.url, client_id="page"))
+    for audience in ("page", None, [], ""):
+        with pytest.raises(NotSignedIn):
+            provider.verify(signed(issuer, aud=audience))
 
 
 def test_a_provider_that_is_down_lets_no_one_in_and_is_not_hammered(issuer):
