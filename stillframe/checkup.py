@@ -22,7 +22,7 @@ from snapshot_builder.spec.grants import Access
 from snapshot_builder.spec.model import Frozen
 from snapshot_builder.spec.time import Window, now
 from snapshot_builder.store.history import History
-from stillframe.policy_findings import AbsentValue, absent_values, denied_users
+from stillframe.policy_findings import AbsentValue, absent_values, alike_users, denied_users
 from stillframe.project import Project
 
 _LONG_AGO = "1000-01-01T00:00:00Z"
@@ -36,6 +36,7 @@ class Checkup(Frozen):
     users: list[str]
     # Those whose rows in the table of users have a mistake, with the cause.
     denied_users: dict[str, str]
+    alike_users: list[list[str]]
     absent_values: list[AbsentValue]
     reports: list[str]
     # Those that a rule stops on the default snapshot for a user who sees all of it, with the reason.
@@ -76,6 +77,7 @@ def check_project(project: Project) -> Checkup:
         rebuilt_whole=[*recipe.whole.tables, *(check.name for check, _ in recipe.whole.checks)],
         users=list(policy.users),
         denied_users=denied_users(policy),
+        alike_users=alike_users(policy),
         absent_values=list(absent_values(project, policy)),
         reports=reports,
         stopped_reports=dict(_stopped_by_data(project, contract)),

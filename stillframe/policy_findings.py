@@ -1,5 +1,7 @@
 """What `check` finds in a policy that loads: users who are denied, and granted values that no row has."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -30,6 +32,14 @@ def denied_users(policy: Policy) -> dict[str, str]:
             f"{policy.table.path}, line {listing(lines)}: The row has no user. Name one on every row."
         )
     return denied
+
+
+def alike_users(policy: Policy) -> list[list[str]]:
+    """Find names that may be one user's, who would then have only some of their rows."""
+    names = defaultdict(list)
+    for name in policy.names() if policy.table else ():
+        names[_loosely(name)].append(name)
+    return [alike for alike in names.values() if len(alike) > 1]
 
 
 def absent_values(project: Project, policy: Policy) -> Iterator[AbsentValue]:
@@ -72,4 +82,4 @@ def _granted(policy: Policy, dimension: str) -> Iterator[tuple[str, tuple[str, .
 
 
 def _loosely(value: str) -> str:
-    return value.strip().casefold().lstrip("0")
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", value)).strip(" .").casefold().lstrip("0")

@@ -58,6 +58,10 @@ def check(context: typer.Context) -> Reply:
                 for name, reason in checkup.stopped_reports.items()
             ),
             *closing,
+            *(
+                f"These are different users, each with only their own rows: {listing(map(ascii, names))}."
+                for names in checkup.alike_users[:20]
+            ),
             *absence_lines(checkup.absent_values),
         ],
     )

@@ -196,10 +196,10 @@ def test_values_of_an_integer_dimension_must_be_integers(make_project):
             }
         },
         "tables": {
-            "sales": {"grain": "one sale", "key": ["id"], "columns": {"id": "text", "shop": "integer"}}
+            "sold": {"grain": "one sale", "key": ["id"], "columns": {"id": "text", "shop": "integer"}}
         },
     }
-    project = make_project(contract, **{"tables/sales.sql": "SELECT id, shop FROM sales"})
+    project = make_project(contract, **{"tables/sold.sql": "SELECT id, shop FROM sales"})
     extend(project, "users_from: users.csv\n")
     write(project, "users.csv", "user,role,shop\nana,all,7\nben,all,7.0\n")
     assert project.files.policy().standing("ana").user.grants == ({"shop": ("7",)},)
@@ -207,10 +207,11 @@ def test_values_of_an_integer_dimension_must_be_integers(make_project):
 
 
 def test_check_names_denied_users_and_values_that_the_data_lacks(company, cli):
-    write(company, "users.csv", PLAIN + "cy,sales,t1,C9\ndi,sales,t1,*\n")
+    write(company, "users.csv", PLAIN + "cy,sales,t1,C9\ndi,sales,t1,*\nAna,support,T1,C3\n")
     status, reply = cli(company, "check")
     found = [(each["value"], each["granted_to"], each["near"]) for each in reply["absent_values"]]
     assert (status, found) == (0, [("t1", ["cy", "di"], "T1"), ("C9", ["cy"], None)])
+    assert reply["alike_users"] == [["ana", "Ana"]]
     write(company, "users.csv", PLAIN + "cy,sales,,*\n,,T2,C1\n")
     status, printed = cli(company, "check", text=True)
     assert status != 0

@@ -1,26 +1,22 @@
 """Signing in through oidc-provider-mock. It is on localhost and the page on 127.0.0.1, so they are two sites."""
 
 import json
+import os
 import subprocess
-import sys
 import urllib.request
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.identity.company import RULES, TENANTS, extend, supporter
+from tests.places import need
 from tests.projects import write
 from tests.servers import serving
 from tests.web.steps import expect_rows, expect_to_fit_a_phone, follow, press, run_sql
 
 pytestmark = pytest.mark.heavy
-# In a process of its own, because it uses parts of Authlib that warn, and three names that Authlib 1.10 has moved.
 PROVIDER = """
 import sys, oidc_provider_mock
-from authlib.oauth2 import OAuth2Request
-for name in ("data", "redirect_uri", "scope"):
-    if not hasattr(OAuth2Request, name):
-        setattr(OAuth2Request, name, property(lambda request, name=name: getattr(request.payload, name)))
 with oidc_provider_mock.run_server_in_thread(require_nonce=True) as server:
     print(server.server_port, flush=True)
     sys.stdin.read()
@@ -29,8 +25,11 @@ with oidc_provider_mock.run_server_in_thread(require_nonce=True) as server:
 
 @pytest.fixture
 def provider():
+    # It fails with the Authlib that Stillframe needs, so it has a virtualenv of its own.
+    python = os.environ.get("STILLFRAME_TEST_OIDC_PROVIDER")
+    need(python, "set STILLFRAME_TEST_OIDC_PROVIDER to a Python that has oidc-provider-mock and Authlib 1.6")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", PROVIDER], text=True, **pipes) as process:
+    with subprocess.Popen([python, "-c", PROVIDER], text=True, **pipes) as process:
         yield f"http://localhost:{int(process.stdout.readline())}"
 
 
@@ -58,19 +57,16 @@ def test_a_user_signs_in_at_the_provider_and_gets_a_grant_from_a_claim(page, bui
         page.goto(f"{server.url}/#/sql")
         expect(page.get_by_role("link", name="Sign in with localhost")).to_be_focused()
         expect_to_fit_a_phone(page)
-        page.screenshot(path="/tmp/id_1.png")  # SHOT
         sign_in_as("u-1")
         expect(page.locator(".user")).to_have_text("oidc:ana@example.com")
         assert page.url == f"{server.url}/#/sql"
         run_sql(page, TENANTS)
         expect_rows(page.locator(".answer"), [["T2"]])
         expect_to_fit_a_phone(page)
-        page.screenshot(path="/tmp/id_2.png")  # SHOT
 
         press(page, "Sign out")
         sign_in_as("stranger@example.com")
         expect(page.get_by_role("alert")).to_contain_text("Your account has no access")
-        page.screenshot(path="/tmp/id_3.png")  # SHOT
         follow(page, "Sign in with localhost")
         assert "prompt=login" in page.url
         press(page, "Deny")
