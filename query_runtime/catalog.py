@@ -110,7 +110,7 @@ class View(NamedTuple):
 
     user: str
     snapshot: Snapshot
-    # The same object for as long as the policy, the contract and the narrowing stay the same.
+    # The same object for as long as the role, the grants, the contract and the narrowing stay the same.
     catalog: Catalog
     # Its glossary and its marks hold from the moment that they are edited.
     today: Contract

@@ -3,12 +3,11 @@
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 from snapshot_builder.spec.grants import EVERYTHING
@@ -16,8 +15,13 @@ from snapshot_builder.spec.policy_file import POLICY_FILE, PolicyFile, ValueRule
 from snapshot_builder.spec.problems import unknown_names
 from snapshot_builder.spec.standing import Granted, Place, Standing, Written
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 20
+# A command asks for a few users. After that many searches it is quicker to read every row once.
+_MOST_SEARCHES = 20
 _USER, _ROLE, _IDENTITIES = "user", "role", "identities"
 _NOTE = "#"
 
@@ -29,7 +33,7 @@ class _Row(NamedTuple):
 
 
 class UserTable:
-    """Rows are only sorted by user here, and checked when that user is asked for, so a command starts quickly."""
+    """A user's rows are found and checked only when that user is asked for, so a command starts quickly."""
 
     def __init__(self, path: Path, content: bytes, file: PolicyFile, rules: ValueRules) -> None:
         self.path, self._file, self._rules = path, file, rules
@@ -39,32 +43,27 @@ class UserTable:
         lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline=None).readlines()
         start, self._delimiter, self._header = self._find_header(lines)
         self._at = self._positions(start + 1)
-        self._rows: dict[str, list[_Row]] = defaultdict(list)
-        self._last_line = len(lines)
+        self._lines, self._start = lines, start + 1
+        self._searches_left = _MOST_SEARCHES
         self._unended = None if lines[-1].endswith("\n") else lines[-1]
-        at = self._at[_USER]
-        for row in self._read(lines, start + 1):
-            self._rows[row.cells[at].strip() if at < len(row.cells) else ""].append(row)
-        self._nameless = self._rows.pop("", [])
-        # Files that were joined end to end repeat their header.
-        for name in [name for name in self._rows if _folded(name) == _USER]:
-            if all(list(map(_folded, row.cells)) == self._header for row in self._rows[name]):
-                del self._rows[name]
+        # Where a row can span lines, only reading all of them tells where each begins.
+        is_plain = b'"' not in content and max(map(len, lines)) < csv.field_size_limit()
+        self._all_rows = None if is_plain or self._has_a_row_a_line() else self._read_all()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._rows
+        return bool(name and self._rows_of(name))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
+        return filter(None, self._rows)
 
     def rows_without_user(self) -> list[int]:
-        return [row.line for row in self._nameless if any(cell.strip() for cell in row.cells)]
+        return [row.line for row in self._rows_of("") if any(cell.strip() for cell in row.cells)]
 
     @cached_property
     def users_by_identity(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name in self._rows if _IDENTITIES in self._at else ():
-            for identity in self._identities(name):
+        for name in self if _IDENTITIES in self._at else ():
+            for identity in self._identities(self._rows[name]):
                 found.setdefault(identity, []).append(name)
         return found
 
@@ -72,7 +71,7 @@ class UserTable:
         return {self._cell(row, dimension) for rows in self._rows.values() for row in rows} - {"", EVERYTHING}
 
     def standing(self, name: str) -> Standing:
-        rows = self._rows[name]
+        rows = self._rows_of(name)
         for row in rows:
             if fault := self._shape_fault(row) or self._cell_fault(name, row, rows[0]):
                 return Standing.denied(name, "bad_user", f"{self.path}, line {row.line}: {fault}")
@@ -83,19 +82,64 @@ class UserTable:
                 each: EVERYTHING if cell == EVERYTHING else (cell,) for each, cell in cells.items()
             }
             granted.append(Granted(grant, Place(line=row.line)))
-        return Standing.of(name, role, Place(line=rows[0].line), granted, self._identities(name))
+        return Standing.of(name, role, Place(line=rows[0].line), granted, self._identities(rows))
+
+    @property
+    def _rows(self) -> dict[str, list[_Row]]:
+        if self._all_rows is None:
+            self._all_rows = self._read_all()
+        return self._all_rows
+
+    def _rows_of(self, name: str) -> list[_Row]:
+        found = self._search(name)
+        return (self._rows if found is None else found).get(name, [])
+
+    def _users_with(self, identity: str) -> list[str]:
+        if (found := self._search(identity)) is None:
+            return self.users_by_identity[identity]
+        return [name for name, rows in found.items() if name and identity in self._identities(rows)]
+
+    def _search(self, text: str) -> dict[str, list[_Row]] | None:
+        """Read just the lines that hold a text. Return None if it takes all rows, or they are read already."""
+        self._searches_left -= 1
+        if self._all_rows is not None or self._searches_left < 0 or not text or '"' in text:
+            return None
+        numbers = [n for n, line in enumerate(self._lines, 1) if text in line and n > self._start]
+        return self._by_user(map(_Row, numbers, self._reader(self._lines[n - 1] for n in numbers)))
+
+    def _read_all(self) -> dict[str, list[_Row]]:
+        return self._by_user(self._read(self._lines, self._start))
+
+    def _by_user(self, rows: Iterable[_Row]) -> dict[str, list[_Row]]:
+        found: dict[str, list[_Row]] = {}
+        for row in rows:
+            name = self._cell(row, _USER)
+            # Files that were joined end to end repeat their header.
+            if name[-4:].lower() != _USER or list(map(_folded, row.cells)) != self._header:
+                found.setdefault(name, []).append(row)
+        return found
+
+    def _has_a_row_a_line(self) -> bool:
+        try:
+            rows = sum(1 for _ in self._reader(self._lines[self._start :]))
+        except csv.Error:
+            return False
+        return rows == len(self._lines) - self._start
+
+    def _reader(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
 
     def _cell(self, row: _Row, column: str) -> str:
         at = self._at.get(column)
         return row.cells[at].strip() if at is not None and at < len(row.cells) else ""
 
-    def _identities(self, name: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (self._cell(row, _IDENTITIES) for row in self._rows[name]))))
+    def _identities(self, rows: Sequence[_Row]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (self._cell(row, _IDENTITIES) for row in rows))))
 
     def _shape_fault(self, row: _Row) -> str | None:
         if row.fault:
             return row.fault
-        if row.line == self._last_line and self._unended is not None and not self._ends_whole(row):
+        if row.line == len(self._lines) and self._unended is not None and not self._ends_whole(row):
             return (
                 "The file ends without a line break, so the last value of this row may be cut short. "
                 "If it is whole, end the line."
@@ -139,7 +183,7 @@ class UserTable:
             if value != EVERYTHING and (fault := self._rules.fault(dimension, value)):
                 return fault
         if identity:
-            others = [self._file.users_by_identity.get(identity), *self.users_by_identity[identity]]
+            others = [self._file.users_by_identity.get(identity), *self._users_with(identity)]
             if sharing := [each for each in others if each not in (None, name)]:
                 return f"{sharing[0]!r} has the identity {identity!r} too. Keep it for one."
         return None
@@ -181,9 +225,7 @@ class UserTable:
     def _read(self, lines: Sequence[str], done: int) -> Iterator[_Row]:
         while done < len(lines):
             start = done
-            reader = csv.reader(
-                islice(lines, start, None), delimiter=self._delimiter, skipinitialspace=True, strict=True
-            )
+            reader = self._reader(islice(lines, start, None))
             try:
                 for cells in reader:
                     first, done = done + 1, start + reader.line_num

@@ -79,10 +79,7 @@ class SignIn:
             await asyncio.to_thread(self._front.callers.end_session, request.cookies.get(COOKIE, ""))
             response.delete_cookie(COOKIE, path="/api", secure=secure, httponly=True, samesite="strict")
             if self._flow:
-                # The provider's own session goes on, and would let the next person at this browser straight in.
-                response.set_cookie(
-                    _SIGNED_OUT, "1", _SECONDS_SIGNED_OUT, path="/api", secure=secure, httponly=True
-                )
+                _ask_again_next_time(response, secure)
         return response
 
     async def _start(self, flow: "CodeFlow", request: Request) -> Response:
@@ -130,6 +127,8 @@ class SignIn:
             response.delete_cookie(_SIGNED_OUT, path="/api", secure=secure, httponly=True)
         except StillframeError as error:
             response = _failed(error)
+            if error.code == "unknown_user":
+                _ask_again_next_time(response, secure)
         response.delete_cookie(cookie, secure=secure, httponly=True)
         return response
 
@@ -145,6 +144,11 @@ class SignIn:
         return (
             f"{'__Host-' if self._is_secure(request) else ''}stillframe_sign_in_{found[0] if found else ''}"
         )
+
+
+def _ask_again_next_time(response: Response, secure: bool) -> None:
+    """The provider's own session goes on, and would sign the same account in again without asking."""
+    response.set_cookie(_SIGNED_OUT, "1", _SECONDS_SIGNED_OUT, path="/api", secure=secure, httponly=True)
 
 
 def _place(wanted: str) -> str:

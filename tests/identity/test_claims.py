@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from query_runtime.ask.context.redaction import redactor_for
 from snapshot_builder.spec.claims import Claimant
 from tests.identity.company import TENANTS, supporter
 from tests.projects import edit, refused, rows_of, write
@@ -143,8 +144,7 @@ def test_a_text_that_names_another_scope_is_kept_from_the_model(company):
     # Only the data knows that C2 is a customer.
     edit(company, "policy.yaml", "[C1, C2]", "C1")
     write(company, "users.csv", "user,role,tenant_id,customer_id\nana,sales,Acme Corp.,*\n")
-    gateway = company.gateway()
-    view = gateway.view(Claimant("u-3", {"groups": "key-accounts", "org": {"customers": "C1"}}), {})
-    is_foreign = gateway.foreign_scope.detector(gateway.policy(), view)
+    view = company.gateway().view(Claimant("u-3", {"groups": "key-accounts", "org": {"customers": "C1"}}), {})
+    is_foreign = redactor_for(view).is_foreign
     texts = ["Orders of c2?", "What ACME corp buys", "Orders of C1 in T1", "Acme", "C22"]
     assert list(map(is_foreign, texts)) == [True, True, False, False, False]

@@ -40,6 +40,7 @@ def test_it_names_the_rule_and_the_group(company, cli, tmp_path):
     assert [each["rule"] for each in found["passed_over"]] == ["supporters"]
 
 
+@pytest.mark.heavy
 def test_it_says_why_a_table_is_closed(company, cli):
     path = company.folder / "tables" / "order_lines.sql"
     sql = path.read_text()

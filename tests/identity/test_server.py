@@ -163,6 +163,12 @@ def test_a_reply_counts_only_in_the_browser_that_asked(server, issuer):
     assert "No code [hidden]" in log_of(server)
 
 
+def test_an_account_without_access_gets_no_session_and_can_be_changed(server, issuer):
+    finish = sign_in(server, issuer, groups=["interns"])[1]
+    assert finish.headers["Location"] == "/#sign-in-failed=unknown_user"
+    assert [name for name, each in cookies_of(finish).items() if each.value] == ["stillframe_signed_out"]
+
+
 def test_mcp_checks_the_origin(server, issuer):
     token, foreign = signed(issuer, **supporter("T1")), "http://other.example.com"
     for headers, status in (
@@ -229,5 +235,6 @@ def test_the_sdks_client_finds_the_provider_and_signs_in(server, issuer):
     # An agent's token must not reach the API, where guard rules can be overridden.
     assert server.call(storage.tokens.access_token, "/api/me").status == 401
     assert server.call("stale", "/mcp", LIST_TOOLS).headers["WWW-Authenticate"] == (
-        f'Bearer error="invalid_token", resource_metadata="{URL}/.well-known/oauth-protected-resource/mcp", scope="data"'
+        'Bearer error="invalid_token", '
+        f'resource_metadata="{URL}/.well-known/oauth-protected-resource/mcp", scope="data"'
     )

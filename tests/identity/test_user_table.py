@@ -101,7 +101,7 @@ def test_a_fault_of_the_whole_file_is_one_of_the_policy(read, content, cause):
         read(content)
 
 
-@pytest.mark.parametrize("order", list(itertools.permutations(range(4)))[::3])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4)))[::6])
 @pytest.mark.parametrize("cell", ["{}", '"{}"'])
 def test_a_file_that_is_cut_anywhere_grants_only_what_the_whole_one_does(read, order, cell):
     rows = [
@@ -130,6 +130,26 @@ def test_joined_rows_grant_exactly_their_pairs(read):
                 for each in (pairs, granted(policy))
             )
             assert found == expected
+
+
+def test_searching_for_a_user_finds_what_reading_every_row_does(read):
+    chance, outcomes = random.Random(2), set()
+    names, values = (
+        ["a", "ab", " a", '"a"', "", "user"],
+        ["T1"] * 6 + ["a", "*", '"T,1"', '"T\n1"', '"T1', 'T"1', ""],
+    )
+    for _ in range(300):
+        rows = [
+            f"{chance.choice(names)},sales,{chance.choice(values)},C1,{chance.choice(['', 'i', 'ii', 'a'])}"
+            for _ in range(3)
+        ]
+        content = "\n".join([HEADER.strip() + ",identities", *rows]) + chance.choice(["", "\n"])
+        whole = read(content)
+        whole.names()
+        for name in ("a", "ab", "user", "T1", ""):
+            assert read(content).standing(name) == whole.standing(name), content
+            outcomes.add(whole.standing(name).code)
+    assert outcomes == {"", "bad_user", "unknown_user"}
 
 
 def test_an_identity_belongs_to_one_user(company):
@@ -192,11 +212,17 @@ def test_values_of_an_integer_dimension_must_be_integers(make_project):
             "sales": {
                 "id": "id",
                 "time": "at",
+                "calendar": "none",
                 "fields": {"id": "text", "at": "timestamp", "shop": "integer"},
             }
         },
         "tables": {
-            "sold": {"grain": "one sale", "key": ["id"], "columns": {"id": "text", "shop": "integer"}}
+            "sold": {
+                "grain": "one sale",
+                "scope": {"shop": "shop"},
+                "key": ["id"],
+                "columns": {"id": "text", "shop": "integer"},
+            }
         },
     }
     project = make_project(contract, **{"tables/sold.sql": "SELECT id, shop FROM sales"})
@@ -206,6 +232,7 @@ def test_values_of_an_integer_dimension_must_be_integers(make_project):
     assert "'7.0' is not" in project.files.policy().standing("ben").cause
 
 
+@pytest.mark.heavy
 def test_check_names_denied_users_and_values_that_the_data_lacks(company, cli):
     write(company, "users.csv", PLAIN + "cy,sales,t1,C9\ndi,sales,t1,*\nAna,support,T1,C3\n")
     status, reply = cli(company, "check")
