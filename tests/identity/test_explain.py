@@ -11,6 +11,7 @@ def line_of(project, source):
     return (project.folder / source["file"]).read_text().splitlines()[source["line"] - 1]
 
 
+@pytest.mark.heavy
 def test_it_says_what_requests_get_and_which_lines_give_it(company, cli):
     write(company, "users.csv", HEADER + "ana,warehouse,T1,C1\nben,sales,T2,*\nana,warehouse,T2,C9\n")
     for user in ("ana", "ben", "key-accounts"):
