@@ -4,9 +4,12 @@ import base64
 import csv
 import io
 
+import pytest
+
 from tests.projects import LATE_ANSWER, WINDOW, write
 from tests.servers import V2, token_for
 
+pytestmark = pytest.mark.heavy
 PENDING = f"/api/reports/pending_shipments?window={WINDOW}&cutoff=2026-09-08"
 NAMES = ["customer_id", "pending_orders", "remaining_qty", "remaining_amount_cents"]
 
