@@ -62,9 +62,8 @@ def column_recall(project: Project, label: str, questions: list[Question]) -> No
 
 
 def call_time(project: Project, label: str, questions: list[Question]) -> None:
-    embedder = EmbedderSource(project.settings.context.embeddings, project.folder, project.state).get(
-        download=False
-    )
+    model = project.settings.context.embeddings
+    embedder = EmbedderSource(model, project.folder, project.state).get() if model else None
     context_of(project, "Load the index.")
     calls, embeddings = [], []
     for each in questions:

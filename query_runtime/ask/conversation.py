@@ -92,7 +92,7 @@ class Conversation:
         ]
         about = " ".join([question.text, *related])[: len(question.text) + 900]
         context = self.contexts.build(about, view, whole=whole)
-        self.notices += [notice for notice in context.notices if notice not in self.notices]
+        self.notices += [notice for notice in context.notices_for_answer() if notice not in self.notices]
         redactor = redactor_for(view)
         reports = {
             name: prompts.report_line(name, attempts.reports[name], redactor)

@@ -7,7 +7,7 @@ from typing import Any
 
 from query_runtime.ask.answer import Choice, Clarification, Period
 from query_runtime.ask.context.glossary import visible_glossary
-from query_runtime.ask.context.words import stems
+from query_runtime.ask.context.words import mentions, stems
 from query_runtime.ask.period_phrases import read_period
 from query_runtime.catalog import View
 from query_runtime.results import Notice
@@ -126,12 +126,6 @@ def period_notice(period: Period, calendar: Calendar) -> Notice:
 def overridden_notice(given: Days, said: str) -> Notice:
     message = f"The window given, {given}, was used in place of what the question says: {said[:200]!r}."
     return Notice(code="window_overrides_question", message=message)
-
-
-def mentions(words: Sequence[str], phrase: str) -> bool:
-    """Whether a phrase's stems come, one after the other, among some stems."""
-    wanted = stems(phrase)
-    return bool(wanted) and any(list(words[at : at + len(wanted)]) == wanted for at in range(len(words)))
 
 
 def _same(one: str, other: str) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from query_runtime.ask.answer import Offer
-from query_runtime.ask.context.words import STOP_STEMS, content_stems, stems
+from query_runtime.ask.context.words import STOP_STEMS, content_stems, mentions, stems
 from query_runtime.ask.period_phrases import read_period
-from query_runtime.ask.question import WINDOW, Question, mentions
+from query_runtime.ask.question import WINDOW, Question
 from query_runtime.catalog import Catalog
 from query_runtime.report_period import period_values
 from query_runtime.reports import Parameter, UsableReport

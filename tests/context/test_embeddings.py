@@ -32,9 +32,9 @@ def test_meaning_finds_what_words_miss_and_the_catalog_is_embedded_once(own_shop
     need("no_embeddings" not in codes(first), "needs the extra `embeddings` and its model")
     assert first.tables == ["physicians"]
 
-    embedded, embed = [], embedder.OnnxEmbedder.embed
+    embedded, embed = [], embedder.Embedder.embed
     monkeypatch.setattr(
-        embedder.OnnxEmbedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
+        embedder.Embedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
     )
     project = own_shop("")
     assert shown(project, DOCTORS, max_tables=1) == first
@@ -58,13 +58,9 @@ def test_a_failed_download_is_not_tried_again_until_later(own_shop, downloads, m
     assert len(downloads) == 2
 
 
-def test_nothing_is_downloaded_unless_needed_and_allowed(own_shop, downloads):
+def test_nothing_is_downloaded_unless_needed(own_shop, downloads):
     project = own_shop("")
     assert codes(shown(project, "rainfall")) == []
-    view = project.gateway().view("owner", {})
-    assert codes(project.context_builder().build("rainfall", view, max_tables=1, download=False)) == [
-        "no_embeddings"
-    ]
     assert downloads == []
 
 

@@ -6,7 +6,10 @@ import stillframe
 from query_runtime.ask.context.joins import JoinGraph
 from query_runtime.ask.context.result import Join
 from query_runtime.ask.context.words import STOP_STEMS, stems
+from query_runtime.ask.ranking.index import Index
+from query_runtime.ask.ranking.schema import Schema
 from query_runtime.ask.ranking.spelling import Vocabulary
+from snapshot_builder.spec.tables import Table
 from tests.context.catalogs import codes, from_script, shown
 from tests.projects import write
 
@@ -56,6 +59,26 @@ def test_what_a_like_example_or_report_reads_is_found(own_shop):
     )
     assert shown(project, "Who is on call?", max_tables=1).tables == ["physicians"]
     assert shown(project, "The monsoon outlook", max_tables=1).tables == ["weather"]
+
+
+@pytest.mark.parametrize(
+    ("parent", "kind", "together"),
+    [
+        ("hr__people", "declared", True),
+        ("hr__people", "inferred", False),
+        ("hr__people", "unconfirmed", False),
+        ("people", "unconfirmed", True),
+    ],
+)
+def test_only_a_declared_reference_makes_one_group_of_two_namespaces(parent, kind, together):
+    child = "sales__orders" if "__" in parent else "orders"
+    table = Table.model_construct(description="", grain="", key=(), columns={})
+    join = Join(
+        table=child, columns=["a"], parent=parent, parent_columns=["a"], cardinality="many_to_one", kind=kind
+    )
+    index = Index(Schema("", {child: table, parent: table}, (join,), ""))
+    assert (index.group_of[child] == index.group_of[parent]) == together
+    assert (parent in index.neighbours[child]) == together
 
 
 def test_a_bridge_comes_with_its_whole_key_and_a_warning(shop):
@@ -124,7 +147,8 @@ def test_an_answer_gets_path_notices_only_where_the_model_did(shop):
     view, question = shop.gateway().view("owner", {}), "Which products are on which invoices?"
     whole = shop.context_builder().build(question, view)
     part = shop.context_builder().build(question, view, max_tables=3)
-    assert (whole.complete, codes(whole), codes(part)) == (True, [], ["many_to_many"])
+    assert (whole.complete, codes(whole), codes(part)) == (True, ["many_to_many"], ["many_to_many"])
+    assert (whole.notices_for_answer(), part.notices_for_answer()) == ([], part.notices)
     assert "many-to-many" not in whole.text
 
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache, cached
 
-from query_runtime.ask.context.fitting import Material, fit, fit_in_full, fit_whole
+from query_runtime.ask.context.fitting import BEST_COLUMNS, EVERY_NAME, Fitter
 from query_runtime.ask.context.glossary import definitions, terms_used, visible_glossary
-from query_runtime.ask.context.joins import PATH_NOTICES
 from query_runtime.ask.context.redaction import redactor_for
 from query_runtime.ask.context.result import Context
 from query_runtime.ask.context.samples import MOST_COLUMNS, Sampler
@@ -19,7 +18,7 @@ from query_runtime.ask.context.schema import shared_schema
 from query_runtime.ask.context.text import TableWriter
 from query_runtime.ask.context.visible_examples import VisibleExample, visible_examples
 from query_runtime.ask.context.words import resemblance
-from query_runtime.ask.ranking.embedder import Embedder, EmbedderSource
+from query_runtime.ask.ranking.embedder import EmbedderSource
 from query_runtime.ask.ranking.rank import Hint, rank
 from query_runtime.ask.ranking.schema import Schema
 from query_runtime.catalog import View
@@ -28,6 +27,7 @@ from query_runtime.memo import IdentityMemo
 from query_runtime.ports import Governance
 from query_runtime.reconstructed import reconstruction_notices, unknown_notices
 from query_runtime.results import Notice
+from query_runtime.trail import printable
 from snapshot_builder.spec.errors import Invalid, NotCompleted, StillframeError
 from snapshot_builder.spec.settings import ContextSettings
 from snapshot_builder.spec.tables import Term
@@ -53,7 +53,8 @@ class ContextBuilder:
         self._governance = governance
         self._settings = settings
         self._embedders = EmbedderSource(settings.embeddings, project, cache)
-        self._embedded = cached(LRUCache(16), condition=threading.Condition())(partial(_embed, cache))
+        self._cache = cache
+        self._embedded = cached(LRUCache(16), condition=threading.Condition())(self._embed)
         self._sampler = Sampler(gateway)
         self._examples = IdentityMemo[list[VisibleExample]](256)
 
@@ -70,17 +71,15 @@ class ContextBuilder:
         view = None
         try:
             view = self._gateway.view(user, options)
-            return self._build(question, view, max_tables, max_columns, whole=False, download=True)
+            return self.build(question, view, max_tables=max_tables, max_columns=max_columns)
         except StillframeError as error:
             failure = error
         except OSError as error:
             failure = NotCompleted(
                 "io_error", f"The server could not read or write a file: {error.strerror}."
             )
-        message = failure.message.encode(errors="backslashreplace").decode()
-        return Context(
-            outcome=failure.outcome, error=Notice(code=failure.code, message=message), **_identity(view)
-        )
+        notice = Notice(code=failure.code, message=printable(failure.message))
+        return Context(outcome=failure.outcome, error=notice, **_identity(view))
 
     def build(
         self,
@@ -90,30 +89,12 @@ class ContextBuilder:
         max_tables: int | None = None,
         max_columns: int | None = None,
         whole: bool = False,
-        download: bool = True,
     ) -> Context:
         """Build the context from a view. Raises StillframeError.
 
         `max_columns` counts the columns of all tables together. `whole` sets both limits aside and shows
-        every name that fits. Without `download`, the embedding model is used only if it is on this machine.
-        The notices about join paths are only those that the text holds.
+        every name that fits.
         """
-        context = self._build(question, view, max_tables, max_columns, whole=whole, download=download)
-        told = [
-            each for each in context.notices if each.code not in PATH_NOTICES or each.message in context.text
-        ]
-        return context.model_copy(update={"notices": told})
-
-    def _build(
-        self,
-        question: str,
-        view: View,
-        max_tables: int | None,
-        max_columns: int | None,
-        *,
-        whole: bool,
-        download: bool,
-    ) -> Context:
         _check_request(question, max_tables=max_tables, max_columns=max_columns)
         schema, notices = shared_schema(view), list[Notice]()
         terms = terms_used(question, visible_glossary(view))
@@ -130,23 +111,21 @@ class ContextBuilder:
         notices += unread
         hints += [Hint(1, {table: (column,)}) for (table, column), each in samples.items() if each.mentioned]
 
-        def material(vectors: "SchemaVectors | None") -> Material:
+        def fitter(vectors: "SchemaVectors | None") -> Fitter:
             ranking, writer = ranked(hints=hints, vectors=vectors), TableWriter(question, samples)
-            return Material(view, schema, ranking, writer, terms, examples, self._settings.max_characters)
+            return Fitter(view, schema, ranking, writer, terms, examples, self._settings.max_characters)
 
-        def fitted(vectors: "SchemaVectors | None") -> Context:
-            return fit_whole(material(vectors)) if whole else fit(material(vectors), most, max_columns)
-
-        # The embedding model is loaded only once it is clear that something must be left out.
-        most, context = max_tables or self._settings.max_tables, None
         limited = max_tables or max_columns or "max_tables" in self._settings.model_fields_set
-        if whole or (len(schema.tables) <= most and len(schema.columns) <= (max_columns or float("inf"))):
-            context = fitted(None)
-        elif not limited and len(schema.tables) <= _MOST_SHOWN_WHOLE:
-            context = fit_in_full(material(None))
+        count, most = len(schema.tables), max_tables or self._settings.max_tables
+        limits = (EVERY_NAME, count, None) if whole else (BEST_COLUMNS, most, max_columns)
+        # The embedding model is loaded only once it is clear that something must be left out.
+        context = None
+        if whole or count <= most:
+            context = fitter(None).fit(*limits)
+        elif not limited and count <= _MOST_SHOWN_WHOLE:
+            context = fitter(None).in_full()
         if not (context and context.complete):
-            vectors = self._vectors(schema, download, notices)
-            context = fitted(vectors) if vectors or not context else context
+            context = fitter(self._vectors(schema, notices)).fit(*limits)
         notices += [*reconstruction_notices(view.snapshot.manifest), *unknown_notices(view.catalog)]
         return context.model_copy(update={"notices": context.notices + notices, **_identity(view)})
 
@@ -159,11 +138,8 @@ class ContextBuilder:
             message = "The examples cannot be read, so none is shown. `stillframe check` says why."
             notices.append(Notice(code="bad_examples", message=message))
             return []
-        visible = self._examples.get(
-            (examples, view.catalog, view.today, policy),
-            None,
-            lambda: visible_examples(examples, view, redactor_for(view).is_foreign),
-        )
+        basis = (examples, view.catalog, view.today, policy)
+        visible = self._examples.get(basis, None, lambda: visible_examples(examples, view))
         scored = [(resemblance(question, each.example.question), each) for each in visible]
         return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score]
 
@@ -180,19 +156,18 @@ class ContextBuilder:
         alike.sort(key=lambda hint: -hint.weight)
         return (hint for hint in alike[:_MOST_ALIKE] if hint.weight >= _ALIKE)
 
-    def _vectors(self, schema: Schema, download: bool, notices: list[Notice]) -> "SchemaVectors | None":
+    def _vectors(self, schema: Schema, notices: list[Notice]) -> "SchemaVectors | None":
         try:
-            embedder = self._embedders.get(download=download)
+            return self._embedded(schema) if self._settings.embeddings else None
         except NotCompleted as error:
             notices.append(Notice(code=error.code, message=error.message))
             return None
-        return self._embedded(schema, embedder) if embedder else None
 
+    def _embed(self, schema: Schema) -> "SchemaVectors":
+        embedder = self._embedders.get()
+        from query_runtime.ask.ranking.vectors import SchemaVectors
 
-def _embed(cache: Path, schema: Schema, embedder: Embedder) -> "SchemaVectors":
-    from query_runtime.ask.ranking.vectors import SchemaVectors
-
-    return SchemaVectors(schema, embedder, cache)
+        return SchemaVectors(schema, embedder, self._cache)
 
 
 def _check_request(question: object, **limits: object) -> None:

@@ -1,14 +1,14 @@
 """Fitting the chosen tables into the limits on columns and characters, giving up the least useful first."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
+from math import ceil
 from typing import NamedTuple
 
-from query_runtime.ask.context.columns import likeliest_columns, structure
 from query_runtime.ask.context.conventions import conventions, opening
-from query_runtime.ask.context.joins import JoinGraph, Link, choose_tables, connect, join_notices
-from query_runtime.ask.context.result import Context, Join
+from query_runtime.ask.context.joins import JoinGraph, choose_tables, connect, join_notices
+from query_runtime.ask.context.result import Context
 from query_runtime.ask.context.text import (
     Detail,
     TableWriter,
@@ -20,54 +20,52 @@ from query_runtime.ask.context.text import (
 )
 from query_runtime.ask.context.visible_examples import VisibleExample
 from query_runtime.ask.ranking.rank import Ranking
-from query_runtime.ask.ranking.schema import Schema
+from query_runtime.ask.ranking.schema import ColumnName, Schema
 from query_runtime.catalog import View
 from query_runtime.results import Notice
+from query_runtime.shortening import largest_fitting
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.grants import holds
 from snapshot_builder.spec.tables import Term
 
 _MOST_EXAMPLES = 3
 _FEWEST_LEADING = 3
+_REFERRING_PENALTY = 1.0
 # The parts of the text that terms and examples may take.
 _TERMS_SHARE, _EXAMPLES_SHARE = 0.25, 0.2
 _PARTIAL = "This is only the part of the catalog that seems relevant. More tables or columns exist."
 
 
 class Form(NamedTuple):
-    """How much is said of the leading tables and of the rest. A width counts columns beyond keys and joins."""
+    """How much is said of the leading tables and of the rest."""
 
     leading: Detail
     rest: Detail
-    leading_width: int | None = None
-    rest_width: int | None = None
-    # Without the finer conventions, the examples, and joins among the rest.
-    terse: bool = False
+    # The most columns of a leading table beyond its keys and joins. The rest get half.
+    width: int | None = None
+
+    @property
+    def terse(self) -> bool:
+        """Whether the catalog's description, the finer conventions and the examples are left out."""
+        return self.leading is not Detail.FULL
 
 
+# Each list goes from the longest text to the shortest.
 _FULL, _BRIEF, _NAMES = Detail.FULL, Detail.BRIEF, Detail.NAMES
-_WHOLE_FORMS = (
-    Form(_FULL, _FULL),
-    Form(_FULL, _BRIEF),
-    Form(_FULL, _NAMES),
-    Form(_BRIEF, _NAMES, terse=True),
-    Form(_NAMES, _NAMES, terse=True),
+_DESCRIBED = (Form(_FULL, _FULL), Form(_FULL, _BRIEF))
+EVERY_NAME = (*_DESCRIBED, Form(_FULL, _NAMES), Form(_BRIEF, _NAMES), Form(_NAMES, _NAMES))
+BEST_COLUMNS = (
+    *_DESCRIBED,
+    *(Form(_FULL, _BRIEF, width) for width in (120, 60, 30)),
+    Form(_FULL, _NAMES, 15),
+    Form(_BRIEF, _NAMES, 8),
 )
-_CUT_FORMS = (
-    Form(_FULL, _FULL),
-    Form(_FULL, _BRIEF),
-    Form(_FULL, _BRIEF, 120, 30),
-    Form(_FULL, _BRIEF, 60, 15),
-    Form(_FULL, _BRIEF, 30, 8),
-    Form(_FULL, _NAMES, 15, 8),
-    Form(_BRIEF, _NAMES, 8, 4, terse=True),
-)
-_LAST_FORMS = (_CUT_FORMS[-1], Form(_NAMES, _NAMES, 8, 4, terse=True), Form(_NAMES, _NAMES, 1, 1, terse=True))
+_ONE_TABLE = (*BEST_COLUMNS, Form(_NAMES, _NAMES, 8), Form(_NAMES, _NAMES, 1))
 
 
 @dataclass
-class Material:
-    """All that could be shown for one question."""
+class Fitter:
+    """Holds all that could be shown for one question."""
 
     view: View
     schema: Schema
@@ -78,165 +76,142 @@ class Material:
     examples: Sequence[VisibleExample]
     max_characters: int
 
-    @cached_property
-    def links(self) -> list[Link]:
-        graph = JoinGraph([join for join in self.schema.joins if join.kind != "unconfirmed"])
-        return connect(graph, self.ranking.mentioned, self.ranking.tables)
+    def __post_init__(self) -> None:
+        tables, mentioned, _ = self.ranking
+        self._links = connect(JoinGraph(self.schema.joins), mentioned, tables)
+        between = (name for link in self._links for name in link.needs)
+        self._leading = {*list(tables)[:_FEWEST_LEADING], *mentioned, *between}
 
-    @cached_property
-    def leading(self) -> set[str]:
-        """The best tables, those that the question points at, and those between them."""
-        between = (name for link in self.links for name in link.needs)
-        return {*list(self.ranking.tables)[:_FEWEST_LEADING], *self.ranking.mentioned, *between}
+    def fit(self, forms: Sequence[Form], max_tables: int, max_columns: int | None) -> Context:
+        """Take the first form that holds the best tables, or else as many of them as the last form holds."""
+        chosen = list(self._chosen(max_tables, max_columns).items())
 
-    def best_tables(self, most: int) -> list[str]:
+        def first(count: int, forms: Sequence[Form]) -> Context | None:
+            return next(filter(None, (self._written(dict(chosen[:count]), form) for form in forms)), None)
+
+        if context := first(len(chosen), forms):
+            return context
+        count = largest_fitting(len(chosen) - 1, lambda count: bool(first(count, forms[-1:])))
+        if context := first(count, forms[-1:]) if count else first(1, _ONE_TABLE):
+            return context
+        raise Invalid(
+            "context_too_small",
+            f"Not even the best table's key fits in {self.max_characters:,} characters. "
+            "Raise `max_characters` under [context] in stillframe.toml.",
+        )
+
+    def in_full(self) -> Context | None:
+        """Say all that there is to say of every table, if that fits."""
+        return self._written(self._chosen(len(self.schema.tables), None), Form(_FULL, _FULL))
+
+    def _chosen(self, max_tables: int, max_columns: int | None) -> dict[str, list[str]]:
+        """List the best tables with their columns. A table that gets no column is left out."""
         ordered = dict.fromkeys([*self.ranking.mentioned, *self.ranking.tables])
-        return choose_tables(list(ordered), self.links, most)
+        tables = choose_tables(list(ordered), self._links, max_tables)
+        every = {name: list(self.schema.tables[name].columns) for name in tables}
+        if max_columns is None or sum(map(len, every.values())) <= max_columns:
+            return every
+        chosen = self._likeliest_columns(tables, max_columns)
+        kept = {name: [each for each in names if (name, each) in chosen] for name, names in every.items()}
+        return {name: names for name, names in kept.items() if names}
 
-    def joins_among(self, tables: Collection[str]) -> list[Join]:
-        names = set(tables)
-        return [join for join in self.schema.joins if join.table in names and join.parent in names]
+    def _likeliest_columns(self, tables: Sequence[str], most: int) -> set[ColumnName]:
+        """Spend a number of columns on the likeliest. Only the best table's own keys may go beyond that number."""
+        worth = {(name, each): score for name in tables for each, score in self.ranking.columns(name).items()}
+        # A column that refers to a table is mostly wanted together with that table, and then comes anyway.
+        for at in worth.keys() & {(join.table, each) for join in self.schema.joins for each in join.columns}:
+            worth[at] -= _REFERRING_PENALTY
+        between = {link.table: link.needs for link in self._links if set(tables) >= set(link.needs)}
+        structure, entered = cache(self._structure), frozenset(tables[:1])
+        chosen = structure(entered)
+        for name, column in sorted(worth, key=lambda at: -worth[at]):
+            more_tables = entered if name in entered else entered.union(between.get(name, [name]))
+            more_columns = chosen | structure(more_tables) | {(name, column)}
+            if len(more_columns) <= most:
+                entered, chosen = more_tables, more_columns
+        return chosen
 
+    def _structure(self, tables: Collection[str]) -> set[ColumnName]:
+        """Give the keys of some tables and the columns that join them, which are never cut."""
+        found = {(name, each) for name in tables for each in self.schema.tables[name].key}
+        for join in self.schema.joins_among(tables):
+            found.update((join.table, each) for each in join.columns)
+            found.update((join.parent, each) for each in join.parent_columns)
+        return found
 
-def fit_whole(material: Material) -> Context:
-    """Show every name, in as compact a form as that takes, or else the names of the best tables."""
-    tables = material.best_tables(len(material.schema.tables))
-    columns = {name: list(material.schema.tables[name].columns) for name in tables}
-    for form in _WHOLE_FORMS:
-        if context := _written(material, columns, form):
-            return context
-    best, fewest, most = None, 1, len(tables) - 1
-    while fewest <= most:
-        count = (fewest + most) // 2
-        if context := _written(material, {name: columns[name] for name in tables[:count]}, _WHOLE_FORMS[-1]):
-            best, fewest = context, count + 1
-        else:
-            most = count - 1
-    return best or fit(material, 1, None)
-
-
-def fit_in_full(material: Material) -> Context | None:
-    """Say all that there is to say of every table, if that fits."""
-    columns = {name: list(material.schema.tables[name].columns) for name in material.ranking.tables}
-    return _written(material, columns, _WHOLE_FORMS[0])
-
-
-def fit(material: Material, max_tables: int, max_columns: int | None) -> Context:
-    candidates = _best_columns(material, material.best_tables(max_tables), max_columns)
-    for count, form in _retreats(len(candidates)):
-        kept = {name: candidates[name] for name in list(candidates)[:count]}
-        if context := _written(material, _narrowed(material, kept, form), form):
-            return context
-    raise Invalid(
-        "context_too_small",
-        f"Not even the best table's key fits in {material.max_characters:,} characters. "
-        "Raise `max_characters` under [context] in stillframe.toml.",
-    )
-
-
-def _retreats(count: int) -> Iterator[tuple[int, Form]]:
-    yield from ((count, form) for form in _CUT_FORMS)
-    while count > 1:
-        count -= max(1, count // 10)
-        yield count, _CUT_FORMS[-1]
-    yield from ((count, form) for form in _LAST_FORMS)
-
-
-def _best_columns(material: Material, tables: Sequence[str], most: int | None) -> dict[str, list[str]]:
-    """Keep to a number of columns. A table that gets none is left out."""
-    schema = material.schema
-    every = {name: list(schema.tables[name].columns) for name in tables}
-    if most is None or sum(map(len, every.values())) <= most:
-        return every
-    chosen = likeliest_columns(schema, tables, material.ranking.columns, material.links, most)
-    kept = {name: [each for each in names if (name, each) in chosen] for name, names in every.items()}
-    return {name: names for name, names in kept.items() if names}
-
-
-def _narrowed(material: Material, columns: Mapping[str, list[str]], form: Form) -> dict[str, list[str]]:
-    fixed, narrowed = structure(material.schema, columns, material.joins_among(columns)), {}
-    for name, names in columns.items():
-        width = form.leading_width if name in material.leading else form.rest_width
-        if width is not None and len(names) > width:
-            optional = {each for each in names if (name, each) not in fixed}
-            best = [each for each in material.ranking.columns(name) if each in optional][:width]
-            names = [each for each in names if each not in optional or each in best]
-        narrowed[name] = names
-    return narrowed
-
-
-def _written(material: Material, columns: dict[str, list[str]], form: Form) -> Context | None:
-    """Write the text in one form, unless it would be too long."""
-    schema, room = material.schema, material.max_characters
-    complete = sum(map(len, columns.values())) == sum(len(each.columns) for each in schema.tables.values())
-    blocks = []
-    # A whole catalog keeps the contract's order, so that its text is the same for every question.
-    for name in schema.tables if complete else columns:
-        names = columns[name]
-        detail = form.leading if name in material.leading else form.rest
-        blocks.append(material.writer.table(name, schema.tables[name], names, detail))
-        room -= len(blocks[-1])
-        if room < 0:
+    def _written(self, columns: dict[str, list[str]], form: Form) -> Context | None:
+        """Write the text in one form, unless it would be too long."""
+        schema, joins = self.schema, self.schema.joins_among(columns)
+        columns = self._narrowed(columns, form.width) if form.width else columns
+        complete = sum(map(len, columns.values())) == len(schema.columns)
+        # A whole catalog keeps the contract's order, so that its text is the same for every question.
+        blocks = [
+            self.writer.table(
+                name, schema.tables[name], columns[name], form.leading if name in self._leading else form.rest
+            )
+            for name in (schema.tables if complete else columns)
+        ]
+        # With every name shown there may be no room for every join, and the text must then say so.
+        listed = schema.joins_among(self._leading & columns.keys()) if form in EVERY_NAME[-2:] else joins
+        notices = list(join_notices(self._links, columns))
+        types = {schema.columns[name, each].type for name, names in columns.items() for each in names}
+        terms = self._within(
+            {name: term_lines(name, term) for name, term in self.terms.items()}, _TERMS_SHARE
+        )
+        description = "" if form.terse else shortened(schema.description)
+        join_lines = [
+            *map(join_line, listed),
+            *(["More joins are known than fit here."] if len(listed) < len(joins) else []),
+            # Paths come from the question's words. A model that sees every join finds better ones.
+            *(notice.message for notice in notices if schema.joins and not complete),
+        ]
+        parts = [
+            " ".join(filter(None, [opening(self.view), description, "" if complete else _PARTIAL])),
+            section("Tables", blocks or ["This user is granted no table."]),
+            section("Joins", join_lines),
+            section("Conventions", conventions(self.view, types, brief=form.terse)),
+            section("Glossary", terms.values()),
+            section("Verified examples", () if form.terse else self._examples(columns)),
+        ]
+        text = "\n\n".join(filter(None, parts))
+        if len(text) > self.max_characters:
             return None
-    joins = material.joins_among(columns)
-    # With every name shown there may be no room for every join, and the text must then say so.
-    few_joins = form in _WHOLE_FORMS[-2:]
-    listed = material.joins_among(columns.keys() & material.leading) if few_joins else joins
-    notices = list(join_notices(material.links, columns))
-    types = {schema.tables[name].columns[each].type for name, names in columns.items() for each in names}
-    terms = _within(
-        {name: term_lines(name, term) for name, term in material.terms.items()},
-        material.max_characters * _TERMS_SHARE,
-    )
-    description = "" if form.terse else shortened(schema.description)
-    parts = [
-        " ".join(filter(None, [opening(material.view), description, "" if complete else _PARTIAL])),
-        section("Tables", blocks or ["This user is granted no table."]),
-        section(
-            "Joins",
-            [
-                *map(join_line, listed),
-                *(["More joins are known than fit here."] if len(listed) < len(joins) else []),
-                # Paths come from the question's words. A model that sees every join finds better ones.
-                *(notice.message for notice in notices if schema.joins and not complete),
-            ],
-        ),
-        section("Conventions", conventions(material.view, types, brief=form.terse)),
-        section("Glossary", terms.values()),
-        section("Verified examples", () if form.terse else _examples(material, columns)),
-    ]
-    text = "\n\n".join(filter(None, parts))
-    if len(text) > material.max_characters:
-        return None
-    if left_out := len(material.terms) - len(terms):
-        message = f"{left_out:,} of the glossary terms that the question uses did not fit."
-        notices.append(Notice(code="terms_not_shown", message=message))
-    return Context(
-        notices=notices,
-        tables=list(columns),
-        columns=columns,
-        joins=listed,
-        terms=list(terms),
-        text=text,
-        complete=complete,
-    )
+        if left_out := len(self.terms) - len(terms):
+            message = f"{left_out:,} of the glossary terms that the question uses did not fit."
+            notices.append(Notice(code="terms_not_shown", message=message))
+        return Context(
+            notices=notices,
+            tables=list(columns),
+            columns=columns,
+            joins=listed,
+            terms=list(terms),
+            text=text,
+            complete=complete,
+        )
 
+    def _narrowed(self, columns: Mapping[str, list[str]], width: int) -> dict[str, list[str]]:
+        fixed, narrowed = self._structure(columns), {}
+        for name, names in columns.items():
+            optional = {each for each in names if (name, each) not in fixed}
+            ranked = [each for each in self.ranking.columns(name) if each in optional]
+            dropped = set(ranked[width if name in self._leading else ceil(width / 2) :])
+            narrowed[name] = [each for each in names if each not in dropped]
+        return narrowed
 
-def _examples(material: Material, columns: Mapping[str, list[str]]) -> list[str]:
-    """Write the examples that read only what the text shows."""
-    shown = {name: tuple(names) for name, names in columns.items()}
-    texts = {
-        each.example.question: example_lines(each.example)
-        for each in material.examples
-        if holds(shown, {name: read for name, read in each.reads.items() if name in material.schema.tables})
-    }
-    return list(_within(texts, material.max_characters * _EXAMPLES_SHARE).values())[:_MOST_EXAMPLES]
+    def _examples(self, columns: Mapping[str, list[str]]) -> list[str]:
+        """Write the examples that read only what the text shows."""
+        shown = {name: tuple(names) for name, names in columns.items()}
+        texts = {
+            each.example.question: example_lines(each.example)
+            for each in self.examples
+            if holds(shown, {name: read for name, read in each.reads.items() if name in self.schema.tables})
+        }
+        return list(self._within(texts, _EXAMPLES_SHARE).values())[:_MOST_EXAMPLES]
 
-
-def _within(texts: Mapping[str, str], room: float) -> dict[str, str]:
-    kept = {}
-    for key, text in texts.items():
-        if len(text) < room:
-            kept[key] = text
-            room -= len(text) + 1
-    return kept
+    def _within(self, texts: Mapping[str, str], share: float) -> dict[str, str]:
+        kept, room = {}, self.max_characters * share
+        for key, text in texts.items():
+            if len(text) < room:
+                kept[key] = text
+                room -= len(text) + 1
+        return kept

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from query_runtime.ask.context.redaction import Redactor, redactor_for
-from query_runtime.ask.context.words import content_stems, has_phrase, stems
+from query_runtime.ask.context.words import content_stems, mentions, stems
 from query_runtime.catalog import View
 from query_runtime.memo import IdentityMemo
 from snapshot_builder.spec.tables import Meaning, Term
@@ -54,4 +54,4 @@ def terms_used(question: str, glossary: Mapping[str, Term]) -> dict[str, Term]:
         )
     }
     defining = stems(" ".join(text for term in used.values() for text in definitions(term)))
-    return used | {name: term for name, term in glossary.items() if has_phrase(defining, stems(name))}
+    return used | {name: term for name, term in glossary.items() if mentions(defining, name)}

@@ -9,7 +9,6 @@ from query_runtime.ask.context.result import Join
 from query_runtime.ask.context.sql_names import sql_name
 from query_runtime.results import Notice
 
-PATH_NOTICES = frozenset({"no_join_path", "join_path_not_shown", "several_join_paths", "many_to_many"})
 _MOST_PATHS_TRIED = 200
 _MOST_PATHS_SHOWN = 3
 # Two tables that only share a parent, such as their tenant, are less related than a longer chain makes them.
@@ -20,15 +19,9 @@ _WIDEN_AFTER = 5
 
 class Step(NamedTuple):
     join: Join
+    start: str
+    end: str
     to_parent: bool
-
-    @property
-    def start(self) -> str:
-        return self.join.table if self.to_parent else self.join.parent
-
-    @property
-    def end(self) -> str:
-        return self.join.parent if self.to_parent else self.join.table
 
 
 Steps = tuple[Step, ...]
@@ -50,9 +43,9 @@ class JoinGraph:
     def __init__(self, joins: Sequence[Join]) -> None:
         self._steps: dict[str, list[Step]] = defaultdict(list)
         for join in joins:
-            if join.table != join.parent:
-                self._steps[join.table].append(Step(join, to_parent=True))
-                self._steps[join.parent].append(Step(join, to_parent=False))
+            if join.kind != "unconfirmed" and join.table != join.parent:
+                self._steps[join.table].append(Step(join, join.table, join.parent, to_parent=True))
+                self._steps[join.parent].append(Step(join, join.parent, join.table, to_parent=False))
 
     def paths(self, start: str, goals: Collection[str], scores: Mapping[str, float]) -> list[Steps]:
         """List the plausible paths to any goal: the cheapest first, and of those the likeliest."""

@@ -6,6 +6,8 @@ from query_runtime.results import Notice
 from snapshot_builder.spec.errors import Outcome
 from snapshot_builder.spec.model import Frozen
 
+_PATH_NOTICES = frozenset({"no_join_path", "join_path_not_shown", "several_join_paths", "many_to_many"})
+
 
 class Join(Frozen):
     """A reference: `columns` of `table` equal `parent_columns` of `parent`, pair by pair."""
@@ -34,3 +36,7 @@ class Context(Frozen):
     text: str = ""
     # Whether the text names every table and column that the caller is granted.
     complete: bool = False
+
+    def notices_for_answer(self) -> list[Notice]:
+        """Leave out the notices about join paths that the model did not read."""
+        return [each for each in self.notices if each.code not in _PATH_NOTICES or each.message in self.text]

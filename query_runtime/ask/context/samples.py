@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache, cached
 
-from query_runtime.ask.context.words import STOP_STEMS, stems
+from query_runtime.ask.context.words import content_stems
 from query_runtime.ask.ranking.schema import ColumnName
 from query_runtime.catalog import View
 from query_runtime.gateway import Gateway
@@ -34,31 +35,19 @@ class Samples(NamedTuple):
 
 class _ColumnValues:
     def __init__(self, commonest_first: Sequence[Value]) -> None:
-        self._values = commonest_first
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        self._lengths = []
-        for position, value in enumerate(commonest_first):
-            parts = set(stems(str(value))) - STOP_STEMS
-            self._lengths.append(len(parts))
-            for part in parts:
-                self._holders[part].append(position)
+        self._stems = {value: tuple(set(content_stems(str(value)))) for value in commonest_first}
+        self._uses = Counter(chain(*self._stems.values()))
 
     def samples(self, asked: set[str]) -> Samples:
-        hits: dict[int, list[str]] = defaultdict(list)
-        for part in asked:
-            for position in self._holders.get(part, ()):
-                hits[position].append(part)
         # All of a value, or a word that few values have: "Acme" mentions 'Acme Trading Ltd'.
-        mentioned = sorted(
-            (-len(parts) / self._lengths[position], -len(parts), position)
-            for position, parts in hits.items()
-            if len(parts) == self._lengths[position]
-            or any(len(self._holders[part]) <= _MOST_SHOWN and len(part) > 3 for part in parts)
-        )
-        positions = dict.fromkeys(
-            [*(each[-1] for each in mentioned), *range(len(self._values))[:_MOST_SHOWN]]
-        )
-        return Samples([self._values[at] for at in list(positions)[:_MOST_SHOWN]], len(mentioned))
+        rare = {part for part in asked if len(part) > 3 and self._uses[part] <= _MOST_SHOWN}
+        hits = {
+            value: len(asked.intersection(parts))
+            for value, parts in self._stems.items()
+            if parts and (asked.issuperset(parts) or not rare.isdisjoint(parts))
+        }
+        mentioned = sorted(hits, key=lambda value: (-hits[value] / len(self._stems[value]), -hits[value]))
+        return Samples(list(dict.fromkeys([*mentioned, *self._stems]))[:_MOST_SHOWN], len(mentioned))
 
 
 class _Reader:
@@ -116,7 +105,7 @@ class Sampler:
     def samples(
         self, question: str, view: View, columns: Sequence[ColumnName]
     ) -> tuple[dict[ColumnName, Samples], list[Notice]]:
-        reader, asked = _Reader(self._gateway, view), set(stems(question))
+        reader, asked = _Reader(self._gateway, view), set(content_stems(question))
         found, failed = {}, []
         for at in columns[:MOST_COLUMNS]:
             try:

@@ -1,7 +1,7 @@
 """The examples that one caller may be shown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,9 +28,7 @@ def check_example(example: Example, catalog: Catalog) -> CheckedQuery:
     return check_query(example.sql, catalog, has_window=bool(parameters & {"start_utc", "end_utc"}))
 
 
-def visible_examples(
-    examples: Examples, view: View, is_foreign: Callable[[str], bool]
-) -> list[VisibleExample]:
+def visible_examples(examples: Examples, view: View) -> list[VisibleExample]:
     """Keep the examples that the caller could run, and that hold no name or scope value beyond the grant."""
     if not examples.examples:
         return []
@@ -47,7 +45,7 @@ def visible_examples(
         if (
             checked.parameters.keys().isdisjoint(unbound)
             and _granted(stated, catalog)
-            and not is_foreign(f"{example.question} {example.sql}")
+            and not redactor.is_foreign(f"{example.question} {example.sql}")
             and not redactor.reveals(f"{example.question} {_free_text(example.sql)}")
         ):
             usable.append(VisibleExample(example, checked.reads))

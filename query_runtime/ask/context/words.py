@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from math import sqrt
 
@@ -82,6 +83,7 @@ def resemblance(text: str, other: str) -> float:
     return len(one & two) / sqrt(len(one) * len(two)) if one and two else 0
 
 
-def has_phrase(text: list[str], phrase: list[str]) -> bool:
-    """Whether the words of a phrase stand next to each other in a text."""
-    return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(text)} "
+def mentions(text: Sequence[str], phrase: str) -> bool:
+    """Whether a phrase's stems come, one after the other, among the stems of a text."""
+    wanted = stems(phrase)
+    return bool(wanted) and f" {' '.join(wanted)} " in f" {' '.join(text)} "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from snapshot_builder.spec.errors import NotCompleted
 from snapshot_builder.spec.folders import make_private_folder
@@ -18,33 +18,17 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    Vectors = NDArray[np.float32]
-
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
-_FILES = (
-    *_WEIGHTS,
-    _POOLING,
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-)
+_FILES = [*_WEIGHTS, _POOLING, "config.json", "tokenizer*.json", "special_tokens_map.json"]
 RETRY_AFTER_SECONDS = 3600
+_CHECK = "Check `embeddings` under [context] in stillframe.toml"
 _log = logging.getLogger(__name__)
 # fastembed's list of custom models is global.
 _registering = threading.Lock()
 
 
-class Embedder(Protocol):
-    # Changes whenever the vectors would.
-    identity: str
-
-    def embed(self, texts: Sequence[str]) -> "Vectors":
-        """Return one row of length 1 for each text."""
-
-
-class OnnxEmbedder:
+class Embedder:
     def __init__(self, folder: Path) -> None:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
@@ -53,6 +37,7 @@ class OnnxEmbedder:
         if weights is None:
             raise FileNotFoundError(f"{folder} has neither {' nor '.join(_WEIGHTS)}")
         stat = (folder / weights).stat()
+        # It changes whenever the vectors would.
         self.identity = _digest(f"{folder.resolve()} {stat.st_size} {stat.st_mtime_ns}")
         pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
         name = f"stillframe/{self.identity}"
@@ -73,14 +58,15 @@ class OnnxEmbedder:
         # A model with other inputs fails here, and not in the middle of a request.
         self.embed([name])
 
-    def embed(self, texts: Sequence[str]) -> "Vectors":
+    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """Return one row of length 1 for each text."""
         import numpy as np
 
         return np.array(list(self._model.embed(texts, batch_size=32)), dtype=np.float32)
 
 
 class EmbedderSource:
-    """Loads one model on first use. A failure is remembered for an hour, by other processes too."""
+    """Loads one model on first use. A failure is remembered for an hour, a failed download by other processes too."""
 
     def __init__(self, setting: str, project: Path, state: Path) -> None:
         self._setting = setting
@@ -88,56 +74,44 @@ class EmbedderSource:
         self._failed_download = state / f"{_digest(setting)}.failed"
         self._lock = threading.Lock()
         self._loaded: Embedder | None = None
-        self._failed_at: float | None = None
+        self._retry_at = 0.0
 
-    def get(self, *, download: bool) -> Embedder | None:
-        """Return the model, or None if the settings name none. Raises NotCompleted if it cannot be had."""
-        if self._loaded or not self._setting:
-            return self._loaded
+    def get(self) -> Embedder:
+        """Raises NotCompleted if the model cannot be had."""
         if not find_spec("fastembed"):
             raise _unavailable('is not installed. In the source folder, run: pip install ".[embeddings]"')
         with self._lock:
-            if self._loaded is None:
-                self._loaded = self._load(download)
-            return self._loaded
+            if not self._loaded and time.monotonic() >= self._retry_at:
+                try:
+                    self._loaded = Embedder(self._folder())
+                except NotCompleted:
+                    raise
+                # The hub's client, the tokenizer and the ONNX runtime share no base class of errors.
+                except Exception as error:
+                    _log.warning("The embedding model %r cannot be loaded: %s", self._setting, error)
+                    self._retry_at = time.monotonic() + RETRY_AFTER_SECONDS
+        if not self._loaded:
+            raise _unavailable(f"cannot be loaded. {_CHECK}")
+        return self._loaded
 
-    def _load(self, download: bool) -> Embedder:
-        if self._failed_at is None or time.monotonic() - self._failed_at > RETRY_AFTER_SECONDS:
-            try:
-                return OnnxEmbedder(self._folder(download))
-            except NotCompleted:
-                raise
-            # The hub's client, the tokenizer and the ONNX runtime share no base class of errors.
-            except Exception as error:
-                _log.warning("The embedding model %r cannot be loaded: %s", self._setting, error)
-                self._failed_at = time.monotonic()
-        raise _unavailable("cannot be loaded. Check `embeddings` under [context] in stillframe.toml")
-
-    def _folder(self, download: bool) -> Path:
+    def _folder(self) -> Path:
         folder = self._project / Path(self._setting).expanduser()
         if folder.is_dir() or self._setting.startswith(("/", ".", "~")):
             return folder
         from huggingface_hub import snapshot_download
 
         with suppress(OSError):
-            cached = Path(
-                snapshot_download(self._setting, allow_patterns=list(_FILES), local_files_only=True)
-            )
+            cached = Path(snapshot_download(self._setting, allow_patterns=_FILES, local_files_only=True))
             if _weights_in(cached) and (cached / "tokenizer.json").is_file():
                 return cached
-        if not download:
-            raise _unavailable("has not been downloaded. `stillframe context` does that when it needs it")
         if not self._download_failed_lately():
             try:
-                return Path(snapshot_download(self._setting, allow_patterns=list(_FILES)))
+                return Path(snapshot_download(self._setting, allow_patterns=_FILES))
             except Exception as error:
                 _log.warning("The embedding model %r cannot be downloaded: %s", self._setting, error)
                 make_private_folder(self._failed_download.parent, durably=False)
                 self._failed_download.touch()
-        raise _unavailable(
-            "could not be downloaded, which is tried again after an hour. "
-            "Check `embeddings` under [context] in stillframe.toml"
-        )
+        raise _unavailable(f"could not be downloaded, which is tried again after an hour. {_CHECK}")
 
     def _download_failed_lately(self) -> bool:
         with suppress(OSError):

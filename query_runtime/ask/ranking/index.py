@@ -24,8 +24,10 @@ class Index:
         tables = schema.tables
         self.neighbours: dict[str, set[str]] = {name: set() for name in tables}
         for join in schema.joins:
-            self.neighbours[join.table].add(join.parent)
-            self.neighbours[join.parent].add(join.table)
+            # A draft links like names anywhere, and a few such links would make one group of all namespaces.
+            if join.kind == "declared" or split_namespace(join.table)[0] == split_namespace(join.parent)[0]:
+                self.neighbours[join.table].add(join.parent)
+                self.neighbours[join.parent].add(join.table)
         self.group_of = _groups(self.neighbours)
         self.table_stems = {name: name_stems(split_namespace(name)[1]) for name in tables}
         self.vocabulary = Vocabulary(

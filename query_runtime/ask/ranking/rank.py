@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from query_runtime.ask.ranking.vectors import Cosines, SchemaVectors
 
 # A table scores the BM25 of itself, of itself with its neighbours and of its group, and the cosines of itself,
-# of its nearest column and of its group. Those without a constant count once.
-_OWN_BM25, _GROUP_COSINE = 0.5, 2.0
+# of its nearest column and of its group, and having its whole name asked for. The others count once.
+_OWN_BM25, _GROUP_COSINE, _WHOLE_NAME = 0.5, 3.0, 0.2
 # A table then gains this part of its best neighbour's lead, since a query mostly needs both.
 _NEIGHBOUR_PULL = 0.6
 # A column scores the part of its name that the question has, and these.
@@ -57,8 +57,10 @@ def rank(
     cosines = vectors.cosines(question, telling_words(question)) if vectors else None
     asked = keywords(question, implied, index.vocabulary, cosines.synonyms if cosines else {})
     scores = _bm25(index, _postings(index, asked, hints))
-    if cosines:
-        for name in scores:
+    matched = highest((root, each.weight * close) for each in asked for root, close in each.matches.items())
+    for name, parts in index.table_stems.items():
+        scores[name] += _WHOLE_NAME * min((matched.get(part, 0) for part in parts), default=0)
+        if cosines:
             group = cosines.groups[index.group_of[name]]
             scores[name] += cosines.tables[name] + max(cosines.columns[name]) + _GROUP_COSINE * group
     pulled = {
@@ -67,7 +69,6 @@ def rank(
         for name, score in scores.items()
     }
     tables = _best_first(pulled)
-    matched = highest((root, each.weight * close) for each in asked for root, close in each.matches.items())
 
     @cache
     def columns(table: str) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """What is ranked: tables and joins from which all that is ungranted has been removed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,6 +24,9 @@ class Schema:
     @cached_property
     def columns(self) -> Mapping[ColumnName, Column]:
         return {(name, each): it for name, table in self.tables.items() for each, it in table.columns.items()}
+
+    def joins_among(self, tables: Collection[str]) -> list[Join]:
+        return [join for join in self.joins if join.table in tables and join.parent in tables]
 
 
 def split_namespace(name: str) -> tuple[str, str]:

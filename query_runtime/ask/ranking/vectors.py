@@ -1,28 +1,36 @@
 """The cosines between a question and a schema's tables, columns and words. This needs the extra `embeddings`."""
 
+import hashlib
+import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from query_runtime.ask.context.words import split_words, stem
 from query_runtime.ask.ranking.embedder import Embedder
 from query_runtime.ask.ranking.index import index_of
 from query_runtime.ask.ranking.schema import Schema, split_namespace, stated_grain
-from query_runtime.ask.ranking.vector_cache import cached_vectors
+from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.tables import Table
-
-if TYPE_CHECKING:
-    from query_runtime.ask.ranking.embedder import Vectors
 
 # Below this cosine two words are no synonyms.
 _UNRELATED = 0.5
 _MOST_SYNONYMS = 12
 _MOST_EMBEDDED_WORDS = 32
 _LONGEST_TEXT = 600
+# The cache on disk keeps the latest 200,000 vectors, which are about 400 MiB with the default model.
+_CACHE = """
+CREATE TABLE IF NOT EXISTS vectors (digest BLOB UNIQUE, vector BLOB);
+CREATE TRIGGER IF NOT EXISTS drop_oldest AFTER INSERT ON vectors
+BEGIN DELETE FROM vectors WHERE rowid <= new.rowid - 200000; END;
+"""
+_TEXTS_PER_STEP = 500
 
 
 class Cosines(NamedTuple):
@@ -48,7 +56,7 @@ class SchemaVectors:
             *(text for name, table in tables.items() for text in _column_texts(name, table)),
             *self._words,
         ]
-        vectors = cached_vectors(embedder, [text[:_LONGEST_TEXT] for text in texts], cache)
+        vectors = _cached_vectors(embedder, [text[:_LONGEST_TEXT] for text in texts], cache)
         self._tables, self._columns, self._vocabulary = np.split(
             vectors, [len(tables), len(tables) + starts[-1]]
         )
@@ -80,9 +88,38 @@ class SchemaVectors:
         return found
 
 
-def _dot(rows: "Vectors", vector: "Vectors") -> "Vectors":
+def _cached_vectors(embedder: Embedder, texts: Sequence[str], folder: Path) -> NDArray[np.float32]:
+    """Embed texts through the cache. A cache that cannot be read or written only costs time."""
+    path = folder / f"{embedder.identity}.sqlite"
+    keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
+    vectors = dict(_for_each(path, "SELECT digest, vector FROM vectors WHERE digest = ?", zip(keys.values())))
+    # Texts of like length need the least padding.
+    missing = sorted((text for text, key in keys.items() if key not in vectors), key=len)
+    for start in range(0, len(missing), _TEXTS_PER_STEP):
+        step = missing[start : start + _TEXTS_PER_STEP]
+        fresh = {keys[text]: row.tobytes() for text, row in zip(step, embedder.embed(step), strict=True)}
+        _for_each(path, "INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
+        vectors |= fresh
+    return np.array([np.frombuffer(vectors[keys[text]], np.float32) for text in texts])
+
+
+def _for_each(path: Path, sql: str, rows: Iterable[Sequence[bytes]]) -> list[tuple[bytes, bytes]]:
+    try:
+        make_private_folder(path.parent, durably=False)
+        with closing(sqlite3.connect(path)) as database, database:
+            database.executescript(f"{_CACHE} BEGIN;")
+            return [found for row in rows for found in database.execute(sql, row)]
+    except (OSError, sqlite3.OperationalError):
+        pass
+    except sqlite3.DatabaseError:
+        # It is damaged, so the next write starts a new one.
+        path.unlink(missing_ok=True)
+    return []
+
+
+def _dot(rows: NDArray[np.float32], vector: NDArray[np.float32]) -> NDArray[np.float32]:
     # einsum stays on one thread, where a matrix product would wake a pool for a millisecond's work.
-    products: Vectors = np.einsum("ij,j->i", rows, vector)
+    products: NDArray[np.float32] = np.einsum("ij,j->i", rows, vector)
     return products
 
 
