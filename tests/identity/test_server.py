@@ -82,7 +82,8 @@ def test_tokens_of_one_subject_keep_their_own_grants_in_every_process(server, is
         }
         return result["rows"], [each for each, replay in replays.items() if replay.json["matches"]]
 
-    with ThreadPoolExecutor(4) as threads:
+    # One user may have two at once. Any more would be turned away while a slow machine starts its sandbox.
+    with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(answers, ["T1", "T2"] * 6)) == [([["T1"]], ["T1"]), ([["T2"]], ["T2"])] * 6
 
 

@@ -50,6 +50,7 @@ def test_a_user_signs_in_at_the_provider_and_gets_a_grant_from_a_claim(page, bui
         press(page, "Authorize")
 
     with serving(built) as server:
+        assert server.call(None, "/health").status == 200
         # The provider's form would fetch a style sheet from the internet.
         page.route(
             lambda url: not url.startswith((server.url, provider)), lambda route: route.fulfill(body="")
