@@ -118,7 +118,14 @@ def test_a_scaffolded_project_goes_from_a_frame_to_a_downstream_asset(tmp_path):
     assert "tier" in str(assets["spares/order_lines"]["tags"])
     assert {"ingest", "orders_ingest", "spares_ingest"} <= {each["name"] for each in listed["jobs"]}
 
-    run("launch", "--assets", '+key:"order_report"', "--partition", "2026-09-08")
+    # Each step has a process of its own. Forking them saves half a minute of imports.
+    forked = {
+        "multiprocess": {
+            "start_method": {"forkserver": {"preload_modules": ["stillframe.dagster", "pandas"]}}
+        }
+    }
+    config = json.dumps({"execution": {"config": forked}})
+    run("launch", "--assets", '+key:"order_report"', "--partition", "2026-09-08", "--config-json", config)
     with dg.DagsterInstance.from_config(str(home)) as instance, stillframe.open(root / "shop") as shop:
         made = instance.get_latest_materialization_event(dg.AssetKey("order_report")).asset_materialization
         (published,) = shop.snapshots.published()
