@@ -153,4 +153,4 @@ def _as_input(trail: Trail, catalog: Catalog, recorded: Recorded) -> Input:
     if exactly and not replay.holds_all(view.catalog, exactly):
         # A key or an index would show the order of a column that the caller lacks.
         exactly, access = None, replace(access, columns=replay.carried_over(record, view.catalog).columns)
-    return Input(trail, view, access, exactly)
+    return Input(trail, view, access, exactly, bool(record.filtered))

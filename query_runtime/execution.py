@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from query_runtime.catalog import View
@@ -19,6 +20,7 @@ from query_runtime.ports import ExtractSource
 from query_runtime.probing import Prober, columns_needed
 from query_runtime.reports import ReportColumn
 from query_runtime.results import Notice, ResultColumn
+from query_runtime.row_filters import row_filters
 from query_runtime.sandbox.pool import Job, SandboxPool
 from query_runtime.sandbox.protocol import CHUNK_BYTES
 from query_runtime.streaming import Receiver
@@ -40,8 +42,9 @@ class Input(NamedTuple):
     trail: Trail
     view: View
     access: Access
-    # In a replay, the columns that its extract had.
+    # In a replay, the columns that its extract had, and whether it was filtered.
     exactly: Columns | None = None
+    was_filtered: bool = False
 
 
 class Executor:
@@ -127,13 +130,23 @@ class Executor:
 
     @contextmanager
     def _extract(self, source: Input, checked: CheckedQuery, deadline: Deadline) -> Iterator[Extract]:
-        trail, view, access, exactly = source
+        trail, view, access, exactly, was_filtered = source
         needed = columns_needed(checked, access, trail.name)
+        # A test on the data may meet any row, and a plan is that of the whole extract.
+        may_filter = not (checked.probes or checked.attached or trail.explain) and (
+            exactly is None or was_filtered
+        )
         extract = self._extracts.open(
-            view.snapshot, access, needed if exactly is None else exactly, deadline, exact=exactly is not None
+            view.snapshot,
+            access,
+            needed if exactly is None else exactly,
+            deadline,
+            exact=exactly is not None,
+            filters=partial(row_filters, checked.scans, trail.parameters) if may_filter else None,
         )
         try:
             trail.tables, trail.extract_columns = list(needed), extract.columns
+            trail.is_filtered = extract.is_filtered
             describe(trail, view, access, extract)
             yield extract
         finally:

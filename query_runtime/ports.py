@@ -1,6 +1,6 @@
 """What the runtime is handed. It reaches snapshots, extracts and the project's files only through these."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from snapshot_builder.spec.fingerprints import Closure
 from snapshot_builder.spec.grants import Access, Columns, Extract
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
+from snapshot_builder.spec.row_filters import RowFilters
 
 
 class Governance(Protocol):
@@ -60,6 +61,7 @@ class ExtractSource(Protocol):
         deadline: Deadline | None,
         *,
         exact: bool = False,
+        filters: Callable[[], RowFilters] | None = None,
     ) -> Extract: ...
 
     def scope_values(self, snapshot: Snapshot, dimension: str) -> set[str]: ...

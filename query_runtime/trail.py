@@ -68,6 +68,7 @@ class Trail:
     tables: list[str] = field(default_factory=list)
     ordered: bool = False
     extract_columns: Columns = field(default_factory=dict)
+    is_filtered: bool = False
     sqlite_version: str | None = None
     columns: list[ResultColumn] = field(default_factory=list)
     rows: list[list[Value]] | None = None
@@ -140,6 +141,7 @@ class Trail:
             grants=self.access.grants if self.access else (),
             columns=self.access.columns if self.access else {},
             extract_columns=self.extract_columns,
+            filtered=self.is_filtered or None,
             manifest_sha256=self.snapshot.manifest_sha256 if self.snapshot else None,
             withheld=self._withholding(),
             parts=[each._as_part(self) for each in self.parts if each.snapshot] or None,
@@ -200,6 +202,7 @@ class Trail:
                 name: value for name, value in self.parameters.items() if name not in whole.parameters
             },
         }
+        part |= {"filtered": True} if self.is_filtered else {}
         if self.access and not (whole.access and whole.access.columns == self.access.columns):
             part["columns"] = self.access.columns
         return part

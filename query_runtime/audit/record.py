@@ -58,6 +58,8 @@ class AuditRecord(Frozen):
     # Column names by table: those granted, and those in the extract that the SQL ran on.
     columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
     extract_columns: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)
+    # Whether that extract had only the rows that the query could use.
+    filtered: bool | None = None
     # The later versions that kept moved rows from it, each with the grants that were held against them.
     withheld: SkipValidation[Sequence[Mapping[str, Any]]] = ()
 

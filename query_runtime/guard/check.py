@@ -7,6 +7,7 @@ from query_runtime.guard.analysis.annotate_types import annotate_types, merged_f
 from query_runtime.guard.analysis.echoes import echoed
 from query_runtime.guard.analysis.listed_values import listed_filters
 from query_runtime.guard.analysis.parameters import parameter_types
+from query_runtime.guard.analysis.pushdown import scans
 from query_runtime.guard.analysis.time_forms import shared_declaration
 from query_runtime.guard.analysis.time_parameters import time_uses
 from query_runtime.guard.checked import CheckedQuery
@@ -116,6 +117,7 @@ def check_query(
         limit=_limit(statement.query),
         echoed=echoed(statement),
         time_uses=time_uses(statement),
+        scans=scans(statement),
     )
 
 

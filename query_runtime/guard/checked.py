@@ -6,6 +6,7 @@ from decimal import Context, Decimal
 from itertools import repeat
 from typing import NamedTuple
 
+from query_runtime.guard.analysis.pushdown import Scan
 from query_runtime.guard.analysis.time_parameters import TimeUse
 from query_runtime.guard.findings import ValueCheck
 from query_runtime.results import Notice, ResultColumn, Value
@@ -80,6 +81,7 @@ class CheckedQuery:
     limit: int | str | None = None
     # The parameters that can come back in its rows, and None if a literal can.
     echoed: frozenset[str | None] = frozenset()
+    scans: tuple[Scan, ...] = ()
     has_decimals: bool = False
     # As in its catalog: the attached tables, each with its database and its own name.
     attached: Mapping[str, tuple[str, str]] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """The extract cache: bounded in bytes, shared between processes, and keyed by what a caller may see now.
 
-A folder holds the extracts of one snapshot and one resolved grant, so a changed grant can never meet an old
-extract. A hit imports no data library.
+A folder holds the extracts of one snapshot and one resolved grant, and perhaps one query's filters, so a changed
+grant can never meet an old extract. A hit imports no data library.
 """
 
 import fcntl
@@ -11,18 +11,20 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from snapshot_builder.extracts.warming import Warmer
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Denied
 from snapshot_builder.spec.folders import make_private_folder
 from snapshot_builder.spec.grants import Access, Columns, Extract, holds
 from snapshot_builder.spec.manifest import Snapshot
+from snapshot_builder.spec.row_filters import RowFilters
 from snapshot_builder.spec.visibility import visible_tables
 from snapshot_builder.store.disk import (
     READ_ONLY,
@@ -84,6 +86,7 @@ class ExtractCache:
         self._max_bytes = max_bytes
         self._remembered: dict[tuple[str, str], list[_Entry]] = {}
         self._cutting = threading.Semaphore(_CUTS_AT_ONCE)
+        self._warmer = Warmer(self.open)
 
     def open(
         self,
@@ -93,20 +96,59 @@ class ExtractCache:
         deadline: Deadline | None,
         *,
         exact: bool = False,
+        filters: Callable[[], RowFilters] | None = None,
     ) -> Extract:
-        """Open an extract that has the needed columns or, if `exact`, those and no others."""
+        """Open an extract that has the needed columns or, if `exact`, those and no others.
+
+        With `filters` it may hold only the rows that pass them. If `exact` too, it holds only those.
+        """
         key = (snapshot.manifest_sha256, access.digest)
-        if extract := _open_any(self._remembered.get(key, []), needed, exact):
+        if not (exact and filters) and (extract := self._existing(key, needed, exact)):
             return extract
-        folder = self._folder / hashlib.sha256(f"{FORMAT} {key}".encode()).hexdigest()[:40]
-        if extract := _open_any(self._look_in(folder, key), needed, exact):
-            return extract
+        if filters and (wanted := filters()):
+            own = (key[0], f"{key[1]} {hashlib.sha256(repr(wanted).encode()).hexdigest()}")
+            extract = self._existing(own, needed, exact)
+            if not extract and (exact or self._is_large(snapshot, access, wanted)):
+                extract = self._opened(own, snapshot, access, needed, deadline, exact, wanted)
+                if not exact:
+                    self._warmer.note(key, snapshot, access, needed)
+            if extract:
+                return extract._replace(is_filtered=True)
+        return self._opened(key, snapshot, access, needed, deadline, exact, {})
+
+    def close(self) -> None:
+        self._warmer.close()
+
+    def _is_large(self, snapshot: Snapshot, access: Access, filters: RowFilters) -> bool:
+        from snapshot_builder.extracts.cutter import is_large
+
+        return is_large(self._parts, snapshot, access, filters)
+
+    def _folder_of(self, key: tuple[str, str]) -> Path:
+        return self._folder / hashlib.sha256(f"{FORMAT} {key}".encode()).hexdigest()[:40]
+
+    def _existing(self, key: tuple[str, str], needed: Columns, exact: bool) -> Extract | None:
+        return _open_any(self._remembered.get(key, []), needed, exact) or _open_any(
+            self._look_in(self._folder_of(key), key), needed, exact
+        )
+
+    def _opened(
+        self,
+        key: tuple[str, str],
+        snapshot: Snapshot,
+        access: Access,
+        needed: Columns,
+        deadline: Deadline | None,
+        exact: bool,
+        filters: RowFilters,
+    ) -> Extract:
+        folder = self._folder_of(key)
         with self._turn_to_cut(folder, deadline):
             entries = self._look_in(folder, key)
             if extract := _open_any(entries, needed, exact):
                 return extract
             columns = _columns_to_cut(snapshot, access, needed, [] if exact else entries)
-            extract = self._cut(snapshot, access, columns, folder, deadline)
+            extract = self._cut(snapshot, access, columns, folder, deadline, filters)
         try:
             self._keep_within_limit(os.fstat(extract.descriptor).st_size)
         except BaseException:
@@ -161,13 +203,19 @@ class ExtractCache:
             yield
 
     def _cut(
-        self, snapshot: Snapshot, access: Access, columns: Columns, folder: Path, deadline: Deadline | None
+        self,
+        snapshot: Snapshot,
+        access: Access,
+        columns: Columns,
+        folder: Path,
+        deadline: Deadline | None,
+        filters: RowFilters,
     ) -> Extract:
         from snapshot_builder.extracts.cutter import cut
 
         with scratch_folder(self._folder / "scratch") as scratch:
             draft = scratch / "extract"
-            withheld = cut(self._snapshots, self._parts, snapshot, access, columns, draft, deadline)
+            withheld = cut(self._snapshots, self._parts, snapshot, access, columns, draft, deadline, filters)
             draft.chmod(READ_ONLY)
             path = make_private_folder(folder, durably=False) / f"{file_sha256(draft)}.sqlite"
             (scratch / "note").write_text(_note(folder.name, path.stem, columns, withheld))

@@ -15,6 +15,7 @@ from snapshot_builder.engine.table_files import scope_columns
 from snapshot_builder.engine.threads import map_ahead, read_ahead
 from snapshot_builder.extracts.cache import FORMAT
 from snapshot_builder.extracts.granted_rows import GrantedRows
+from snapshot_builder.extracts.matching_rows import RowTest
 from snapshot_builder.extracts.moved_rows import withheld_positions
 from snapshot_builder.extracts.parts import Parts
 from snapshot_builder.extracts.sqlite_file import Statement, table_statements, write_file
@@ -22,11 +23,13 @@ from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Access, Columns, Grant
 from snapshot_builder.spec.manifest import ScopeValue, Snapshot
 from snapshot_builder.spec.model import RESERVED_PREFIX
+from snapshot_builder.spec.row_filters import RowFilters
 from snapshot_builder.spec.tables import Column, Table
 from snapshot_builder.spec.visibility import tables_showing, visible_tables
 from snapshot_builder.store.snapshots import Snapshots
 
 _STATEMENTS_AHEAD = 8
+_FEW_ROWS = 32_768
 RowsOf = Callable[[str, Sequence[Grant]], GrantedRows]
 
 
@@ -38,6 +41,7 @@ def cut(
     columns: Columns,
     path: Path,
     deadline: Deadline | None,
+    filters: RowFilters,
 ) -> tuple[str, ...]:
     """Write the file, and return the tables from which rows were withheld."""
     # Whatever is asked for, only what the caller may see can be looked up here.
@@ -50,12 +54,29 @@ def cut(
     stored = snapshot.manifest.tables
     granted = {name: rows_of(name, access.grants) for name in columns if name in stored}
 
+    matching: dict[str, pa.Table] = {}
+    for name, filter in filters.items():
+        if name in granted:
+            key = visible[name].key
+            test = (
+                granted[name].first_by(key, filter.first, deadline)
+                if filter.first
+                else RowTest.of(filter, matching)
+            )
+            if test.columns:
+                matching[name] = granted[name].read_once(columns[name], deadline, test)
+
     def prepare(name: str) -> Iterator[Statement]:
         table = visible[name]
         names = [column for column in table.columns if column in columns[name]]
         if name in snapshot.contract.tables:
             constants = _constants(snapshot, access, name, names)
-            rows = granted[name].read_once([n for n in names if n not in constants], deadline)
+            varying = [each for each in names if each not in constants]
+            rows = (
+                matching[name].select(varying)
+                if name in matching
+                else granted[name].read_once(varying, deadline)
+            )
         else:
             constants, rows = {}, _granted_values(rows_of, snapshot, access, names, deadline)
         # Without a key the visible values give the order, which must not reveal hidden ones.
@@ -67,7 +88,7 @@ def cut(
         write_file(path, chain(_description(snapshot, access), statements), deadline)
 
     smallest_first = sorted(columns, key=lambda name: stored[name].rows if name in stored else 0)
-    if all(rows.is_few for rows in granted.values()):
+    if all(matching[n].num_rows < _FEW_ROWS if n in matching else rows.is_few for n, rows in granted.items()):
         write(chain.from_iterable(map(prepare, smallest_first)))
     else:
         # SQLite loads on one core, while the others read, sort and lay out what comes next.
@@ -78,6 +99,12 @@ def cut(
         ):
             write(statements)
     return tuple(name for name in granted if withheld(name))
+
+
+def is_large(parts: Parts, snapshot: Snapshot, access: Access, tables: Iterable[str]) -> bool:
+    """Whether a filter could spare much. A small extract is cut whole, and then serves every query."""
+    stored = (name for name in tables if name in snapshot.manifest.tables)
+    return not all(GrantedRows(parts, snapshot, name, access.grants, {}).is_few for name in stored)
 
 
 def _constants(snapshot: Snapshot, access: Access, table: str, names: Sequence[str]) -> dict[str, ScopeValue]:

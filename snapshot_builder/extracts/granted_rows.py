@@ -9,14 +9,20 @@ import pyarrow.compute as pc
 
 from snapshot_builder.engine import parquet
 from snapshot_builder.engine.table_files import scope_columns, stored_columns
-from snapshot_builder.engine.threads import in_parallel
+from snapshot_builder.engine.threads import CORES, in_parallel
+from snapshot_builder.extracts.matching_rows import RowTest
 from snapshot_builder.extracts.parts import Bound, Parts, Selected
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.grants import EVERYTHING, Grant, Values
 from snapshot_builder.spec.manifest import Part, ScopeValue, Snapshot
+from snapshot_builder.spec.row_filters import Among
 
 # Besides one in each layer.
 _FEW_PARTS = 3
+# Each batch hashes the values that it looks for anew.
+_PARTS_TESTED_AT_ONCE = 32
+# A part's index, the part, and the grants that may match in it.
+_Candidate = tuple[int, Part, list[list[Values]]]
 
 
 class GrantedRows:
@@ -59,12 +65,14 @@ class GrantedRows:
         """Whether so little must be read that threads would cost more than they save."""
         return len({part.layer for _, part, _ in self._candidates}) + _FEW_PARTS >= len(self._candidates)
 
-    def read(self, columns: Sequence[str], deadline: Deadline | None) -> pa.Table:
+    def read(
+        self, columns: Sequence[str], deadline: Deadline | None, test: RowTest | None = None
+    ) -> pa.Table:
         """Return stored columns in no order. A row that is shared through children may come several times."""
         file = self._stored.removed
         removed = self._parts.removed_positions(file) if file and self._candidates else {}
 
-        def read_part(work: tuple[int, Part, list[list[Values]]]) -> pa.Table:
+        def live(work: _Candidate, columns: Sequence[str]) -> Selected:
             if deadline:
                 deadline.check("cutting the extract")
             index, part, grants = work
@@ -73,26 +81,66 @@ class GrantedRows:
             key = (part.sha256, *self._scope.values(), within, *columns)
             rows, positions = self._parts.selected(deadline, key, lambda: self._select(part, within, columns))
             if not (gone and rows.num_rows):
-                return rows
+                return Selected(rows, positions)
             # Each of these has a value at the positions that are gone.
             marks = (pc.inverse_permutation(each, max_index=part.rows - 1) for each in gone)
-            return rows.filter(reduce(pc.and_, (pc.is_null(each).take(positions) for each in marks)))
+            stays = reduce(pc.and_, (pc.is_null(each).take(positions) for each in marks))
+            return Selected(rows.filter(stays), positions.filter(stays))
 
-        found = map(read_part, self._candidates) if self.is_few else in_parallel(read_part, self._candidates)
+        def passing(batch: Sequence[_Candidate]) -> list[pa.Table]:
+            """Test the rows of several parts at once, and decode the other columns only where some pass."""
+            assert test
+            tested = [(work[1], *live(work, test.columns)) for work in batch]
+            if not (tested := [each for each in tested if each[1].num_rows]):
+                return []
+            mask, found, start = test.passing(pa.concat_tables(rows for _, rows, _ in tested)), [], 0
+            for part, rows, positions in tested:
+                if len(hits := pc.filter(positions, mask[start : start + rows.num_rows])):
+                    found.append(self._parts.open(part, self._scope_positions).take(hits, columns))
+                start += rows.num_rows
+            return found
+
+        if test and test.columns:
+            scope = [test.values_of(name) for name in self._scope.values()]
+            near = [
+                each for each in self._candidates if _may_hold(scope, each[1].first_scope, each[1].last_scope)
+            ]
+            size = min(_PARTS_TESTED_AT_ONCE, -(-len(near) // CORES) or 1)
+            batches = [near[at : at + size] for at in range(0, len(near), size)]
+            found = [rows for batch in in_parallel(passing, batches) for rows in batch]
+        elif self.is_few:
+            found = [live(work, columns).rows for work in self._candidates]
+        else:
+            found = in_parallel(lambda work: live(work, columns).rows, self._candidates)
         if tables := [rows for rows in found if rows.num_rows]:
             return pa.concat_tables(tables)
         return pa.schema([(name, self._types[name]) for name in columns]).empty_table()
 
-    def read_once(self, columns: Sequence[str], deadline: Deadline | None) -> pa.Table:
+    def read_once(
+        self, columns: Sequence[str], deadline: Deadline | None, test: RowTest | None = None
+    ) -> pa.Table:
         """Return each row once, in no order."""
         if not (key := self._shared_key):
-            return self.read(columns, deadline)
-        copies = self.read(list(dict.fromkeys([*columns, *key])), deadline)
+            return self.read(columns, deadline, test)
+        copies = self.read(list(dict.fromkeys([*columns, *key])), deadline, test)
         numbered = pa.table(
             [*copies.select(key).columns, pa.arange(0, copies.num_rows)], [*map(str, range(len(key))), "row"]
         )
         firsts = numbered.group_by(numbered.column_names[:-1], use_threads=False).aggregate([("row", "min")])
         return copies.select(columns).take(firsts["row_min"])
+
+    def first_by(self, key: Sequence[str], count: int, deadline: Deadline | None) -> RowTest:
+        """Return a test that the first rows in the order of some columns pass."""
+        # Parts are sorted by scope, so the first scope that any has may well hold all of these rows.
+        starts_with_scope = key[0] == next(iter(self._scope.values()), None)
+        firsts = {part.first_scope[0] for _, part, _ in self._candidates if starts_with_scope}
+        values = [each for each in firsts if each is not None]
+        test = RowTest([[Among(key[0], (min(values),))]], {}) if values else None
+        keys = self.read_once(key, deadline, test)
+        keys = self.read_once(key, deadline) if test and keys.num_rows < count else keys
+        order = [(pc.field(name), "ascending") for name in key]
+        first = keys.take(pc.select_k_unstable(keys, count, order)) if keys.num_rows else keys
+        return RowTest((), {name: pc.unique(first[name]) for name in key})
 
     def _select(self, part: Part, grants: Sequence[Sequence[Values]], columns: Sequence[str]) -> Selected:
         opened = self._parts.open(part, self._scope_positions)
@@ -104,7 +152,11 @@ class GrantedRows:
         if not needed:
             return Selected(pa.table({}), pa.array([], pa.int64()))
         names = list(self._scope.values())
-        rows = opened.read(range(needed[0], needed[-1] + 1), list(dict.fromkeys([*columns, *names])))
+        groups, start = range(needed[0], needed[-1] + 1), opened.starts[needed[0]]
+        if any(all(values == EVERYTHING for values in grant) for grant in grants):
+            rows = opened.read(groups, list(columns)).select(columns)
+            return Selected(rows, pa.arange(start, start + rows.num_rows))
+        rows = opened.read(groups, list(dict.fromkeys([*columns, *names])))
         wanted = None
         for grant in grants:
             matches = [
@@ -112,9 +164,8 @@ class GrantedRows:
                 for name, values in zip(names, grant, strict=True)
                 if values != EVERYTHING
             ]
-            match = reduce(pc.and_, matches) if matches else pa.repeat(True, rows.num_rows)
+            match = reduce(pc.and_, matches)
             wanted = match if wanted is None else pc.or_(wanted, match)
-        start = opened.starts[needed[0]]
         return Selected(
             rows.select(columns).filter(wanted), pc.filter(pa.arange(start, start + rows.num_rows), wanted)
         )

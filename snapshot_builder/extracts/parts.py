@@ -1,6 +1,7 @@
 """A snapshot's parts, checked against their digests and kept in memory for the next extract."""
 
 import threading
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
@@ -49,6 +50,12 @@ class OpenPart:
         # A reader serves one thread at a time, so each read has its own.
         file = pq.ParquetFile(pa.BufferReader(self._content), metadata=self._metadata, pre_buffer=False)
         return file.read_row_groups(groups, columns, use_threads=False)
+
+    def take(self, positions: pa.Array, columns: Sequence[str]) -> pa.Table:
+        """Read the rows at some ascending positions."""
+        first, last = (bisect_right(self.starts, positions[at].as_py()) - 1 for at in (0, -1))
+        rows = self.read(range(first, last + 1), list(columns)).select(columns)
+        return rows.take(pc.subtract(positions, self.starts[first]))
 
 
 class Parts:

@@ -14,6 +14,9 @@ class Deadline:
     def seconds_left(self) -> float:
         return max(0.0, self._end - monotonic())
 
+    def expire(self) -> None:
+        self._end = 0
+
     def check(self, doing: str) -> None:
         """Raise if time is up. `doing` completes "... ran out while"."""
         if not self.seconds_left:

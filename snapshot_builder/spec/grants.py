@@ -57,6 +57,8 @@ class Extract(NamedTuple):
     columns: Columns
     # The tables from which rows were withheld.
     withheld: tuple[str, ...] = ()
+    # Whether it has only the rows that one query can use.
+    is_filtered: bool = False
 
 
 def as_lists(grants: Sequence[Grant]) -> list[dict[str, Any]]:

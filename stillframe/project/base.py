@@ -53,6 +53,7 @@ class ProjectBase:
             workers=limits.workers, queue=limits.queue, memory_bytes=limits.memory_mib * MIB
         )
         self._gateway: Gateway | None = None
+        self._extracts: ExtractCache | None = None
         self._context_builder: ContextBuilder | None = None
         self._starting = threading.Lock()
 
@@ -63,6 +64,8 @@ class ProjectBase:
         self.close()
 
     def close(self) -> None:
+        if self._extracts:
+            self._extracts.close()
         self._sandbox.close()
         self.audit.close()
 
@@ -93,7 +96,7 @@ class ProjectBase:
                 from query_runtime.gateway import Gateway
 
                 limits = self.settings.limits
-                extracts = ExtractCache(
+                extracts = self._extracts = ExtractCache(
                     self.snapshots, self.state / "extracts", limits.extract_cache_mib * MIB
                 )
                 self._gateway = Gateway(
