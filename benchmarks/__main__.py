@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import backfill, builds, extracts, others, queries, series, sharding
+from benchmarks import backfill, builds, extracts, others, queries, selective, series, sharding
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
 
@@ -14,6 +14,7 @@ PARTS = {
     "next": builds.next_day,
     "storage": builds.storage,
     "extracts": extracts.cold_extracts,
+    "selective": selective.cold_requests,
     "queries": queries.requests,
     "series": series.cold_series,
     "others": others.everything_else,

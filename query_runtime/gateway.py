@@ -1,7 +1,6 @@
 """The one way in: catalog, guard, bind, extract, sandbox, audit."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
@@ -9,32 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from query_runtime import replay
-from query_runtime.answering import Answerer, Recorded
-from query_runtime.attached import require_usable_names
-from query_runtime.audit.clearance import Clearance
+from query_runtime.answering import Answerer
 from query_runtime.audit.log import AuditLog, new_query_id
 from query_runtime.audit.record import AuditRecord
-from query_runtime.authorization import Narrowing, clearance_of, known_user, resolve_catalog
 from query_runtime.catalog import Catalog, View
+from query_runtime.dispatch import Dispatcher
 from query_runtime.execution import Executor, describe
 from query_runtime.export_turns import Exports
-from query_runtime.foreign_scope import ForeignScope
-from query_runtime.memo import IdentityMemo
 from query_runtime.ports import ExtractSource, Governance, SnapshotFinder
 from query_runtime.reconstructed import unknown_notices
 from query_runtime.report_access import Reports
 from query_runtime.reports import UsableReport
-from query_runtime.request import QueryRequest, Request, Selection
+from query_runtime.request import QueryRequest, Request
 from query_runtime.results import ExportResult, ExtractResult, Notice, Replay, Result, Value
 from query_runtime.review import Reader
 from query_runtime.sandbox.pool import SandboxPool
-from query_runtime.series import cutoffs_of, find_all, require_one_contract, run_series
 from query_runtime.shortening import Room, shorten
 from query_runtime.streaming import Allowance, RowSink, SmallRows
 from query_runtime.trail import Asking, Trail
+from query_runtime.views import Views
 from snapshot_builder.spec import time
-from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import (
     Denied,
     Invalid,
@@ -43,7 +36,6 @@ from snapshot_builder.spec.errors import (
     StillframeError,
 )
 from snapshot_builder.spec.grants import Extract
-from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
 from snapshot_builder.spec.policy_file import Role
 from snapshot_builder.spec.settings import Limits
@@ -64,18 +56,15 @@ class Gateway:
         limits: Limits,
         scratch: Path | None = None,
     ) -> None:
-        self._governance = governance
         self._snapshots = snapshots
         self._extracts = extracts
         self._audit = audit
         self._limits = limits
         self.executor = Executor(extracts, sandbox, limits)
         self._exports = Exports(limits, scratch)
-        self._catalogs = IdentityMemo[Catalog](256)
-        self._clearances = IdentityMemo[Clearance](4096)
-        self._foreign_scope = ForeignScope(extracts)
+        self._views = Views(governance, snapshots, extracts)
         self._reports = Reports(governance)
-        self._answerer = Answerer(self._reports, self.executor)
+        self._dispatcher = Dispatcher(self._views, snapshots, Answerer(self._reports, self.executor), limits)
 
     def query(
         self,
@@ -87,7 +76,7 @@ class Gateway:
         room: Room | None = None,
     ) -> Result:
         with self.audited(Trail("ask" if asking else "query", user, sql=sql, asking=asking)) as trail:
-            self._answer(trail, QueryRequest.of(options))
+            self._dispatcher.answer(trail, QueryRequest.of(options))
             if room:
                 shorten(trail, room)
         return trail.result(Result)
@@ -104,7 +93,7 @@ class Gateway:
         with self.audited(Trail("ask" if asking else "report", user, report=name, asking=asking)) as trail:
             if options.get("attach"):
                 raise Invalid("bad_request", "Only a query can attach snapshots, and a report cannot.")
-            self._answer(trail, QueryRequest.of(options))
+            self._dispatcher.answer(trail, QueryRequest.of(options))
             if room:
                 shorten(trail, room)
         return trail.result(Result)
@@ -150,7 +139,7 @@ class Gateway:
             role = None if as_owner else self.reader(user).role
             allowance = Allowance.of(self._limits, role).lowered(request.max_rows, request.timeout)
             with self._exports.streaming(trail, allowance, sink) as deadline:
-                self._answer(trail, request, deadline)
+                self._dispatcher.answer(trail, request, deadline)
         return trail.result(ExportResult, row_count=trail.row_count)
 
     def export_again(self, query_id: str, user: str, sink: RowSink) -> ExportResult:
@@ -179,14 +168,18 @@ class Gateway:
         """Return what happened, the record if there is one, and whether the rows are the recorded ones."""
         record = None
         with self.audited(Trail("replay", user, replay_of=query_id[:100])) as trail:
-            policy, today = self._admit(trail)
+            policy, today = self._views.admit(trail)
             reader = Reader(policy, user, today, self._snapshots)
             record = replay.replayable(self._audit.find(query_id), query_id, reader)
             trail.clearance, trail.is_wordless = record.clearance, not reader.may_read_words(record)
             streamed = stream_for(record, reader.role)
             with self._exports.streaming(trail, *streamed) if streamed else nullcontext() as deadline:
-                self._run_again(
-                    trail, record, against, lambda each: self._view(policy, today, user, each, {}), deadline
+                self._dispatcher.run_again(
+                    trail,
+                    record,
+                    against,
+                    lambda each: self._views.of(policy, today, user, each, {}),
+                    deadline,
                 )
         same = record is not None and (trail.outcome, trail.digest) == (record.outcome, record.result_digest)
         if record and not same and trail.digest:
@@ -203,18 +196,20 @@ class Gateway:
         self, record: AuditRecord, sql: str, user: str, snapshot: str
     ) -> list[list[Value]] | None:
         """Run other SQL as a replay would, within a request that is audited. Return None unless all rows came."""
-        policy, today = self._policy_and_contract()
+        policy, today = self._views.policy_and_contract()
         other = record.model_copy(update={"sql": sql, "report": None, "snapshot": None, "max_rows": None})
         with suppress(StillframeError):
             trail = Trail("replay", user)
-            self._run_again(trail, other, snapshot, lambda each: self._view(policy, today, user, each, {}))
+            self._dispatcher.run_again(
+                trail, other, snapshot, lambda each: self._views.of(policy, today, user, each, {})
+            )
             return trail.rows if trail.outcome is Outcome.OK else None
         return None
 
     def rows_within(self, sql: str, user: str, options: dict[str, Any]) -> list[list[Value]] | None:
-        """Run the server's own SQL as a user, within a request that is audited. Return None unless all rows came."""
+        """Run the server's own SQL as a user, within an audited request. Return None unless all rows came."""
         with suppress(StillframeError):
-            self._answer(trail := Trail("ask", user, sql=sql), QueryRequest.of(options))
+            self._dispatcher.answer(trail := Trail("ask", user, sql=sql), QueryRequest.of(options))
             return trail.rows if trail.outcome is Outcome.OK else None
         return None
 
@@ -240,7 +235,7 @@ class Gateway:
         extract = None
         try:
             with self.audited(Trail("extract", user)) as trail:
-                view = self._locate(trail, Request.of(options))
+                view = self._views.locate(trail, Request.of(options))
                 catalog = view.catalog
                 trail.extract_columns = {name: tuple(table.columns) for name, table in catalog.tables.items()}
                 trail.tables = list(trail.extract_columns)
@@ -258,7 +253,7 @@ class Gateway:
         return trail.result(ExtractResult)
 
     def reader(self, user: str) -> Reader:
-        policy, today = self._policy_and_contract()
+        policy, today = self._views.policy_and_contract()
         return Reader(policy, user, today, self._snapshots)
 
     def records(self, user: str) -> Iterator[AuditRecord]:
@@ -269,7 +264,7 @@ class Gateway:
     def mark_wrong(self, query_id: str, user: str, comment: str = "") -> Result:
         """Put on record that a user holds one of their own answers to be wrong."""
         with self.audited(Trail("feedback", user, comment=comment[:_LONGEST_COMMENT])) as trail:
-            self._admit(trail)
+            self._views.admit(trail)
             record = self._audit.find(query_id)
             if record is None or record.user != user or record.kind == "feedback":
                 raise Invalid("unknown_query", f"This user has made no request {query_id[:100]!r}.")
@@ -291,7 +286,7 @@ class Gateway:
 
     def view(self, user: str, options: dict[str, Any], trail: Trail | None = None) -> View:
         """Find a snapshot and what a user may see of it. This reads no rows, and raises if it is refused."""
-        return self._locate(trail or Trail("query", user), Request.of(options))
+        return self._views.locate(trail or Trail("query", user), Request.of(options))
 
     def usable_reports(self, catalog: Catalog) -> dict[str, UsableReport]:
         return self._reports.usable(catalog)
@@ -315,7 +310,7 @@ class Gateway:
         finally:
             if trail.clearance is None:
                 with suppress(StillframeError):
-                    self._admit(trail)
+                    self._views.admit(trail)
             try:
                 self._audit.append(trail.record())
             except StillframeError as error:
@@ -323,132 +318,4 @@ class Gateway:
 
     def policy(self) -> Policy:
         """Return the policy as it is now. A broken one denies."""
-        return self._policy_and_contract()[0]
-
-    def _policy_and_contract(self) -> tuple[Policy, Contract]:
-        try:
-            return self._governance.policy_and_contract()
-        except Invalid as error:
-            raise Denied(error.code, f"Everything is denied until this is mended.\n{error.message}") from None
-
-    def _admit(self, trail: Trail) -> tuple[Policy, Contract]:
-        """Note all that the user can see now, since their words can quote any of it."""
-        policy, today = self._policy_and_contract()
-        found = known_user(policy, trail.user)
-        trail.clearance = self._clearances.get(
-            (policy.roles[found.role], today),
-            (str(trail.user), found.grants_key),
-            lambda: clearance_of(policy, trail.user, today),
-        )
-        return policy, today
-
-    def _locate(self, trail: Trail, request: Selection) -> View:
-        policy, today = self._admit(trail)
-        trail.snapshot = self._snapshots.find(
-            name=request.snapshot,
-            cutoff=None if request.cutoff is None else today.parse_cutoff(request.cutoff),
-            known_at=_known_at(request),
-        )
-        view = self._view(policy, today, trail.user, trail.snapshot, request.narrow)
-        trail.access = view.catalog.access
-        return view
-
-    def _view(
-        self, policy: Policy, today: Contract, user: str, snapshot: Snapshot, narrow: Narrowing
-    ) -> View:
-        is_current = snapshot.manifest.contract == today.digest
-        closures = None if is_current else self._snapshots.closures.of(snapshot.manifest.snapshot, today)
-        state = (
-            snapshot.manifest_sha256,
-            snapshot.later_versions,
-            snapshot.newer_version,
-            snapshot.missed_corrections,
-        )
-        # Not by name: one name can come with different claims, and many names share a grant.
-        found = known_user(policy, user)
-        catalog = self._catalogs.get(
-            (policy.roles[found.role], today, closures),
-            (state, found.grants_key, tuple(narrow.items())),
-            lambda: resolve_catalog(policy, user, today, snapshot, closures or {}, narrow),
-        )
-        return View(user, snapshot, catalog, today, policy, self._foreign_scope.detector)
-
-    def _answer(self, trail: Trail, request: QueryRequest, deadline: Deadline | None = None) -> None:
-        limits = self._limits
-        deadline = deadline or Deadline(
-            min(request.timeout or limits.timeout_seconds, limits.timeout_seconds)
-        )
-        trail.max_rows = min(request.max_rows or limits.max_rows, limits.max_rows)
-        trail.explain = request.explain
-        if request.cutoffs is not None or request.every:
-            self._answer_series(trail, request, deadline)
-            return
-        view = self._locate(trail, request)
-        require_usable_names(request.attach)
-        attached = [
-            self._locate(trail.add_part(name), _as_selection(request, str(which)))
-            for name, which in request.attach.items()
-        ]
-        require_one_contract([each.snapshot for each in (view, *attached)], view.today)
-        self._answerer.answer(trail, request, [view, *attached], deadline)
-
-    def _answer_series(self, trail: Trail, request: QueryRequest, deadline: Deadline) -> None:
-        policy, today = self._admit(trail)
-        known_user(policy, trail.user)
-        if request.attach:
-            raise Invalid("bad_request", "A series cannot attach snapshots. Give `cutoffs` or `attach`.")
-
-        def find(cutoff: datetime) -> Snapshot:
-            deadline.check("finding the snapshots")
-            return self._snapshots.find(cutoff=cutoff, known_at=_known_at(request))
-
-        snapshots = find_all(cutoffs_of(request, today), find, request, today)
-        require_one_contract(snapshots, today)
-        for snapshot in snapshots:
-            trail.add_part().snapshot = snapshot
-
-        def answer(position: int, part: Trail) -> None:
-            view = self._view(policy, today, trail.user, snapshots[position], request.narrow)
-            part.access = view.catalog.access
-            self._answerer.answer(part, request, [view], deadline)
-
-        run_series(trail, answer)
-
-    def _run_again(
-        self,
-        trail: Trail,
-        record: AuditRecord,
-        against: str | None,
-        view_of: Callable[[Snapshot], View],
-        deadline: Deadline | None = None,
-    ) -> None:
-        deadline, parts = deadline or Deadline(self._limits.timeout_seconds), record.as_parts()
-        is_own = against in (None, record.snapshot)
-        if record.is_series and not is_own:
-            raise Invalid(
-                "bad_request", "A series replays only on its own snapshots. For today's, ask for it again."
-            )
-        trail.snapshot = replay.snapshot_for(self._snapshots, record, None if is_own else against)
-        own = Recorded(record, view_of(trail.snapshot), is_own)
-        others = []
-        for name, part in parts:
-            trail.add_part(name).snapshot = snapshot = replay.snapshot_for(self._snapshots, part, None)
-            others.append(Recorded(part, view_of(snapshot), True))
-        if record.is_series:
-            run_series(trail, lambda at, part: self._answerer.again(part, [others[at]], deadline))
-        else:
-            require_one_contract([each.view.snapshot for each in (own, *others)], own.view.today)
-            self._answerer.again(trail, [own, *others], deadline)
-
-
-def _known_at(request: Selection) -> datetime | None:
-    return (
-        None if request.known_at is None else time.parse_instant(request.known_at, "known-at", fractions=True)
-    )
-
-
-def _as_selection(request: Request, which: str) -> Selection:
-    """Read what is attached. A snapshot's name ends in its version."""
-    if re.search(r"-v[0-9]+$", which):
-        return Selection(snapshot=which, narrow=request.narrow)
-    return Selection(cutoff=which, known_at=request.known_at, narrow=request.narrow)
+        return self._views.policy_and_contract()[0]

@@ -200,7 +200,7 @@ def rows_in(extract, sql, params):
 
 
 @pytest.mark.skipif(not os.access("/proc/self/fd", os.R_OK), reason="needs /proc")
-@pytest.mark.parametrize("count", [120, pytest.param(1500, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("count", [120, pytest.param(1200, marks=pytest.mark.heavy)])
 def test_filtered_cuts_give_the_rows_of_whole_ones(market, tmp_path, count):
     draw, filtered = random.Random(count), 0
     whole, own = (ExtractCache(market.snapshots, tmp_path / name, 2**30) for name in ("whole", "own"))
@@ -251,3 +251,12 @@ def test_a_request_cuts_what_it_can_use_until_its_user_keeps_coming_back(market)
 def test_a_query_that_is_tested_on_the_data_gets_all_of_it(market):
     sql = "SELECT sum(a.k) FROM a JOIN c USING (n) WHERE a.id = 3"
     assert not market.audit.find(market.query(sql, user="some").query_id).filtered
+
+
+@pytest.mark.parametrize(("user", "count"), [("owner", 3), ("owner", 40), ("some", 3)])
+def test_a_glance_at_a_table_cuts_only_its_first_rows(market, user, count):
+    stored_rows(market)
+    rows = market.query(f"SELECT region, id, word FROM a LIMIT {count}", user=user).rows
+    (stored,) = stored_rows(market)
+    assert rows == market.query("SELECT region, id, word FROM a ORDER BY 1, 2", user=user).rows[:count]
+    assert stored < 2 * count

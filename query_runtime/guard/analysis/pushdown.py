@@ -76,7 +76,7 @@ def scans(statement: Statement) -> tuple[Scan, ...]:
                     other = _stored(others[0], windowed)
                     if other and other.type == own.type:
                         equals[own.source].append((own.name, other.source.table_name, other.name))
-    limit = _limit(statement) if not windowed else None
+    limit = _limit(statement) if len(sources) == 1 and not windowed else None
     return tuple(
         Scan(each.table_name, tuple(comparisons[each]), tuple(equals[each]), limit) for each in sources
     )
@@ -130,8 +130,8 @@ def _operand(node: Node) -> Operand | None:
 
 def _limit(statement: Statement) -> Operand | None:
     """Return the LIMIT of a query that only lists a table, which SQLite reads in the order of its key."""
-    query, select = statement.query, statement.selects[0]
-    if len(statement.selects) > 1 or len(statement.row_counts) != 1 or not query.limit or query.ordered:
+    query, select = statement.query, statement.query.arms[0]
+    if len(query.arms) > 1 or len(statement.row_counts) != 1 or not query.limit or query.ordered:
         return None
     if len(select.sources) != 1 or select.where or select.aggregated or select.distinct:
         return None
