@@ -20,6 +20,7 @@ from query_runtime.report_access import Reports
 from query_runtime.report_period import with_period
 from query_runtime.report_relations import expand_reports
 from query_runtime.request import Request
+from query_runtime.results import Value
 from query_runtime.trail import Trail
 from query_runtime.windows import window_at
 from snapshot_builder.spec.deadline import Deadline
@@ -63,29 +64,33 @@ class Answerer:
             trail.sql = sql = whole.sql
             given, has_window, approved = whole.parameters, whole.has_window, frozenset(whole.approved)
 
-        def check(scales: dict[str, int | None]) -> CheckedQuery:
+        def check(scales: dict[str, int | None], constants: dict[str, Value]) -> CheckedQuery:
+            # 2 and 2.0 are equal as keys, but not as SQL.
+            bound = repr((scales, constants))
             return self._checked.get(
                 tuple(catalogs),
-                (sql, allow, approved, has_window, *(each.name for each in trail.parts), *scales.items()),
+                (sql, allow, approved, has_window, *(each.name for each in trail.parts), bound),
                 lambda: check_query(
                     sql,
                     _nameable(trails, catalogs),
                     allow=allow,
                     has_window=has_window,
                     parameter_scales=scales,
+                    constants=constants,
                     approved=approved,
                     deadline=deadline,
                 ),
             )
 
-        checked = check({})
+        checked = check({}, {})
         for each, own in zip(trails, catalogs, strict=True):
             require_known(own, columns_of(each.name, checked.reads, checked.attached))
         given = report.arguments(given) if report else given
         given = with_datetimes_as_text(given, checked.time_uses, catalog.contract.time_zone)
         trail.parameters = bind(checked.parameters, given, catalog, trail.window, manifest.cutoff_utc)
-        if scales := checked.parameter_scales(trail.parameters):
-            checked = check(scales)
+        scales, constants = checked.parameter_scales(trail.parameters), checked.constants(trail.parameters)
+        if scales or constants:
+            checked = check(scales, constants)
         inputs = [Input(each, view, view.catalog.access) for each, view in zip(trails, views, strict=True)]
         self._executor.run(inputs, checked, deadline, report.columns if report else {})
 
@@ -106,8 +111,9 @@ class Answerer:
             deadline=deadline,
         )
         checked = check()
-        if scales := checked.parameter_scales(record.parameters):
-            checked = check(parameter_scales=scales)
+        scales, constants = checked.parameter_scales(record.parameters), checked.constants(record.parameters)
+        if scales or constants:
+            checked = check(parameter_scales=scales, constants=constants)
         for each, catalog, own in zip(trails, catalogs, recorded, strict=True):
             reads = columns_of(each.name, checked.reads, checked.attached)
             require_known(catalog, reads)

@@ -72,12 +72,17 @@ def expand_reports(
             raise
         text += _edited(sql, prefixes, done, call.start) + f"( /* {SCHEMA}.{name} */\n"
         body = _body(report, {each: prefix + each for each in values}, view, deadline)
+        bound = {prefix + each: value for each, value in values.items()}
         if report.allow:
             # On the same lines as in the whole, so that the messages name the same places.
             placed = "\n" * text.count("\n") + body
-            expansion.approved |= messages_of(placed, view.catalog.nameable, report.allow, deadline)
+            # The whole is checked before its parameters have values, and again with them.
+            for constants in ({}, bound) if bound else ({},):
+                expansion.approved |= messages_of(
+                    placed, view.catalog.nameable, report.allow, deadline, constants
+                )
         text += f"{body}\n)" + (" " if call.has_alias else f" AS {quote(name)} ")
-        expansion.parameters |= {prefix + each: value for each, value in values.items()}
+        expansion.parameters |= bound
         done, took_window = call.end, took_window or took
         own = [token for token in own if not call.start <= token.start < call.end]
     used = {token.text for token in own}

@@ -149,6 +149,9 @@ class Result(Frozen):
 
         return to_arrow(self)
 
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
     def to_pandas(self) -> Any:
         """Return a pandas DataFrame, with `snapshot` and `cutoff` in its `attrs`."""
         from query_runtime.frames.tables import to_pandas

@@ -1,7 +1,7 @@
 """Turn `?` and lists into the single `:name` parameters that the server takes. No value enters the SQL."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, KeysView, Mapping, Sequence, ValuesView
 from datetime import tzinfo
 from typing import Any
 
@@ -16,7 +16,12 @@ _PIECE = re.compile(
     |(?P<open>\(\s*)?(?P<mark>\?|(?<!:):[A-Za-z_]\w*)(?(open)\s*\))""",
     re.VERBOSE | re.DOTALL,
 )
-_LISTS = (list, tuple, set, frozenset, range)
+_LISTS = (list, tuple, set, frozenset, range, KeysView, ValuesView)
+
+
+def _is_list(value: Any) -> bool:
+    """NumPy's arrays and the Series of pandas and Polars count too."""
+    return isinstance(value, _LISTS) or (hasattr(value, "dtype") and len(getattr(value, "shape", ())) == 1)
 
 
 def prepared(sql: str, parameters: Parameters, zone: tzinfo | None) -> tuple[str, dict[str, Any]]:
@@ -29,9 +34,10 @@ def prepared(sql: str, parameters: Parameters, zone: tzinfo | None) -> tuple[str
     if marks.count("?") != len(positional):
         raise ProgrammingError(
             f"The SQL has {marks.count('?')} question marks, but {len(positional)} values were given by position."
+            + (" Write ? in place of %s." if "%s" in sql else "")
         )
     taken, remaining = {*named, *(mark[1:] for mark in marks)}, iter(positional)
-    values = {name: value for name, value in named.items() if not isinstance(value, _LISTS)}
+    values = {name: value for name, value in named.items() if not _is_list(value)}
     lists: dict[str, str] = {}
 
     def add(stem: str, items: Iterable[Any]) -> str:
@@ -48,12 +54,12 @@ def prepared(sql: str, parameters: Parameters, zone: tzinfo | None) -> tuple[str
         mark = found["mark"]
         if mark == "?":
             value = next(remaining)
-            if isinstance(value, _LISTS):
+            if _is_list(value):
                 return f"({add('value', value)})"
             # The space keeps a word that follows the mark out of the name.
             glued = re.match(r"[\w$(]", sql[found.end() : found.end() + 1]) and not found["open"]
             return found[0].replace("?", add("value", [value]) + (" " if glued else ""))
-        if mark and isinstance(value := named.get(mark[1:]), _LISTS):
+        if mark and _is_list(value := named.get(mark[1:])):
             lists[mark] = lists.get(mark) or f"({add(mark[1:], value)})"
             return lists[mark]
         return found[0]

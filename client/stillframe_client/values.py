@@ -61,7 +61,7 @@ def to_json(name: str, value: object, zone: tzinfo | None) -> Any:
         value = bool(value)
     if value is None or isinstance(value, bool | str):
         return value
-    if value != value:
+    if isinstance(value, float | Decimal | datetime) and value != value:
         raise DataError(f"The parameter {name} is {value}, which is no value. For NULL, give None.")
     if isinstance(value, numbers.Integral):
         return int(value)

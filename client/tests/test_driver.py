@@ -57,6 +57,16 @@ def test_parameters(connection, test, value, count):
     assert connection.execute(f"{COUNT} WHERE {test}", {"v": value}).fetchall() == [(count,)]
 
 
+def test_a_column_of_a_frame_is_a_list(connection):
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    ids = pandas.Series([1, 2, 3], index=[7, 8, 9])
+    for each in (ids, ids.unique(), polars.Series([1, 2, 3]), dict.fromkeys(ids).keys()):
+        assert connection.execute(f"{COUNT} WHERE id IN :v", {"v": each}).fetchone() == (2,)
+    for each in (pandas.NA, pandas.NaT, ids.to_frame(), ids.astype("Int64").shift()):
+        with pytest.raises(driver.DataError):
+            connection.execute(f"{COUNT} WHERE id IN (:v)", {"v": each})
+
+
 def test_parameters_by_position(connection):
     assert connection.execute(
         f"{COUNT} WHERE id IN (?) AND id>?AND abs(?)", [[1, 3, 5], 1, 1]

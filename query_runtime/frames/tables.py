@@ -53,19 +53,33 @@ def to_pandas(table: pa.Table) -> Any:
     frame = table.to_pandas(types_mapper=nullable.get)
     for name in (each.name for each in table.schema if each.type == MIXED):
         frame[name] = pandas.Series(plain_values(table[name]), dtype=object)
-    frame.attrs = _attributes(table)
+    frame.attrs = _attributes(table.schema)
     return frame
 
 
 def to_polars(table: pa.Table) -> Any:
     frame = _library("polars").from_arrow(table)
     # Polars has no metadata. This attribute is on this frame alone, not on those made from it.
-    frame.attrs = _attributes(table)
+    frame.attrs = _attributes(table.schema)
     return frame
 
 
-def _attributes(table: pa.Table) -> dict[str, Any]:
-    described = json.loads(table.schema.metadata[b"stillframe"])
+def with_pandas_metadata(schema: pa.Schema) -> pa.Schema:
+    """Have `pandas.read_parquet` give what `to_pandas` gives. It would round large integers beside NULLs."""
+    nullable = {pa.int64(): ("int64", "Int64"), pa.bool_(): ("bool", "boolean")}
+    columns = [
+        {"name": each.name, "field_name": each.name, "metadata": None}
+        | dict(zip(("pandas_type", "numpy_type"), nullable[each.type], strict=True))
+        for each in schema
+        if each.type in nullable
+    ]
+    described = {"index_columns": [], "column_indexes": [], "columns": columns}
+    added = {b"pandas": json.dumps(described), b"PANDAS_ATTRS": json.dumps(_attributes(schema))}
+    return schema.with_metadata(schema.metadata | added)
+
+
+def _attributes(schema: pa.Schema) -> dict[str, Any]:
+    described = json.loads(schema.metadata[b"stillframe"])
     kept = ("snapshot", "cutoff", "snapshots", "query_id", "time_zone", "window", "scope", "notices")
     return {name: described[name] for name in kept}
 

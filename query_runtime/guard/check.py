@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from query_runtime.catalog import Catalog
 from query_runtime.guard.analysis.annotate_types import annotate_types, merged_facts
+from query_runtime.guard.analysis.bound_constants import read_as_literals
 from query_runtime.guard.analysis.echoes import echoed
 from query_runtime.guard.analysis.listed_values import listed_filters
 from query_runtime.guard.analysis.parameters import parameter_types
@@ -42,7 +43,7 @@ from query_runtime.guard.rules.utc_calendar import utc_calendar
 from query_runtime.guard.rules.window_unused import window_unused
 from query_runtime.guard.tree import Query, Statement
 from query_runtime.guard.verdicts import Verdicts
-from query_runtime.results import Notice, ResultColumn
+from query_runtime.results import Notice, ResultColumn, Value
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, listing, suggestion
 
@@ -77,6 +78,7 @@ def check_query(
     allow: frozenset[str] = frozenset(),
     has_window: bool = False,
     parameter_scales: Mapping[str, int | None] | None = None,
+    constants: Mapping[str, Value] | None = None,
     replaying: bool = False,
     approved: Collection[tuple[str, str]] = (),
     deadline: Deadline | None = None,
@@ -88,7 +90,7 @@ def check_query(
     given, so nothing is tested on the data. `approved` overrides single findings, as `messages_of` lists them.
     """
     _check_allowed(allow)
-    statement = read_statement(sql, catalog, deadline, has_window, parameter_scales)
+    statement = read_statement(sql, catalog, deadline, has_window, parameter_scales, constants)
     named = (each.text for each in statement.text.tokens if each.kind == "parameter")
     parameters = list(dict.fromkeys([*named, *statement.text.frame_parameters]))
     widen_timestamps(statement)
@@ -118,14 +120,15 @@ def check_query(
         echoed=echoed(statement),
         time_uses=time_uses(statement),
         scans=scans(statement),
+        constant_parameters=tuple(statement.constant_parameters),
     )
 
 
 def messages_of(
-    sql: str, catalog: Catalog, rules: Collection[str], deadline: Deadline
+    sql: str, catalog: Catalog, rules: Collection[str], deadline: Deadline, constants: Mapping[str, Value]
 ) -> set[tuple[str, str]]:
     """List what some wrong-answer rules find or doubt in SQL, each message with its rule's name."""
-    statement = read_statement(sql, catalog, deadline)
+    statement = read_statement(sql, catalog, deadline, constants=constants)
     widen_timestamps(statement)
     chosen = (rule for rule in WRONG_ANSWER_RULES if rule.__name__ in rules)
     found = {(rule.__name__, _message(finding)) for rule in chosen for finding in rule(statement)}
@@ -154,6 +157,7 @@ def read_statement(
     deadline: Deadline | None,
     has_window: bool = False,
     parameter_scales: Mapping[str, int | None] | None = None,
+    constants: Mapping[str, Value] | None = None,
 ) -> Statement:
     """Parse SQL, and resolve its names and types. No rule is applied."""
     tokens = single_select(sql)
@@ -164,6 +168,7 @@ def read_statement(
         resolve(statement, parse(statement.text))
     except RecursionError:
         raise too_deep("its operators, brackets and subqueries together") from None
+    read_as_literals(statement, constants or {})
     annotate_types(statement)
     return statement
 

@@ -88,6 +88,11 @@ class CheckedQuery:
     # The positions of the decimals that come as integers, in units of their last place.
     in_units: frozenset[int] = frozenset()
     time_uses: Mapping[str, TimeUse] = field(default_factory=dict)
+    constant_parameters: tuple[str, ...] = ()
+
+    def constants(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """Return the values that decide what the SQL means. If there are any, it must be checked again with them."""
+        return {name: values.get(name) for name in self.constant_parameters}
 
     def parameter_scales(self, values: Mapping[str, Value]) -> dict[str, int | None]:
         """Return the decimal places of the bound numbers. If there are any, the SQL must be checked again with them."""

@@ -207,6 +207,8 @@ class Statement:
     has_window: bool
     # The decimal places of the numbers that are bound to parameters. None is an integer.
     parameter_scales: Mapping[str, int | None] = field(default_factory=dict)
+    # The parameters that are read as literals, each with whether its value is known yet.
+    constant_parameters: dict[str, bool] = field(default_factory=dict)
     # Whether it reads a table with decimals, so that 9.99 is a decimal too, and not a real.
     has_decimals: bool = False
     query: Query = field(default_factory=Query)

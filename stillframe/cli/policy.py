@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import typer
 
@@ -61,9 +62,12 @@ def explain(
 
 def absence_lines(absent: Sequence["AbsentValue"]) -> Iterator[str]:
     for each in absent[:_MOST_LISTED]:
-        near = f" The data has {each.near!r}." if each.near else ""
+        # An accent may be one character or two, which look the same.
+        looks_alike = normalize("NFC", each.near or "") == normalize("NFC", each.value)
+        spelt = ascii if looks_alike else repr
+        near = f" The data has {spelt(each.near)}." if each.near else ""
         yield (
-            f"No row of {each.snapshot} has {each.dimension} {each.value!r}, which is granted to "
+            f"No row of {each.snapshot} has {each.dimension} {spelt(each.value)}, which is granted to "
             f"{listing(each.granted_to, 3)}.{near}"
         )
     yield from (text for _, text in _rest(len(absent), "such value"))

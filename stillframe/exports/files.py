@@ -10,6 +10,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from query_runtime.frames.tables import with_pandas_metadata
 from query_runtime.results import Result
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.store.disk import replacing
@@ -45,7 +46,7 @@ def writer_for(path: Path) -> Writer:
 
 def write_parquet(result: Result, output: IO[bytes]) -> None:
     batches = result.to_reader() if isinstance(result, Export) else result.to_arrow().to_reader()
-    with pq.ParquetWriter(output, batches.schema) as writer:
+    with pq.ParquetWriter(output, with_pandas_metadata(batches.schema)) as writer:
         held, held_bytes = [], 0
         for batch in batches:
             held.append(batch)

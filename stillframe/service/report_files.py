@@ -1,9 +1,9 @@
 """A report for a reader that looks only at rows, such as a spreadsheet. It gets all of them, or a failure."""
 
 import io
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, StrictStr
+from pydantic import Field, StrictStr, model_validator
 
 from query_runtime.request import Selection, TimeText
 from query_runtime.results import Result
@@ -23,6 +23,18 @@ class ReadReport(Selection):
     cutoffs: str | None = Field(None, description="For a series: local dates as FIRST..LAST.")
     every: Literal["day", "week", "month"] | None = None
     params: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_parameters(cls, given: Any) -> Any:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields:
+                raise Invalid(
+                    "bad_request",
+                    f"The address has no option {name[:60]!r}. Write a report's parameter as param.NAME=VALUE, and "
+                    "part of the scope as narrow.DIMENSION=VALUE.",
+                )
+        return given
 
 
 def read_report(project: Project, user: str, wanted: ReadReport) -> Download | Result | Reply:

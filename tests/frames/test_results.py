@@ -11,6 +11,7 @@ import pytest
 
 from query_runtime.frames.arrays import typed
 from query_runtime.results import ResultColumn
+from stillframe.exports import export
 from tests.frames.sales import BIG, COLUMNS, CUTOFF, ROWS, counting
 from tests.projects import refused
 
@@ -39,6 +40,15 @@ def test_each_library_gets_the_values_that_were_ingested_and_the_snapshot(shop):
     for each in (metadata, by_pandas.attrs, by_pandas.head(1).attrs, by_polars.attrs):
         assert (each["snapshot"], each["cutoff"]) == (result.snapshot, CUTOFF)
     assert json.loads(metadata["stillframe"])["scope"] == [{"shop": "*"}]
+
+
+def test_a_result_is_an_arrow_stream_and_its_parquet_file_reads_as_its_frame(shop, tmp_path):
+    result = shop.query(f"SELECT *, nullif({BIG}, {BIG} * (id = 1)) AS big FROM sales", user="owner")
+    assert pl.DataFrame(result).equals(result.to_polars())
+    export(result, tmp_path / "sales.parquet")
+    read = pd.read_parquet(tmp_path / "sales.parquet")
+    assert (read["big"].isna().any(), int(read["big"].max()), read.attrs["cutoff"]) == (True, BIG, CUTOFF)
+    pd.testing.assert_frame_equal(read, result.to_pandas())
 
 
 def test_no_rows_and_all_nulls_keep_their_types(shop):

@@ -6,6 +6,8 @@ import pytest
 from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.policy import Policy
 from snapshot_builder.spec.user_table import UserTable
+from stillframe.cli.policy import absence_lines
+from stillframe.policy_findings import AbsentValue
 from tests.identity.company import HEADER, TENANTS, extend, supporter
 from tests.projects import edit, refused, rows_of, write
 
@@ -244,3 +246,12 @@ def test_check_names_denied_users_and_values_that_the_data_lacks(company, cli):
     assert status != 0
     assert "line 5: tenant_id is empty" in printed
     assert "line 6: The row has no user" in printed
+
+
+def test_values_that_look_alike_are_spelt_out():
+    absent = AbsentValue(
+        snapshot="s", dimension="shop", value="Mu\u0308ller", granted_to=["ana"], near="Müller"
+    )
+    (line,) = absence_lines([absent])
+    assert r"'Mu\u0308ller'" in line
+    assert r"'M\xfcller'" in line

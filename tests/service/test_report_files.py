@@ -61,6 +61,7 @@ def test_what_is_not_whole_never_looks_like_data(server):
     ]:
         answer = call(path)
         assert (answer.code, answer.json.get("rows")) == (expected, None), path
+    assert "param.NAME" in call("/api/reports/orders_by_status?status=open").json["error"]["message"]
 
 
 def test_a_token_may_be_a_password_here_alone(server):

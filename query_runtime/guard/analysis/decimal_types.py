@@ -107,6 +107,9 @@ def rounding_places(statement: Statement, node: Node) -> int:
         places = [*sizes, 0][1] if sizes else node.args[0].facts.scale or 0
     elif len(node.args) > 1:
         given = node.args[1]
+        if given.op == "parameter" and statement.constant_parameters.get(given.name) is False:
+            # The SQL is checked again, with the value, before it runs.
+            return 0
         written = given.args[0] if given.op == "negate" else given
         places = given.facts.low if type(written.value) is int else None
     if not isinstance(places, int) or abs(places) > MOST_PLACES:

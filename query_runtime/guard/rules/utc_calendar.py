@@ -5,7 +5,7 @@ Instead: SELECT local_date(created_at), count(*) FROM orders GROUP BY 1
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -44,7 +44,9 @@ def utc_calendar(statement: Statement) -> Iterator[Finding]:
         if pattern is None:
             yield message
         else:
-            is_wrong = time_forms.formats_calendar_only if node.name == "strftime" else _matches_calendar
+            is_wrong: Callable[[Value], bool] = _ends_a_utc_day if node.op == "||" else _matches_calendar
+            if node.name == "strftime":
+                is_wrong = time_forms.formats_calendar_only
             yield ValueCheck(pattern.name, is_wrong, f"With this :{pattern.name}, {message}")
     for node, shift in _local_against_utc(statement):
         if {shift % _DAY_SECONDS} != _offsets(zone):
@@ -103,6 +105,10 @@ def _offsets(zone: str) -> set[int]:
     return {int(offset.total_seconds()) % _DAY_SECONDS for offset in offsets if offset is not None}
 
 
+def _ends_a_utc_day(suffix: Value) -> bool:
+    return suffix in _ENDS_OF_A_UTC_DAY
+
+
 def _matches_calendar(pattern: Value) -> bool:
     """Whether a LIKE or GLOB pattern picks days, months or years."""
     return isinstance(pattern, str) and ":" not in pattern and re.search("[0-9]{2}", pattern) is not None
@@ -113,9 +119,12 @@ def _calendar_readings(statement: Statement) -> Iterator[tuple[Node, int, Node |
     for node in statement.nodes:
         is_date_function = node.op == "call" and node.name in DATE_FUNCTIONS
         times = time_forms.time_arguments(node) if is_date_function else node.args
-        if node.op == "||" and times[0].facts.type == "date" and times[1].value in _ENDS_OF_A_UTC_DAY:
+        if node.op == "||" and times[0].facts.type == "date":
             # The day is then one in UTC, whatever calendar the date came from.
-            yield node, 0, None
+            if times[1].op == "parameter":
+                yield node, 0, times[1]
+            elif _ends_a_utc_day(times[1].value):
+                yield node, 0, None
         is_epoch = is_date_function and time_forms.counts_from_1970(times)
         if not times or (shift := 0 if is_epoch else times[0].facts.utc_shift) is None:
             continue
