@@ -106,7 +106,8 @@ def test_schemas_views_partitions_and_references(start, postgres):
         "totals": [[1]],
     }
     assert tables["users_2"].columns["id"].description == 'The "number": #1'
-    assert [each.table for table in tables.values() for each in table.references.values()] == [
+    references = [each for table in tables.values() for each in table.references.values()]
+    assert [each.table for each in references if not each.guess] == [
         "orders",
         "users_2",
     ]
