@@ -46,7 +46,7 @@ def _folder(context: dg.ResolutionContext, written: str) -> Path:
 @dg.scaffold_with(StillframeScaffolder)
 @dataclass
 class StillframeComponent(dg.Component, dg.Resolvable):
-    """Expose a Stillframe project as assets: its sources, its tables with their checks, and users' extracts.
+    """Expose a Stillframe project as assets: its sources, and its tables with their checks.
 
     Example:
 
@@ -87,7 +87,7 @@ class StillframeComponent(dg.Component, dg.Resolvable):
             description="Whether each cutoff is a partition. If not, a run publishes the latest."
         ),
     ] = True
-    extracts: Annotated[bool, dg.Resolver.default(description="Whether to include users' extracts.")] = True
+    extracts: Annotated[bool, dg.Resolver.default(description="Whether to include users' extracts.")] = False
     sensor: Annotated[
         bool,
         dg.Resolver.default(description="Whether to include the sensor that ingests and builds what is due."),

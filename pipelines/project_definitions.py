@@ -31,7 +31,7 @@ def stillframe_definitions(
     deps: Mapping[str, Sequence[Dep] | Dep] | None = None,
     name: str | None = None,
     partitioned: bool = True,
-    extracts: bool = True,
+    extracts: bool = False,
     sensor: bool = True,
     readers: Mapping[str, str] | None = None,
     translation: Translation | None = None,
@@ -45,7 +45,8 @@ def stillframe_definitions(
         deps: By source, the assets that deliver to it. Their frames are ingested.
         name: Starts asset keys and the names of jobs. By default the dataset's name.
         partitioned: Whether each cutoff is a partition. If not, a run publishes the latest complete cutoff.
-        extracts: Whether to include the asset of users' extracts.
+        extracts: Whether to include the asset of users' extracts. It is partitioned by user, so no job can
+            select both it and partitioned tables.
         sensor: Whether to include the sensor that watches the inbox and builds what is due.
         readers: By resource key, the user as whom a `StillframeResource` reads.
         translation: Takes each asset's spec and its `StillframeNode`, and returns the spec to use.

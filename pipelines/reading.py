@@ -1,10 +1,11 @@
 """The resource through which the user's assets read tables."""
 
+import os
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, field_validator
 
 from snapshot_builder.spec import time
 from snapshot_builder.spec.errors import Invalid
@@ -33,6 +34,11 @@ class StillframeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     # By run and step, the snapshot of its reads that name none.
     _pinned: dict[tuple[str, str], str] = PrivateAttr(default_factory=dict)
 
+    @field_validator("project", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: Any) -> Any:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
     def table(self, context: Context, name: str, **options: Any) -> "pa.Table":
         """Read all of a table that the user may see."""
         return self.query(context, f"SELECT * FROM {quote(name)}", **options)
@@ -40,20 +46,29 @@ class StillframeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     def query(self, context: Context, sql: str, **options: Any) -> "pa.Table":
         """Run a query. The options are those of `Project.export`."""
         op = context.op_execution_context
-        step = op.run_id, str(op.op_handle)
+        step = _step_of(op)
         is_implied = not any(options.get(each) for each in ("snapshot", "cutoff", "cutoffs", "known_at"))
         with opened(self.project) as project:
             if is_implied:
-                pinned = self._pinned.get(step)
+                pinned = self._pinned.get(step) if step else None
                 options |= {"snapshot": pinned} if pinned else {"cutoff": _cutoff_of(op)}
             result = project.export(sql, user=self.user, **options)
             rows = result.to_arrow()
-        if is_implied:
+        if is_implied and step:
             self._pinned[step] = str(result.snapshot)
         for notice in result.notices:
             context.log.warning(notice.message)
-        _record(op, self.user, result)
+        if step:
+            _record(op, self.user, result)
         return rows
+
+
+def _step_of(context: dg.OpExecutionContext) -> tuple[str, str] | None:
+    """Return the run and the step. An asset that a unit test calls as a function has neither."""
+    try:
+        return context.run_id, str(context.op_handle)
+    except dg.DagsterError:
+        return None
 
 
 def _record(step: dg.OpExecutionContext, user: str, result: "Result") -> None:
@@ -75,10 +90,10 @@ def _record(step: dg.OpExecutionContext, user: str, result: "Result") -> None:
 
 
 def _cutoff_of(context: dg.OpExecutionContext) -> date | None:
-    # An op or a check has the partitions of its run.
-    partitions = (context.assets_def if context.selected_asset_keys else context.job_def).partitions_def
     if not (context.has_partition_key or context.has_partition_key_range):
         return None
+    # An op or a check has the partitions of its run.
+    partitions = (context.assets_def if context.selected_asset_keys else context.job_def).partitions_def
     if context.selected_asset_keys and partitions is None:
         return None
     keys = context.partition_keys

@@ -25,6 +25,7 @@ from .upstream import Upstream
 _MOST_SHOWN = 50
 _CHECK = "files_accepted"
 _CURSOR = "stillframe/upstream_cursor"
+_CORRECTIONS = {"conflicting_event", "repeats_rows"}
 
 
 def source_asset(specs: Specs, source: str, steps: IngestSteps) -> dg.AssetsDefinition:
@@ -105,6 +106,10 @@ def _take(
     for key in upstream:
         asset, label = Upstream(context, key), key.to_user_string()
         new, cursor[label] = asset.since(cursor.get(label), refused)
+        if not cursor[label]:
+            context.log.warning(
+                f"{source} depends on {label}, which has never been materialized. Is its key right in `deps`?"
+            )
         for handed in (asset.handed(each, contract.time_zone) for each in new):
             if handed.frame is None:
                 statements += [handed.complete_through] if handed.complete_through else []
@@ -163,6 +168,10 @@ def _report(source: str, history: History, receipts: list[Receipt], noted: dict[
         else {},
     )
     if refused:
-        raise failure(
-            Outcome.REJECTED, "file_rejected", "\n\n".join(r.message for r in refused[:_MOST_SHOWN])
-        )
+        messages = [r.message for r in refused[:_MOST_SHOWN]]
+        if noted and any(_CORRECTIONS & r.rules.keys() for r in refused):
+            messages.append(
+                "If each frame of the asset holds all its rows, give its materialization the metadata "
+                '{"stillframe/replace": True}. Each frame then takes the place of the earlier ones.'
+            )
+        raise failure(Outcome.REJECTED, "file_rejected", "\n\n".join(messages))

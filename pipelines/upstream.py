@@ -20,7 +20,8 @@ _STEP_EVENTS = {
     _Type.STEP_SUCCESS,
     _Type.STEP_FAILURE,
 }
-_STATEMENTS = {"complete_through", "as_of", "replace"}
+_FLAGS = {"replace", "allow_missed"}
+_STATEMENTS = {"complete_through", "as_of", *_FLAGS}
 
 
 @dataclass(frozen=True)
@@ -128,11 +129,11 @@ class Upstream:
             stated[name] = value.value
             if isinstance(value, dg.TimestampMetadataValue):
                 stated[name] = datetime.fromtimestamp(int(value.value), UTC)
-            if not isinstance(stated[name], bool if name == "replace" else str | datetime):
+            if not isinstance(stated[name], bool if name in _FLAGS else str | datetime):
                 raise Invalid(
                     "bad_request",
                     f"The metadata {label} of {self.name_of(record.partition_key)} must be "
-                    f"{'true or false' if name == 'replace' else 'a time, such as 2026-09-08T01:00:00Z'}.",
+                    f"{'true or false' if name in _FLAGS else 'a time, such as 2026-09-08T01:00:00Z'}.",
                 )
         return stated
 

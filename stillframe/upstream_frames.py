@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 from snapshot_builder.spec.errors import Invalid, MissingData, counted
-from snapshot_builder.spec.sources import Source
+from snapshot_builder.store.arrivals import Delivery
 from stillframe.inbox import receipts_of
 from stillframe.project import Project
 
@@ -29,6 +29,7 @@ class Handed:
     complete_through: str | datetime | None = None
     as_of: str | datetime | None = None
     replace: bool | None = None
+    allow_missed: bool = False
 
     @property
     def replaces_the_last(self) -> bool:
@@ -38,6 +39,8 @@ class Handed:
 
 def take_frame(project: Project, source: str, handed: Handed, *, allow_missed: bool) -> list["Receipt"]:
     """Ingest a frame. A refusal comes back as its receipt."""
+    from snapshot_builder.ingest.land.frames import OwnDelivery
+
     declared = project.contract().sources[source]
     if not (hasattr(handed.frame, "__arrow_c_stream__") or hasattr(handed.frame, "collect")):
         raise Invalid(
@@ -45,11 +48,13 @@ def take_frame(project: Project, source: str, handed: Handed, *, allow_missed: b
             f"{handed.name} returned a value of type {type(handed.frame).__name__}. Return a pandas, Polars or Arrow "
             "frame or, after writing files to the inbox, nothing.",
         )
-    if handed.overwritten and not allow_missed and _is_increment(declared, handed):
+    may_be_increment = declared.kind != "dumps" and not handed.replaces_the_last
+    if handed.overwritten and may_be_increment and not (allow_missed or handed.allow_missed):
         raise MissingData(
             "frame_missed",
             f"{counted(handed.overwritten, 'frame')} of {handed.name} had been overwritten before {source} ran, so "
             "rows may be missing. If each frame holds all rows, give the asset the metadata stillframe/replace. "
+            "If each repeats the recent ones, give it stillframe/allow_missed. "
             "Otherwise deliver those rows, and run this with the config allow_missed.",
         )
     stated: dict[str, Any] = {"complete_through": handed.complete_through, "as_of": handed.as_of}
@@ -66,12 +71,26 @@ def take_frame(project: Project, source: str, handed: Handed, *, allow_missed: b
         stated["covers"] = "{}..{}".format(*handed.days)
     if earlier := _replaced(project, source, handed, stated["as_of"] or stated["complete_through"]):
         stated |= {"replaces": earlier, "reason": f"{handed.name} was materialized again."}
-    return receipts_of(project, [handed.frame], source, name=handed.name, unattended=True, **stated)
+    is_own = declared.kind != "dumps" and declared.id and handed.replaces_the_last
+    frame = OwnDelivery(handed.frame) if is_own else handed.frame
+    receipts = receipts_of(project, [frame], source, name=handed.name, unattended=True, **stated)
+    if declared.delivery == "append":
+        _refuse_copies(project, handed, receipts)
+    return receipts
 
 
-def _is_increment(source: Source, handed: Handed) -> bool:
-    """With ids, partitions or dumps, a later frame may well hold the rows again."""
-    return source.kind != "dumps" and source.delivery == "append" and not handed.replaces_the_last
+def _refuse_copies(project: Project, handed: Handed, receipts: list["Receipt"]) -> None:
+    """Without ids, nothing says whether the equal frames of two partitions are the same events."""
+    for receipt in receipts if handed.is_partition else ():
+        if receipt.status != "duplicate":
+            continue
+        twin = project.store.journal.history().file(receipt.id)
+        if twin.name != handed.name and isinstance(twin, Delivery) and twin.span:
+            raise Invalid(
+                "same_frame",
+                f"{handed.name} has exactly the rows of {twin.name}, and was not counted. Return only each "
+                "partition's own rows. If these are other events, add a column that tells them apart.",
+            )
 
 
 def _replaced(project: Project, source: str, handed: Handed, time: str | datetime | None) -> list[str]:

@@ -10,7 +10,8 @@ import pytest
 from stillframe.dagster.local import failure_message
 
 from stillframe.dagster import StillframeResource, stillframe_definitions, stillframe_partitions
-from tests.projects import EVENTS, LATE, example_events, rows_of, write
+from stillframe.upstream_frames import Handed, take_frame
+from tests.projects import EVENTS, LATE, example_events, refused, rows_of, write
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 SALES = """
@@ -24,6 +25,7 @@ tables:
   sold: {grain: a sale, sql: "SELECT id, cents FROM sales", columns: {id: integer, cents: integer}}
 """
 APPEND = "time: at, entity: id, delivery: append, calendar: none"
+IDS = "time: at, entity: id, id: id, calendar: none"
 DAYS = dg.DailyPartitionsDefinition("2025-03-01")
 
 
@@ -103,7 +105,7 @@ def test_one_run_goes_from_a_frame_to_a_downstream_asset(orders, instance, parti
         return sorted(first["order_id"].to_pylist()), again["n"].to_pylist()
 
     definitions = stillframe_definitions(
-        orders.folder, deps={"events": ["raw_orders"]}, readers={"shop": "sales-t1"}, extracts=False
+        orders.folder, deps={"events": ["raw_orders"]}, readers={"shop": "sales-t1"}
     )
     run = dg.materialize(
         [raw_orders, *definitions.assets, report], QUIET, instance, definitions.resources, partition
@@ -175,6 +177,43 @@ def test_frames_without_ids_never_count_twice_nor_get_lost(till):
     assert "1 frame of raw had been overwritten" in failure_message(shop.deliver(sales((4, 4, 40))))
     assert shop.ingest(allow_missed=True).success
     assert shop.sold("2025-03-05") == [[1, 10], [2, 20], [4, 40]]
+
+
+@pytest.mark.heavy
+def test_a_partition_keeps_the_rows_that_another_had_delivered_too(till):
+    shop = till(IDS, partitions=DAYS)
+    shop.make(sales((1, 1, 10)), "2025-03-01")
+    assert shop.deliver(sales((1, 1, 10)), "2025-03-02").success
+    assert shop.deliver(sales((2, 1, 20)), "2025-03-01", complete_through="2025-03-03").success
+    assert shop.sold("2025-03-03") == [[1, 10], [2, 20]]
+
+    @dg.asset(partitions_def=DAYS)
+    def count(context: dg.AssetExecutionContext, till: StillframeResource):
+        return till.table(context, "sold").num_rows
+
+    reader = StillframeResource(
+        project=shop.project.folder, user=next(iter(shop.project.files.policy().users))
+    )
+    assert count(dg.build_asset_context(), reader) == 2
+    assert count(dg.build_asset_context(partition_key="2025-03-03"), reader) == 2
+
+
+@pytest.mark.parametrize(
+    ("declared", "partitions", "code"),
+    [(IDS, None, "frame_missed"), (APPEND, DAYS, "same_frame")],
+)
+def test_rows_are_not_passed_over_in_silence(make_project, declared, partitions, code):
+    project = make_project(SALES.replace("DECLARED", declared))
+    known = {
+        "frame": sales((1, 1, 10)),
+        "made_at": datetime.now(UTC),
+        "is_partition": bool(partitions),
+        "days": None,
+    }
+    first = Handed(name="raw@a", overwritten=1, allow_missed=True, **known)
+    assert take_frame(project, "sales", first, allow_missed=False)[0].new_events == 1
+    with refused(code, "raw@b"):
+        take_frame(project, "sales", Handed(name="raw@b", overwritten=1, **known), allow_missed=False)
 
 
 @pytest.mark.heavy

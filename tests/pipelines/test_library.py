@@ -29,7 +29,7 @@ def test_two_projects_merge_with_a_users_own_names_resources_and_executor(orders
 
     own = dg.Definitions(
         assets=[raw_orders],
-        jobs=[ingest],
+        jobs=[ingest, dg.define_asset_job("everything")],
         sensors=[dg.SensorDefinition("inbox", evaluation_fn=lambda _: None, job=ingest)],
         resources={"project": "mine", "handover": "mine"},
         executor=dg.in_process_executor,
@@ -41,9 +41,10 @@ def test_two_projects_merge_with_a_users_own_names_resources_and_executor(orders
     )
     dg.Definitions.validate_loadable(merged)
     jobs = [job for job in merged.get_repository_def().get_all_jobs() if job.name != "__ASSET_JOB"]
-    ours = ["ingest", "build_snapshot", "cut_extract", "build_other_cutoff", "build_many_cutoffs"]
+    ours = ["ingest", "build_snapshot", "build_other_cutoff", "build_many_cutoffs"]
     assert {job.name for job in jobs} == {
         "ingest",
+        "everything",
         *(f"{name}_{job}" for name in ("orders", "eu") for job in ours),
     }
     assert {job.executor_def.name for job in jobs} == {"in_process"}
@@ -51,7 +52,7 @@ def test_two_projects_merge_with_a_users_own_names_resources_and_executor(orders
 
 
 def test_a_table_has_its_columns_and_its_own_checks_and_an_extract_its_user(orders):
-    graph = stillframe_definitions(orders.folder).resolve_asset_graph()
+    graph = stillframe_definitions(orders.folder, extracts=True).resolve_asset_graph()
     table = graph.get(dg.AssetKey(["orders", "orders"]))
     columns = {each.name: each for each in table.metadata["dagster/column_schema"].columns}
     assert list(columns) == list(orders.contract().tables["orders"].columns)
@@ -96,7 +97,8 @@ def test_a_wrong_option_says_what_to_write(orders, options, code, said):
 def test_faulty_sql_or_a_faulty_policy_leaves_the_code_location_loading(orders):
     write(orders, "tables/orders.sql", "SELEKT")
     write(orders, "policy.yaml", "[")
-    assert parents(stillframe_definitions(orders.folder))["orders/orders"] == ["orders/validated_events"]
+    definitions = stillframe_definitions(orders.folder, extracts=True)
+    assert parents(definitions)["orders/orders"] == ["orders/validated_events"]
     write(orders, "tables/orders.sql", "FROM order_lines")
     write(orders, "tables/order_lines.sql", "FROM orders")
     dg.Definitions.validate_loadable(stillframe_definitions(orders.folder))
@@ -107,7 +109,7 @@ def test_faulty_sql_or_a_faulty_policy_leaves_the_code_location_loading(orders):
 def test_any_name_of_a_table_gets_an_asset_of_its_own(make_project, instance, name):
     project = make_project(SALES.replace("DECLARED", APPEND).replace("sold:", f"{name}:"))
     project.ingest(sales((1, 1, 10)), complete_through="2025-03-02")
-    run = dg.materialize(stillframe_definitions(project.folder, extracts=False).assets, QUIET, instance)
+    run = dg.materialize(stillframe_definitions(project.folder).assets, QUIET, instance)
     events = [each.materialization for each in run.get_asset_materialization_events()]
     assert len({each.asset_key for each in events}) == 3
     assert [each.metadata["dagster/row_count"].value for each in events] == [1, 1, 1]
@@ -139,7 +141,7 @@ def test_an_update_asks_for_the_source_the_tables_and_the_extracts_in_use(orders
     @dg.asset(partitions_def=dg.StaticPartitionsDefinition(["north", "south"]))
     def raw(): ...
 
-    ours = stillframe_definitions(orders.folder, deps={"events": [raw]}, partitioned=False)
+    ours = stillframe_definitions(orders.folder, deps={"events": [raw]}, partitioned=False, extracts=True)
     definitions, cursor = dg.Definitions.merge(dg.Definitions([raw]), ours), None
 
     def asked_after(selection=None, partition=None):

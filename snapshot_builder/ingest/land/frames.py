@@ -5,6 +5,7 @@ spooled to disk. That copy still has the masked and dropped columns, and is ther
 exists only in this process.
 """
 
+import hashlib
 import os
 import re
 import tempfile
@@ -66,6 +67,13 @@ class Frame:
         return read_arrow(self.schema, lambda _: self._spool, source)
 
 
+@dataclass(frozen=True)
+class OwnDelivery:
+    """A frame that is stored even if another name has delivered the same cells, as that one may be replaced."""
+
+    frame: object
+
+
 @contextmanager
 def spooled(frame: object, name: str | None, folder: Path) -> Iterator[Frame]:
     """Read a frame to its end. If that fails nothing is recorded, as for a file that cannot be opened."""
@@ -74,7 +82,7 @@ def spooled(frame: object, name: str | None, folder: Path) -> Iterator[Frame]:
     with tempfile.TemporaryFile(dir=folder) as file:
         spool, size_bytes = _Spool(file), 0
         with _failures_explained():
-            schema, batches = open_stream(frame)
+            schema, batches = open_stream(frame.frame if isinstance(frame, OwnDelivery) else frame)
         digest = FrameDigest(schema)
         for rows in _evenly(batches):
             with _failures_explained():
@@ -82,6 +90,8 @@ def spooled(frame: object, name: str | None, folder: Path) -> Iterator[Frame]:
             spool.add(rows)
             size_bytes += rows.nbytes
         sha256 = digest.hexdigest()
+        if isinstance(frame, OwnDelivery):
+            sha256 = hashlib.sha256(f"{sha256} {name}".encode()).hexdigest()
         yield Frame(name or f"frame-{sha256[:12]}", sha256, digest.of_body(), size_bytes, schema, spool)
 
 
