@@ -87,7 +87,9 @@ class StillframeComponent(dg.Component, dg.Resolvable):
             description="Whether each cutoff is a partition. If not, a run publishes the latest."
         ),
     ] = True
-    extracts: Annotated[bool, dg.Resolver.default(description="Whether to include users' extracts.")] = False
+    extracts: Annotated[bool, dg.Resolver.default(description="Whether extracts are an ordinary asset.")] = (
+        False
+    )
     sensor: Annotated[
         bool,
         dg.Resolver.default(description="Whether to include the sensor that ingests and builds what is due."),

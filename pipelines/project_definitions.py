@@ -14,7 +14,7 @@ from .cutoff_jobs import many_cutoffs_job, other_cutoff_job
 from .dataset import Dataset
 from .evals import eval_checks
 from .executors import executor_of
-from .extracts import extract_asset
+from .extracts import extract_asset, extracts_by_job
 from .handover import Handover
 from .ingest_steps import IngestSteps
 from .reading import StillframeResource
@@ -45,8 +45,8 @@ def stillframe_definitions(
         deps: By source, the assets that deliver to it. Their frames are ingested.
         name: Starts asset keys and the names of jobs. By default the dataset's name.
         partitioned: Whether each cutoff is a partition. If not, a run publishes the latest complete cutoff.
-        extracts: Whether to include the asset of users' extracts. It is partitioned by user, so no job can
-            select both it and partitioned tables.
+        extracts: Whether users' extracts are an ordinary asset, and not cut only by their job. They are
+            partitioned by user, so no job can then select both them and partitioned tables.
         sensor: Whether to include the sensor that watches the inbox and builds what is due.
         readers: By resource key, the user as whom a `StillframeResource` reads.
         translation: Takes each asset's spec and its `StillframeNode`, and returns the spec to use.
@@ -94,13 +94,14 @@ def _definitions(specs: Specs, *, extracts: bool = True, sensor: bool = True) ->
     if extracts:
         assets.append(extract_asset(specs))
         jobs = [*jobs, dg.define_asset_job(dataset.named("cut_extract"), [specs.extract.key])]
-    return dg.Definitions(
+    own = dg.Definitions(
         assets=assets,
         asset_checks=list(eval_checks(specs)),
         jobs=jobs,
         schedules=[cutoff_schedule(dataset, build)] if dataset.is_partitioned else [],
         sensors=sensors,
     )
+    return own if extracts else dg.Definitions.merge(own, extracts_by_job(specs))
 
 
 def _keys(given: Sequence[Dep] | Dep) -> list[dg.AssetKey]:

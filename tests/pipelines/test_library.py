@@ -41,7 +41,7 @@ def test_two_projects_merge_with_a_users_own_names_resources_and_executor(orders
     )
     dg.Definitions.validate_loadable(merged)
     jobs = [job for job in merged.get_repository_def().get_all_jobs() if job.name != "__ASSET_JOB"]
-    ours = ["ingest", "build_snapshot", "build_other_cutoff", "build_many_cutoffs"]
+    ours = ["ingest", "build_snapshot", "build_other_cutoff", "build_many_cutoffs", "cut_extract"]
     assert {job.name for job in jobs} == {
         "ingest",
         "everything",
@@ -158,3 +158,16 @@ def test_an_update_asks_for_the_source_the_tables_and_the_extracts_in_use(orders
     assert asked_after(["orders/validated_events", "orders/snapshot"]) == {}
     assert asked_after("orders/authorized_extract", "auditor") == {}
     assert asked_after("orders/snapshot") == {"authorized_extract": {"auditor"}}
+
+
+def test_by_default_extracts_are_shown_and_cut_by_their_job(built, instance):
+    everything = dg.Definitions(jobs=[dg.define_asset_job("everything")])
+    definitions = dg.Definitions.merge(stillframe_definitions(built.folder), everything)
+    dg.Definitions.validate_loadable(definitions)
+    key = dg.AssetKey(["orders", "authorized_extract"])
+    assert "support-t1" in definitions.resolve_asset_graph().get(key).partitions_def.get_partition_keys()
+    definitions.resolve_job_def("orders_cut_extract").execute_in_process(
+        instance=instance, partition_key="support-t1"
+    )
+    assert instance.get_materialized_partitions(key) == {"support-t1"}
+    assert next(built.audit_records(user="support-t1")).kind == "extract"
