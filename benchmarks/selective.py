@@ -50,7 +50,9 @@ def cold(project: Project, sql: str, expected: list[list[object]]) -> float:
 def cold_requests(bench: Bench) -> None:
     # A whole cut in the background would take a core, and then answer in place of the cold ones.
     with Project(bench.work / "first") as project, patch.object(Warmer, "note"):
-        ((order_id,),) = project.query("SELECT max(order_id) FROM orders", user="auditor").rows
+        # From the middle, since the least or greatest id is found by the files' ranges alone.
+        middle = "SELECT order_id FROM orders ORDER BY 1 LIMIT 1 OFFSET :half"
+        ((order_id,),) = project.query(middle, user="auditor", params={"half": bench.orders // 2}).rows
         for work, (sql, selects) in requests(order_id).items():
             repeats, out = 3 * bench.repeats + 1, bench.work / "peer.sqlite"
             script = (bench.peers / "python", PEERS / "selective.py", bench.work / "dbt-first", out)
