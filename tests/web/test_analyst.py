@@ -136,6 +136,7 @@ def test_a_models_answer_shows_its_sql_attempts_and_summary(page, server, sign_i
     call, sql = server.calls_as("support-t1"), "SELECT count(*) AS n FROM orders"
     attempts = [call("/api/query", {"sql": each}).json for each in ("SELECT nothing_here FROM orders", sql)]
     answer = attempts[1] | {"source": "model", "model": "m1", "attempts": attempts, "summary": "<b>Six</b>."}
+    answer["assumptions"] = [{"kind": "meaning", "message": "'live' is taken to mean: <i>open</i>"}]
     page.route("**/api/me", lambda route: route.fulfill(json=call("/api/me").json | {"has_model": True}))
     page.route("**/api/ask", lambda route: route.fulfill(json=answer))
     sign_in("support-t1")
@@ -145,6 +146,7 @@ def test_a_models_answer_shows_its_sql_attempts_and_summary(page, server, sign_i
         press(page, "Ask")
     assert sent.value.post_data_json["summary"] is True
     expect(page.locator(".answer header")).to_contain_text("SQL by the model m1")
+    expect(page.get_by_text("is taken to mean: <i>open</i>")).to_be_visible()
     expect(page.locator(".summary p")).to_have_text("<b>Six</b>.")
     page.get_by_text("2 attempts").click()
     expect(page.locator(".attempts .badge")).to_have_text(["Invalid", "Complete"])

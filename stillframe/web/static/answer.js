@@ -81,6 +81,14 @@ function attemptsDisclosure({ attempts = [] }) {
   return attempts.length > 1 && disclosure(counted(attempts.length, "attempt"), el("ol.attempts", items));
 }
 
+function assumptionsDisclosure({ assumptions = [] }) {
+  const items = assumptions.map(({ message }) => el("li", message));
+  const node = disclosure(counted(items.length, "assumption"), el("ol.attempts", items));
+  // The rows rest on them.
+  node.open = true;
+  return items.length > 0 && node;
+}
+
 /** A card with the coverage beside it, if the request got as far as a snapshot. */
 export function withCoverage(result, ...children) {
   const beside = result.snapshot && result.completeness && coverage(result);
@@ -98,6 +106,6 @@ export function answerCard(result, options = {}) {
     result.summary && el("blockquote.summary", el("h3.eyebrow", "The model's summary"), el("p", result.summary)),
     rows?.length > 0 && rowsAndChart(result),
     rows && answerActions(result, options.markedId),
-    result.sql && el("div.more", sqlDisclosure(result), attemptsDisclosure(result)),
+    result.sql && el("div.more", assumptionsDisclosure(result), sqlDisclosure(result), attemptsDisclosure(result)),
   );
 }

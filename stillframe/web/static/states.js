@@ -81,7 +81,7 @@ const ADVICE_OF_CODE = {
   already_built: "Find it in the timeline.",
 };
 const WORTH_RETRYING = ["busy", "failed"];
-const CALM_NOTICES = ["dates_resolved", "candidates_agree", "no_summary"];
+const CALM_NOTICES = ["dates_resolved", "cutoffs_chosen", "readings_agree", "candidates_agree", "no_summary"];
 // The states say these already.
 const NOTICES_OF_STATES = ["empty_result", "row_limit", "byte_limit"];
 
