@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
@@ -15,6 +15,7 @@ from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import SERVER_PARAMETERS
 from snapshot_builder.spec.decimals import DECIMAL_DIGITS, passes_for_another
 from snapshot_builder.spec.errors import Denied, Invalid, suggestion
+from snapshot_builder.spec.grants import Grant
 from snapshot_builder.spec.model import INT64_MAX, INT64_MIN
 from snapshot_builder.spec.time import Window
 
@@ -30,6 +31,12 @@ def refuse_server_parameters(given: Mapping[str, Any], catalog: Catalog) -> None
                 "server_parameter",
                 f"The server sets :{name}. Use the window, the snapshot or `narrow` to choose what it covers.",
             )
+
+
+def own_parameters(bound: Mapping[str, Any], grants: Iterable[Grant]) -> dict[str, Any]:
+    """Return a request's bound values without those that the server set."""
+    by_server = {*SERVER_PARAMETERS, *(name for grant in grants for name in grant)}
+    return {name: value for name, value in bound.items() if name not in by_server}
 
 
 def bind(

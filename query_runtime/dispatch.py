@@ -8,7 +8,6 @@ from query_runtime import replay
 from query_runtime.answering import Answerer, Recorded
 from query_runtime.attached import require_usable_names
 from query_runtime.audit.record import AuditRecord
-from query_runtime.authorization import known_user
 from query_runtime.catalog import View
 from query_runtime.ports import SnapshotFinder
 from query_runtime.request import QueryRequest, Request, Selection
@@ -16,9 +15,7 @@ from query_runtime.series import cutoffs_of, find_all, require_one_contract, run
 from query_runtime.trail import Trail
 from query_runtime.views import Views, known_at
 from snapshot_builder.spec.deadline import Deadline
-from snapshot_builder.spec.errors import (
-    Invalid,
-)
+from snapshot_builder.spec.errors import Invalid
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.settings import Limits
 
@@ -51,7 +48,6 @@ class Dispatcher:
 
     def _answer_series(self, trail: Trail, request: QueryRequest, deadline: Deadline) -> None:
         policy, today = self._views.admit(trail)
-        known_user(policy, trail.user)
         if request.attach:
             raise Invalid("bad_request", "A series cannot attach snapshots. Give `cutoffs` or `attach`.")
 

@@ -24,7 +24,7 @@ from query_runtime.results import Value
 from query_runtime.windows import window_at
 from snapshot_builder.spec.deadline import Deadline
 from snapshot_builder.spec.errors import Invalid, StillframeError, listing
-from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.spec.time import Window
 
 # The characters to replace, and their replacement.
@@ -177,7 +177,7 @@ def _body(report: Report, renamed: Mapping[str, str], view: View, deadline: Dead
             for token in (
                 text.tokens[at] for at in range(node.first, node.last + 1) if text.is_double_quoted(at)
             ):
-                edits.add((token.start, token.end, "'" + token.text.replace("'", "''") + "'"))
+                edits.add((token.start, token.end, literal(token.text)))
     return _edited(report.sql, edits, written[0].start, written[-2].end)
 
 

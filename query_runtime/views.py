@@ -12,10 +12,7 @@ from query_runtime.request import Selection
 from query_runtime.trail import Trail
 from snapshot_builder.spec import time
 from snapshot_builder.spec.contract import Contract
-from snapshot_builder.spec.errors import (
-    Denied,
-    Invalid,
-)
+from snapshot_builder.spec.errors import Denied, Invalid
 from snapshot_builder.spec.manifest import Snapshot
 from snapshot_builder.spec.policy import Policy
 

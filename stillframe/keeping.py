@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from query_runtime.ask.context.examples import EXAMPLES_FILE
-from query_runtime.ask.follow_up import own_parameters
 from query_runtime.audit.record import AuditRecord
+from query_runtime.binding import own_parameters
 from query_runtime.guard.check import ALLOWABLE_RULES, check_query
 from query_runtime.results import Assumption
 from snapshot_builder.spec.contract_file import CONTRACT_FILE
@@ -63,7 +63,9 @@ def keep(
         )
     # The SQL alone has neither the question's cutoff nor, as a report, its values and period.
     is_bound = record.after or any(each.code == "cutoffs_chosen" for each in record.notices)
-    is_bound = is_bound or (report is not None and bool(record.window or own_parameters(record)))
+    is_bound = is_bound or (
+        report is not None and bool(record.window or own_parameters(record.parameters, record.grants))
+    )
     if not (question := words or (None if is_bound else record.question)):
         raise Invalid(
             "bad_request",
@@ -157,7 +159,8 @@ def _report(project: Project, record: AuditRecord, name: str, question: str) -> 
     catalog, sql = widest_catalog(project.contract()), str(record.sql)
     types = check_query(sql, catalog, allow=frozenset(record.allow)).parameters
     parameters = {
-        key: _parameter(key, value, types.get(key)) for key, value in own_parameters(record).items()
+        key: _parameter(key, value, types.get(key))
+        for key, value in own_parameters(record.parameters, record.grants).items()
     }
     ends = [key for key, each in parameters.items() if each["type"] == "date" and "default" not in each]
     if len({key.rpartition("_")[0] for key in ends}) == 1 and not record.window:

@@ -6,7 +6,6 @@ from typing import Any
 from query_runtime.ask.attempts import AskRequest
 from query_runtime.audit.record import AuditRecord
 from query_runtime.gateway import Gateway
-from snapshot_builder.spec.contract import SERVER_PARAMETERS
 from snapshot_builder.spec.errors import Invalid, StillframeError
 from snapshot_builder.spec.grants import EVERYTHING
 
@@ -47,8 +46,3 @@ def narrowing_of(record: AuditRecord) -> dict[str, list[str]]:
         for dimension in (record.grants[0] if record.grants else ())
         if (own := values(record.grants, dimension)) and own != values(record.clearance.grants, dimension)
     }
-
-
-def own_parameters(record: AuditRecord) -> dict[str, Any]:
-    bound_by_server = {*SERVER_PARAMETERS, *(name for grant in record.grants for name in grant)}
-    return {name: value for name, value in record.parameters.items() if name not in bound_by_server}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from query_runtime.ask.answer import Choice, Offer, Period
 from query_runtime.ask.attempts import Attempts, Plan, Ran
-from query_runtime.ask.follow_up import narrowing_of, own_parameters
+from query_runtime.ask.follow_up import narrowing_of
 from query_runtime.ask.period_phrases import read_period
 from query_runtime.ask.question import (
     DETAIL,
@@ -21,6 +21,7 @@ from query_runtime.ask.question import (
 from query_runtime.ask.report_inputs import ask_for, unknown_scope
 from query_runtime.ask.reports import can_cover, is_beyond_doubt, offer, ranked
 from query_runtime.audit.record import AuditRecord
+from query_runtime.binding import own_parameters
 from query_runtime.reports import UsableReport
 from query_runtime.results import Notice
 from query_runtime.windows import Days
@@ -126,7 +127,7 @@ def _period(question: Question, given: Days | None) -> tuple[Days | None, str, l
 def _as_offer(record: AuditRecord | None, reports: Mapping[str, UsableReport]) -> Offer | None:
     if not record or record.report not in reports or record.parts:
         return None
-    params, narrow = own_parameters(record), narrowing_of(record)
+    params, narrow = own_parameters(record.parameters, record.grants), narrowing_of(record)
     return Offer(report=str(record.report), title="", definition="", params=params, narrow=narrow)
 
 

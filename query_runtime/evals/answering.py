@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from query_runtime.ask.answer import Answer
+from query_runtime.binding import own_parameters
 from query_runtime.evals.gold import Expected
 from query_runtime.evals.predictions import Prediction
 from query_runtime.evals.suite import Case, Setting
 from query_runtime.gateway import Gateway
 from query_runtime.results import Result
-from snapshot_builder.spec.contract import SERVER_PARAMETERS
 from snapshot_builder.spec.errors import Outcome
 
 # Takes a question, and by keyword the user, snapshot, window, narrow and answers.
@@ -91,8 +91,7 @@ class Asking:
 
 
 def _proposal(case: Case, answer: Answer) -> Prediction:
-    bound_by_server = {*SERVER_PARAMETERS, *(name for grant in answer.scope for name in grant)}
-    params = {name: value for name, value in answer.parameters.items() if name not in bound_by_server}
+    params = own_parameters(answer.parameters, answer.scope)
     return Prediction(id=case.id, sql=answer.sql, report=answer.report, params=params)
 
 

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from query_runtime.ask.context.redaction import Redactor
-from query_runtime.ask.follow_up import narrowing_of, own_parameters
+from query_runtime.ask.follow_up import narrowing_of
 from query_runtime.ask.question import Question
 from query_runtime.audit.record import AuditRecord
+from query_runtime.binding import own_parameters
 from query_runtime.guard.analysis.time_forms import FROM_SECONDS
 from query_runtime.reports import UsableReport
 from query_runtime.results import Assumption, Notice, json_value
@@ -132,7 +133,9 @@ def earlier_lines(records: Sequence[AuditRecord], zone: str) -> Iterator[str]:
         yield "That has not been answered. The question below adds to it."
         return
     last = answered[-1]
-    params: dict[str, Any] = {name: json_value(value) for name, value in own_parameters(last).items()}
+    params: dict[str, Any] = {
+        name: json_value(value) for name, value in own_parameters(last.parameters, last.grants).items()
+    }
     yield "The last answer came from:"
     if last.report:
         yield f"REPORT {last.report} {_json(params | narrowing_of(last))}"

@@ -10,7 +10,7 @@ from query_runtime.guard.analysis.time_forms import time_arguments
 from query_runtime.guard.parse.keywords import words
 from query_runtime.guard.tree import Node, Source, Statement
 from query_runtime.guard.vocabulary import DATE_FUNCTIONS, TIMESTAMPS
-from snapshot_builder.spec.model import quote
+from snapshot_builder.spec.model import literal, quote
 from snapshot_builder.spec.time import is_date
 
 _EQUAL, _UNEQUAL = ("=", "is", "in"), ("<>", "is not", "not in")
@@ -169,4 +169,4 @@ def _literal(node: Node) -> str | None:
 
 
 def as_literal(value: object) -> str:
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+    return literal(value) if isinstance(value, str) else str(value)
